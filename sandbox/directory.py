@@ -1,0 +1,119 @@
+"""The Web API methods that look people, groups and channels up."""
+
+from .chat import Chat, flag
+from .loopback import Json
+from .records import Channel, Person, SlackError
+from .workspace import Workspace
+
+_READ_SCOPES = {
+    "public_channel": "channels:read",
+    "private_channel": "groups:read",
+    "im": "im:read",
+    "mpim": "mpim:read",
+}
+
+
+def _kind(channel: Channel) -> str:
+    return "im" if channel.direct else "private_channel" if channel.private else "public_channel"
+
+
+class Directory:
+    def __init__(self, workspace: Workspace, chat: Chat) -> None:
+        self._workspace, self._chat = workspace, chat
+
+    def identity(self, _: Json) -> Json:
+        workspace = self._workspace
+        return {
+            "url": workspace.url,
+            "team": "Sandbox",
+            "team_id": workspace.team_id,
+            "user": workspace.people[workspace.bot_user_id].handle,
+            "user_id": workspace.bot_user_id,
+            "bot_id": workspace.bot_id,
+            "is_enterprise_install": False,
+        }
+
+    def channel(self, arguments: Json) -> Json:
+        channel = self._chat.visible(arguments["channel"])
+        self._workspace.need(_READ_SCOPES[_kind(channel)])
+        return {"channel": self._wire_channel(channel)}
+
+    def channels(self, arguments: Json) -> Json:
+        workspace = self._workspace
+        kinds = arguments.get("types", "public_channel").split(",")
+        for kind in kinds:
+            if kind not in _READ_SCOPES:
+                raise SlackError("invalid_types")
+            workspace.need(_READ_SCOPES[kind])
+        found = [
+            channel
+            for channel in workspace.channels.values()
+            if _kind(channel) in kinds
+            and workspace.can_see(workspace.bot_user_id, channel)
+            and not (channel.archived and flag(arguments.get("exclude_archived")))
+        ]
+        start = int(arguments.get("cursor") or 0)
+        end = start + min(int(arguments.get("limit") or 100), 1000)
+        return {
+            "channels": [self._wire_channel(channel) for channel in found[start:end]],
+            "response_metadata": {"next_cursor": str(end) if end < len(found) else ""},
+        }
+
+    def _wire_channel(self, channel: Channel) -> Json:
+        workspace = self._workspace
+        common = {"id": channel.id, "is_im": channel.direct, "is_archived": channel.archived}
+        if channel.direct:
+            return {**common, "user": min(channel.members - {workspace.bot_user_id}, default=None)}
+        shared = any(workspace.people[id].external for id in channel.members)
+        return {
+            **common,
+            "name": channel.name,
+            "is_channel": True,
+            "is_mpim": False,
+            "is_private": channel.private,
+            "is_member": workspace.bot_user_id in channel.members,
+            "is_shared": shared,
+            "is_ext_shared": shared,
+        }
+
+    def user(self, arguments: Json) -> Json:
+        if arguments["user"] not in self._workspace.people:
+            raise SlackError("user_not_found")
+        return {"user": self._wire_person(self._workspace.people[arguments["user"]])}
+
+    def user_by_email(self, arguments: Json) -> Json:
+        for person in self._workspace.people.values():
+            local = not (person.external or person.deleted)
+            if local and person.email and person.email.lower() == arguments["email"].lower():
+                return {"user": self._wire_person(person)}
+        raise SlackError("users_not_found")
+
+    def _wire_person(self, person: Person) -> Json:
+        profile = {"real_name": person.name, "display_name": person.name}
+        if person.email and "users:read.email" in self._workspace.scopes:
+            profile["email"] = person.email
+        return {
+            "id": person.id,
+            "team_id": self._workspace.team_of(person.id),
+            "name": person.handle,
+            "real_name": person.name,
+            "deleted": person.deleted,
+            "is_bot": person.bot,
+            "is_restricted": person.guest,
+            "is_ultra_restricted": False,
+            "profile": profile,
+        }
+
+    def groups(self, arguments: Json) -> Json:
+        return {
+            "usergroups": [
+                {"id": group.id, "handle": group.handle, "name": group.handle, "date_delete": 0}
+                | ({"users": sorted(group.members)} if flag(arguments.get("include_users")) else {})
+                for group in self._workspace.groups.values()
+            ]
+        }
+
+    def group_members(self, arguments: Json) -> Json:
+        if arguments["usergroup"] not in self._workspace.groups:
+            raise SlackError("no_such_subteam")
+        return {"users": sorted(self._workspace.groups[arguments["usergroup"]].members)}
