@@ -66,11 +66,12 @@ class File:
     complete: bool = False
 
     def wire(self) -> Json:
+        sniffed = "application/octet-stream" if b"\0" in (self.content or b"")[:1024] else "text/plain"
         return {
             "id": self.id,
             "name": self.name,
             "title": self.name,
-            "mimetype": mimetypes.guess_type(self.name)[0] or "application/octet-stream",
+            "mimetype": mimetypes.guess_type(self.name)[0] or sniffed,
             "filetype": self.name.rpartition(".")[2],
             "size": len(self.content or b""),
             "url_private": self.url,

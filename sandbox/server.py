@@ -10,6 +10,7 @@ from aiohttp import web
 
 from .api import Api, Fault
 from .loopback import Json, listen
+from .page import Page
 from .people import People
 from .records import Suggestion
 
@@ -28,7 +29,11 @@ class Sandbox(People):
         self.suggestions: list[Suggestion] = []
 
     async def __aenter__(self) -> Self:
-        routes = [*self._api.routes(), web.get("/link", self._gateway.accept)]
+        routes = [
+            *self._api.routes(),
+            *Page(self, self._page_extras).routes(),
+            web.get("/link", self._gateway.accept),
+        ]
         self._runner, self.url = await listen(routes, self._port)
         return self
 
@@ -37,6 +42,13 @@ class Sandbox(People):
         await self._gateway.close()
         await self._runner.cleanup()
         await self._gateway.close()  # A request that was under way may have raised one more event.
+
+    def _page_extras(self) -> Json:
+        return {
+            "notice": self.notice,
+            "suggestions": [suggestion._asdict() for suggestion in self.suggestions],
+            "online": bool(self.request_urls or self.connections),
+        }
 
     @property
     def api_url(self) -> str:
