@@ -1,0 +1,1 @@
+"""Runs in Redis: journals, queues, leases, due times and the audit trail."""

@@ -1,0 +1,132 @@
+"""`Agent`: instructions, tools and a model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Any, cast
+
+from pydantic import Field
+
+from . import decisions, limits
+from .arguments import Signature
+from .callbacks import Callback
+from .context import Context
+from .continuation import Continuation
+from .errors import DefinitionError
+from .events import Message
+from .model import Model, Prompt, Reply
+from .people import Person
+from .policy import Policy, approvals
+from .tools import Callee
+from .transcript import Conversation
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a run has used since its last pause."""
+
+    turns: int
+    tokens: int
+    elapsed: timedelta
+
+
+class Toolset:
+    """Tools that are known only by asking something else, such as an MCP server."""
+
+    async def tools(self) -> Sequence[Callee]:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Let go of any process or connection."""
+
+
+class Served(Callee):
+    """What can be the top of a run: an agent or a workflow."""
+
+    async def resume(self, continuation: Continuation) -> Continuation:
+        """Carry a run on until it ends or has to wait again. The continuation is updated in place."""
+        from .library import resume
+
+        await resume(self, continuation)
+        return continuation
+
+
+def _parameters(request: Annotated[str, Field(min_length=1)]) -> str:
+    """
+    Args:
+        request: The whole task. This agent sees nothing else of the conversation.
+    """
+    return request
+
+
+_SIGNATURE = Signature(_parameters, "agent", Context)
+
+
+class Agent(Served):
+    """A model with tools. Among another agent's tools, it is a sub-agent."""
+
+    kind = "agent"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        instructions: str = "",
+        tools: Sequence[Callee | Toolset] = (),
+        model: str | None = None,
+        model_settings: Mapping[str, Any] | None = None,
+        description: str = "",
+        users: Sequence[str] | None = None,
+        review: Policy = None,
+        pause_when: Callable[..., Any] | None = None,
+        max_turns: int = limits.TURNS,
+    ) -> None:
+        super().__init__(name, description or f"Hand a task to the {name} agent.", _SIGNATURE, users=users)
+        self.verify()
+        self.summary = description
+        self.instructions, self.tools, self.model = instructions, list(tools), model
+        self.model_settings = dict(model_settings or {})
+        self.review = approvals(review, name, ["output"])
+        self.pause_when = None if pause_when is None else Callback(pause_when, "`pause_when`")
+        self.max_turns = max_turns
+        # A single parameter of any other name is given the whole `Usage`.
+        if self.pause_when and len(self.pause_when.needs) > 1:
+            self.pause_when.verify(name, ["turns", "tokens", "elapsed", "usage"])
+        if type(max_turns) is not int or max_turns < 1:
+            raise DefinitionError(f"{name}: `max_turns` must be 1 or more, not {max_turns!r}")
+        for entry in cast(list[object], self.tools):
+            if not isinstance(entry, Callee | Toolset):
+                what = getattr(entry, "__name__", entry)
+                raise DefinitionError(f"{name}: {what!r} is among its tools but is not one. Add @tool to it")
+        self._by_name([entry for entry in self.tools if isinstance(entry, Callee)])
+
+    def _by_name(self, tools: Sequence[Callee]) -> dict[str, Callee]:
+        named: dict[str, Callee] = {}
+        for tool in tools:
+            if tool.name in named:
+                raise DefinitionError(f"{self.name}: two of its tools are named {tool.name!r}")
+            named[tool.name] = tool
+        return named
+
+    def family(self) -> Iterator[Callee]:
+        yield self
+        for tool in self.tools:
+            if isinstance(tool, Callee):
+                yield from tool.family()
+
+    async def toolbox(self) -> dict[str, Callee]:
+        tools: list[Callee] = []
+        for entry in self.tools:
+            tools += [entry] if isinstance(entry, Callee) else await entry.tools()
+        return self._by_name(tools)
+
+    async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
+        """One turn: what to say or call next. It must have no effects, since it may be repeated."""
+        return await model.reply(Prompt(self.model, self.model_settings, self.instructions, conversation, tools))
+
+    async def run(
+        self, text: str, requester: str | Mapping[str, str] | None = None, history: Sequence[Message] = ()
+    ) -> Continuation:
+        """Start a run, with no Slack and no Redis, and carry it on until it ends or has to wait."""
+        asked = decisions.ask(self.name, text, Person.of(requester), history=history)
+        return await self.resume(Continuation.begin(asked))

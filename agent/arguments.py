@@ -1,0 +1,197 @@
+"""A function's parameters: their schema, and the validation that rules 1 and 2 ask for."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Protocol, cast
+
+import docstring_parser
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    JsonValue,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
+from pydantic_core import from_json
+
+from .errors import DefinitionError, Invalid
+from .events import Arguments, Values
+from .limits import ARGUMENT_CHARS
+from .redaction import MASK, describe, redact
+from .values import as_text, is_finite, plain, secrets_in
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Valid arguments. They are `stable` if their stored form loads back equal, as an approval needs."""
+
+    native: dict[str, Any]
+    values: Values
+    stable: bool = True
+
+
+class Parameters(Protocol):
+    @property
+    def schema(self) -> dict[str, Any]: ...
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """For each name that callbacks may take, its name in the schema."""
+        ...
+
+    def check(self, raw: str) -> Checked:
+        """Validate arguments given as JSON text, or raise `Invalid`."""
+        ...
+
+
+def parse(raw: str) -> Arguments:
+    if len(raw) > ARGUMENT_CHARS:
+        raise Invalid({"": f"the arguments have {len(raw):,} characters, over {ARGUMENT_CHARS:,}"})
+    try:
+        given: JsonValue = from_json(raw, allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        raise Invalid({"": f"the arguments are not valid JSON ({error})"}) from None
+    if not isinstance(given, dict):
+        raise Invalid({"": "the arguments must be a JSON object"})
+    _require_finite(given)
+    return given
+
+
+def _require_finite(values: Mapping[str, object]) -> None:
+    if bad := {name: "numbers must be finite" for name, value in values.items() if not is_finite(value)}:
+        raise Invalid(bad)
+
+
+def values_of(python: Mapping[str, Any]) -> Values:
+    arguments = cast(Arguments, plain(python))
+    masked = cast(Arguments, plain(python, lambda _: MASK))
+    return Values(arguments=arguments, masked=None if masked == arguments else masked, secrets=secrets_in(python))
+
+
+def invalid(error: ValidationError) -> Invalid:
+    """Pydantic's findings, without the input, which may be a secret."""
+    problems: dict[str, str] = {}
+    for found in error.errors(include_input=False):
+        name, *inner = [str(part) for part in found["loc"]] or [""]
+        message = found["msg"].removeprefix("Value error, ")
+        problems.setdefault(name, redact(f"{'.'.join(inner)}: {message}" if inner else message))
+    return Invalid(problems)
+
+
+class Signature:
+    """The parameters of a Python function, from its annotations and docstring."""
+
+    def __init__(self, function: Callable[..., Any], name: str, context_type: type) -> None:
+        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        self.description = (doc.description or "").strip()
+        self._notes = {param.arg_name: param.description for param in doc.params if param.description}
+        self.context: str | None = None
+        try:
+            signature = inspect.signature(function, eval_str=True)
+            self.returns: Any = Any if signature.return_annotation is signature.empty else signature.return_annotation
+            self._build(name, signature, context_type)
+        except (NameError, PydanticUserError) as error:
+            cause = str(error).splitlines()[0].split(". ")[0]
+            raise DefinitionError(f"{name}: its annotations give no schema: {cause}") from None
+
+    def _build(self, name: str, signature: inspect.Signature, context_type: type) -> None:
+        # Fields are numbered, since parameters such as `schema` or `copy` would shadow BaseModel's own.
+        fields: dict[str, Any] = {}
+        self._python: dict[str, str] = {}
+        for parameter in signature.parameters.values():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise DefinitionError(f"{name}: the parameter {parameter} cannot be passed by name")
+            if parameter.name == "ctx" or parameter.annotation is context_type:
+                self.context = parameter.name
+                continue
+            kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
+            default = ... if parameter.default is parameter.empty else parameter.default
+            field = f"p{len(fields)}"
+            fields[field] = (cast(Any, Annotated[kind, None]) | None if default is None else kind, default)
+            self._python[field] = parameter.name
+        config = ConfigDict(extra="forbid", validate_default=True, alias_generator=self._python.__getitem__)
+        self._model: type[BaseModel] = create_model(name, __config__=config, **fields)
+        self.names = {self._python[key]: field.alias or key for key, field in self._model.model_fields.items()}
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self._schema
+
+    @cached_property
+    def _schema(self) -> dict[str, Any]:
+        schema = self._model.model_json_schema()
+        del schema["title"]
+        for name, alias in self.names.items():
+            if name in self._notes and alias in schema["properties"]:
+                schema["properties"][alias].setdefault("description", self._notes[name])
+        return schema
+
+    def check(self, raw: str) -> Checked:
+        given = parse(raw)
+        loaded = self._load(raw)
+        values = values_of(loaded.model_dump(by_alias=True, round_trip=True, warnings=False))
+        values.secrets = secrets_in(loaded)
+        try:
+            stable = self._load(as_text(values.arguments)) == loaded
+        except Invalid:
+            stable = False
+        if not stable:
+            values = Values(arguments=given, masked=values.shown, secrets=values.secrets)
+        return Checked(self._native(loaded), values, stable)
+
+    def store(self, python: Mapping[str, Any]) -> Values:
+        """The stored form of arguments that code passed, which must load back as what it passed."""
+        given = {self.names.get(name, name): value for name, value in python.items()}
+        try:
+            direct = self._native(self._model.model_validate(given))
+        except ValidationError as error:
+            raise invalid(error) from None
+        values = values_of(given)
+        checked = self.check(as_text(values.arguments))
+        if changed := [name for name in python if checked.native.get(name) != direct.get(name)]:
+            raise Invalid(dict.fromkeys(changed, "its JSON form does not load back equal; check its annotation"))
+        values.secrets = checked.values.secrets
+        return values
+
+    def load_result(self, value: JsonValue) -> Any:
+        """A recorded result, as the type that the function's annotation names, if it fits that."""
+        try:
+            return TypeAdapter[Any](self.returns).validate_json(json.dumps(value))
+        except (ValidationError, PydanticUserError):
+            return value
+
+    def _load(self, raw: str) -> BaseModel:
+        try:
+            loaded = self._model.model_validate_json(raw, by_alias=True, by_name=True)
+        except ValidationError as error:
+            raise invalid(error) from None
+        except Exception as error:
+            raise Invalid({"": f"a validator failed: {describe(error)}"}) from None
+        _require_finite({self.names[name]: value for name, value in self._native(loaded).items()})
+        return loaded
+
+    def _native(self, loaded: BaseModel) -> dict[str, Any]:
+        return {self._python[field]: value for field, value in loaded}
+
+
+@dataclass(frozen=True)
+class Given:
+    """The parameters of a call that is no function, such as `ctx.approve`: its values are settled already."""
+
+    checked: Checked
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        return {}
+
+    def check(self, raw: str) -> Checked:
+        return self.checked

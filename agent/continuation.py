@@ -1,0 +1,248 @@
+"""`Continuation`: a whole run as portable data, and the decisions that can be made on it."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr, field_serializer, field_validator
+from pydantic_core import from_json
+
+from . import clock, decisions, forks, outcomes, rules
+from . import events as ev
+from .errors import Refused
+from .fold import fold
+from .people import Person, trusted
+from .state import Decision, Run, Wait
+from .values import plain
+
+# Stands for whoever filled in a file's `decision` without saying who they are.
+FILE_EDITOR = "file"
+
+
+class OpenWait(BaseModel):
+    """Something that a run is waiting for. Fill in `decision` to end it at the next resume."""
+
+    id: str
+    decision: JsonValue = None
+    kind: ev.WaitKind = "approval"
+    path: list[str] = []
+    prompt: str = ""
+    call_id: str | None = None
+    tool: str | None = None
+    arguments: dict[str, JsonValue] = {}
+    preview: str | None = None
+    reviewers: list[str] = []
+    answer_schema: dict[str, Any] | None = None
+    until: float | None = None
+
+    @classmethod
+    def of(cls, run: Run, wait: Wait) -> Self:
+        call = run.calls[wait.call]
+        own = wait.kind != "pause" and not wait.review and call.kind != "agent"
+        return cls(
+            id=run.wait_id(wait.id),
+            kind=wait.kind,
+            path=run.path(call) if own or call.id == ev.ROOT else [*run.path(call), call.tool],
+            prompt=call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool),
+            call_id=run.call_id(call.id),
+            tool=call.tool if own else None,
+            arguments=from_json(call.raw) if call.due and call.raw else call.values.arguments if own else {},
+            preview=wait.preview,
+            reviewers=run.reviewers(wait),
+            answer_schema=wait.answer_schema,
+            until=wait.until,
+        )
+
+
+def _prompt(wait: Wait, tool: str) -> str:
+    if wait.review:
+        return wait.preview or ""
+    return {"approval": f"Approve {tool}?", "timer": f"Waiting: {tool}"}.get(wait.kind, "Paused.")
+
+
+class Continuation(BaseModel):
+    """A run, at the point where it stopped. As JSON it holds arguments unmasked, and is trusted input."""
+
+    version: int = ev.FORMAT
+    id: str
+    waits: list[OpenWait] = []
+    events: list[ev.TaggedEvent] = Field(repr=False)
+    _run: Run = PrivateAttr()
+    _listener: asyncio.Event | None = PrivateAttr(None)
+
+    @field_validator("version")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version > ev.FORMAT:
+            raise ValueError(f"format {version} is from a newer Signoff; this one reads up to {ev.FORMAT}")
+        return version
+
+    @field_serializer("events")
+    def _compact(self, events: list[ev.Event]) -> list[Any]:
+        return [from_json(ev.encode(event)) for event in events]
+
+    def model_post_init(self, context: Any) -> None:
+        if not self.events or not isinstance(self.events[0], ev.Asked):
+            raise ValueError("the events do not begin with a request")
+        try:
+            self._run = fold(self.id, self.events)
+        except LookupError as error:
+            raise ValueError(f"the events are damaged: they refer to {error}, which is not there") from None
+        self._list_waits()
+
+    @classmethod
+    def begin(cls, asked: ev.Asked) -> Self:
+        asked.at = clock.now()
+        return cls(id=decisions.new_id(), events=[asked])
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
+
+    def save(self, path: str | Path) -> None:
+        """Write the file in one step, readable by its owner only."""
+        with tempfile.NamedTemporaryFile("wb", dir=Path(path).parent, delete=False) as file:
+            file.write(self.model_dump_json(indent=2).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(file.name, path)
+
+    @property
+    def head(self) -> Run:
+        return self._run
+
+    @property
+    def status(self) -> rules.Status:
+        return rules.status(self._run)
+
+    @property
+    def output(self) -> JsonValue:
+        return self._run.output
+
+    @property
+    def error(self) -> str | None:
+        return self._run.error
+
+    @property
+    def stopped_by(self) -> ev.Stop | None:
+        return self._run.stopped_by
+
+    @property
+    def told(self) -> list[str]:
+        """What the requester was told on the way. Private text is here until the run is saved and loaded."""
+        said = (event.text or event.private_text for event in self.events if isinstance(event, ev.Told))
+        return [text for text in said if text]
+
+    def approve(self, wait_id: str, by: str | None = None) -> None:
+        """Vote for an approval, or to run a doubtful call again. `by` is trusted."""
+        wait, person, listed = self._voter(wait_id, by)
+        self.apply(lambda run, now: decisions.approve(run, decisions.current(run, wait), person, listed))
+
+    def reject(self, wait_id: str, by: str | None = None, reason: str | None = None, *, final: bool = False) -> None:
+        """Reject an approval, or give up on a doubtful call.
+
+        An answer under review goes back for another try if there is a `reason`, unless `final`.
+        """
+        number, person, listed = self._voter(wait_id, by)
+
+        def decide(run: Run, now: float) -> list[ev.Event]:
+            wait = decisions.current(run, number)
+            if wait.review and reason and not (final or wait.stage.stop):
+                return decisions.send_back(run, wait, person, listed, reason)
+            return decisions.reject(run, wait, person, listed, reason)
+
+        self.apply(decide)
+
+    def answer(self, wait_id: str, value: object = None) -> None:
+        """End any other wait: with an answer, a result, new instructions, or for a timer nothing."""
+        number, given = self._run.wait_named(wait_id).id, plain(value)
+
+        def decide(run: Run, now: float) -> list[ev.Event]:
+            wait = decisions.current(run, number)
+            match wait.kind:
+                case "question":
+                    _validate(given, wait.answer_schema or {})
+                    return decisions.answer(run, wait, "", True, given)
+                case "result":
+                    return decisions.complete(run, wait.call, given)
+                case "pause":
+                    return decisions.resume(run, run.requester, given if isinstance(given, str) else None)
+                case "timer":
+                    return outcomes.rung(run, wait)
+                case "doubt":
+                    return decisions.it_ran(run, wait, "", True, given)
+                case "approval":
+                    raise Refused("An approval is ended by approve or reject, not by an answer.")
+
+        self.apply(decide)
+
+    def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> None:
+        """Give the outside result of a call that returned `Pending`, or say that it failed."""
+        call, value = self._run.call_named(call_id), plain(result) if error is None else error
+        self.apply(lambda run, now: decisions.complete(run, call, value, failed=error is not None))
+
+    def progress(self, call_id: str, status: str) -> None:
+        self.apply(lambda run, now: decisions.progress(run, run.call_named(call_id), status))
+
+    def steer(self, text: str) -> None:
+        """Give the agent new words from the requester. This also continues a finished conversation."""
+        self.apply(lambda run, now: decisions.steer(run, run.requester, text))
+
+    def pause(self) -> None:
+        self.apply(lambda run, now: decisions.pause(run))
+
+    def cancel(self) -> None:
+        """End the run. Resume it once more if it has clean-ups to run."""
+        self.apply(lambda run, now: decisions.cancel(run, run.requester))
+
+    def fork(self, at: int) -> Self:
+        """A new run that has this one's first `at` events, and none of its approvals."""
+        kept, forked = forks.fork(self.id, self.events, at)
+        copy = type(self)(id=decisions.new_id(), events=[event.model_copy(deep=True) for event in kept])
+        copy.apply(lambda run, now: [forked], catch_up=False)
+        return copy
+
+    def apply(self, decide: Decision, *, catch_up: bool = True) -> list[ev.Event]:
+        """Append a decision's events. For the engine: the methods above are the ones to call."""
+        before = len(self.events)
+        try:
+            rules.transact(self._run, decide, clock.now(), self.events.append, catch_up=catch_up)
+        finally:
+            self._list_waits()
+            if self._listener:
+                self._listener.set()
+        return self.events[before:]
+
+    def listen(self, listener: asyncio.Event | None) -> None:
+        """For the engine: set this event on every change, while one driver holds the run."""
+        if listener and self._listener:
+            raise Refused("This continuation is being resumed already.")
+        self._listener = listener
+
+    def _list_waits(self) -> None:
+        filled = {wait.id: wait.decision for wait in self.waits}
+        self.waits = [OpenWait.of(self._run, wait) for wait in self._run.open_waits]
+        for wait in self.waits:
+            wait.decision = filled.get(wait.id)
+
+    def _voter(self, wait_id: str, by: str | None) -> tuple[int, Person, bool]:
+        run = self._run
+        wait = decisions.current(run, run.wait_named(wait_id).id)
+        people: Sequence[str] = run.reviewers(wait)
+        if by is None and wait.stages and wait.stage.reviewers is not None:
+            raise Refused(f"Say who decides, with by=. The reviewers are {', '.join(people)}.")
+        person = run.requester if by is None else Person.of(by)
+        return wait.id, person, by == FILE_EDITOR or not people or trusted(people, person)
+
+
+def _validate(value: JsonValue, schema: dict[str, Any]) -> None:
+    from jsonschema import ValidationError, validate
+
+    try:
+        validate(value, schema)
+    except ValidationError as error:
+        where = ".".join(map(str, error.path))
+        raise Refused(f"That is not a valid answer: {where + ': ' if where else ''}{error.message}") from None

@@ -1,0 +1,256 @@
+"""State and event to state. No decisions are made here: rules.py makes them."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from . import events as ev
+from .limits import SUMMARY_CHARS
+from .state import Call, Run, Vote, Wait
+from .values import as_text
+
+SEEN_KEYS = 50
+
+
+def fold(run_id: str, events: Iterable[ev.Event]) -> Run:
+    run = Run(id=run_id)
+    for event in events:
+        apply(run, event)
+    return run
+
+
+def apply(run: Run, event: ev.Event) -> None:
+    """Change the run, in place, to what it is after the event."""
+    match event:
+        case ev.Asked():
+            run.agent, run.requester, run.origin = event.agent, event.requester, event.origin
+            run.key, run.started, run.secrets = event.key, event.at, list(event.secrets)
+            run.request = _summary(event.request)
+            run.calls[ev.ROOT] = Call(id=ev.ROOT, tool=event.agent, raw=as_text(event.arguments))
+        case ev.Forked():
+            _fork(run, event)
+        case ev.ModelReplied():
+            frame = _next_turn(run, event.call)
+            frame.heard, frame.review = event.heard, event.review
+            frame.answer = None if event.requests else event.text
+            run.turns += 1
+            run.tokens += event.tokens
+            for asked in event.requests:
+                call = _add_call(run, frame.id, asked.call, asked.tool, asked.arguments)
+                call.why, call.refusal = _summary(event.text), asked.refusal
+                frame.children.append(call.id)
+        case ev.Steered():
+            _steer(run, event)
+        case ev.CallRequested():
+            if event.due is None:
+                _next_turn(run, event.parent).children.append(event.call)
+            else:
+                run.calls[event.parent].effects += 1
+            call = _add_call(run, event.parent, event.call, event.tool, as_text(event.arguments))
+            call.due, call.address = event.due, event.address
+            _learn(run, event.secrets)
+        case ev.CallChecked():
+            call = run.calls[event.call]
+            call.kind, call.values, call.has_policy = event.kind, event.values, event.has_policy
+            call.gated |= event.gated
+            call.phase, call.raw, call.retries = "ready", "", 0
+            _learn(run, event.values.secrets)
+        case ev.CallStarted():
+            call = run.calls[event.call]
+            call.phase, call.idempotent, call.retries = "running", event.idempotent, 0
+            call.attempts += 1
+        case ev.CallLost():
+            call = run.calls[event.call]
+            call.phase, call.summary = "unsettled", _summary(event.error)
+        case ev.ResultReceived():
+            run.calls[event.call].early = event
+        case ev.Progressed():
+            run.calls[event.call].progress = event.status
+        case ev.CallFinished():
+            call = run.calls[event.call]
+            call.phase, call.outcome = "finished", event.outcome
+            call.summary = _summary(event.note if event.value is None else as_text(event.value))
+            call.raw, call.early, call.answer = "", None, None
+            run.steps += call.id != ev.ROOT and event.outcome == "ok"
+            _learn(run, event.secrets)
+        case ev.AskedAgain():
+            call = run.calls[event.call]
+            call.phase, call.outcome, call.summary = "ready", None, _summary(event.problem)
+        case ev.Told():
+            if event.call in run.calls:
+                run.calls[event.call].effects += 1
+        case ev.WaitOpened():
+            _open(run, event)
+        case ev.WaitRevised():
+            _revise(run, event)
+        case ev.Voted():
+            wait = run.waits[event.wait]
+            wait.votes.append(Vote(by=event.by, stage=wait.passed, at=event.at))
+        case ev.StagePassed():
+            wait = run.waits[event.wait]
+            _begin_stage(wait, wait.passed + 1, event.at)
+        case ev.Staffed():
+            wait = run.waits[event.wait]
+            wait.staffed = True
+            if event.by is not None:
+                wait.assigned, wait.reminded = event.reviewers, event.at
+            elif event.reviewers is not None:
+                wait.stage.reviewers = list(event.reviewers)
+        case ev.Chased():
+            wait = run.waits[event.wait]
+            wait.reminded, wait.staffed = event.at, event.how != "reminded"
+            wait.escalated |= event.how == "escalated"
+            wait.overdue |= event.how == "overdue"
+        case ev.WaitClosed():
+            _close(run, event)
+        case ev.Ended():
+            run.ending, run.ended, run.ended_by = event.status, event.at, event.by
+            run.output, run.error = event.output, event.error
+            run.stopped_by, run.retryable = event.stopped_by, event.retryable
+        case ev.Retried():
+            _reopen(run)
+            for call in run.calls.values():
+                call.retries = 0
+                call.turns = 0 if call.kind == "agent" else call.turns
+        case _:
+            assert_never(event)
+
+
+def _summary(text: str) -> str:
+    # The slack lets a secret that straddles the cut be found and masked before the text is shown.
+    return text[: 2 * SUMMARY_CHARS]
+
+
+def _learn(run: Run, secrets: list[str]) -> None:
+    run.secrets.extend(secret for secret in secrets if secret not in run.secrets)
+
+
+def _see(run: Run, key: str | None) -> None:
+    if key is not None:
+        run.seen = [*run.seen, key][-SEEN_KEYS:]
+
+
+def _add_call(run: Run, parent: int, call: int, tool: str, raw: str) -> Call:
+    run.calls[call] = Call(id=call, parent=parent, tool=tool, raw=raw)
+    run.next_call = call + 1
+    return run.calls[call]
+
+
+def _next_turn(run: Run, frame_id: int) -> Call:
+    """Begin a frame's next turn or step, and forget the finished calls that no card shows."""
+    frame = run.calls[frame_id]
+    frame.children, frame.retries = [], 0
+    frame.turns += 1
+    needed = {wait.call for wait in run.waits.values()}
+    for call in run.calls.values():
+        if not call.finished:
+            needed.update((call.id, *call.children))
+    kept = {above.id for call in needed for above in run.lineage(run.calls[call])}
+    run.calls = {key: call for key, call in run.calls.items() if key in kept}
+    return frame
+
+
+def _reopen(run: Run) -> None:
+    run.ending = run.ended = run.ended_by = run.output = run.error = run.stopped_by = None
+    run.retryable = False
+
+
+def _steer(run: Run, event: ev.Steered) -> None:
+    _see(run, event.key)
+    if run.ending == "done":
+        _reopen(run)
+        root = run.calls[ev.ROOT]
+        root.phase, root.outcome, root.summary = "running", None, ""
+        run.request = _summary(event.text)
+        run.baseline = (run.turns, run.tokens, event.at)
+    for frame in (run.calls[call] for call in event.calls):
+        frame.steers += 1
+        frame.turns = 0
+
+
+def _open(run: Run, event: ev.WaitOpened) -> None:
+    fields = event.model_dump(exclude={"type", "at", "wait"}, exclude_defaults=True)
+    run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, **fields)
+    run.next_wait = event.wait + 1
+    call = run.calls[event.call]
+    call.retries += event.retry
+    call.gated |= event.kind == "approval" and not event.review
+    if event.kind == "result":
+        call.phase, call.progress = "unsettled", call.progress or event.prompt
+
+
+def _begin_stage(wait: Wait, passed: int, at: float) -> None:
+    wait.passed, wait.since, wait.reminded = passed, at, None
+    wait.escalated, wait.staffed, wait.assigned = False, False, None
+
+
+def _revise(run: Run, event: ev.WaitRevised) -> None:
+    wait = run.waits[event.wait]
+    same_stage = wait.passed == 0 and event.stages[0].bar == wait.stage.bar
+    wait.revision += 1
+    wait.stages = [stage.model_copy(deep=True) for stage in event.stages]
+    wait.preview, wait.editor, wait.votes = event.preview, event.by, []
+    wait.outcome = wait.closed = wait.closed_by = None
+    added = (wait.escalated, wait.assigned) if same_stage else (False, None)
+    _begin_stage(wait, 0, event.at)
+    wait.escalated, wait.assigned = added
+    if event.values is not None:
+        call = run.calls[wait.call]
+        wait.before = call.values.shown if wait.before is None else wait.before
+        call.values, call.edited = event.values, call.edited or event.by is not None
+        _learn(run, event.values.secrets)
+
+
+def _close(run: Run, event: ev.WaitClosed) -> None:
+    wait = run.waits[event.wait]
+    call = run.calls[wait.call]
+    wait.outcome, wait.closed, wait.closed_by, wait.reason = event.outcome, event.at, event.by, event.reason
+    _see(run, event.key)
+    match wait.kind:
+        case "approval" if wait.review:
+            call.answer = None if event.outcome == "sent_back" else call.answer
+        case "approval" if event.outcome in ("rejected", "expired"):
+            barred = run.barred.setdefault(call.tool, [])
+            if call.kind != "approve" and wait.stage not in barred:
+                barred.append(wait.stage)
+        case "approval" if event.outcome == "cancelled":
+            call.floor = wait.stages
+            _recheck(call)
+        case "approval" | "result" | "question":
+            pass
+        case "doubt":
+            call.phase = "ready" if event.outcome == "approved" else call.phase
+        case "timer":
+            call.phase = "ready" if call.phase == "unsettled" and event.outcome == "answered" else call.phase
+            del run.waits[wait.id]
+        case "pause":
+            run.baseline = (run.turns, run.tokens, event.at)
+            del run.waits[wait.id]
+        case _:
+            assert_never(wait.kind)
+
+
+def _recheck(call: Call) -> None:
+    call.phase, call.outcome, call.early, call.summary = "new", None, None, ""
+    call.raw = call.raw or as_text(call.values.arguments)
+
+
+def _fork(run: Run, event: ev.Forked) -> None:
+    """Keep what is finished. Forget every wait and vote, and the clean-ups, which stay with the source."""
+    if run.retryable:
+        _reopen(run)
+    run.origin, run.key, run.started = event.origin, event.key, event.at
+    run.confirm = list(dict.fromkeys([*run.confirm, *event.confirm]))
+    for wait in run.waits.values():
+        if wait.kind == "approval" and not wait.review:
+            run.calls[wait.call].floor = wait.stages
+    run.waits, run.seen, run.baseline = {}, [], (run.turns, run.tokens, event.at)
+    run.calls = {key: call for key, call in run.calls.items() if call.due is None}
+    for call in run.calls.values():
+        call.retries = 0
+        parent = None if call.parent is None else run.calls.get(call.parent)
+        if call.kind == "approve" and call.outcome == "ok" and parent and not parent.finished:
+            parent.children = sorted({*parent.children, call.id})
+            _recheck(call)
+        elif not call.finished and (call.gated or call.kind not in ("agent", "workflow")):
+            call.attempts = 0
+            _recheck(call)

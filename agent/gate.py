@@ -1,0 +1,129 @@
+"""Putting a call through its policy: which stages apply, what is shown, and whether past votes still do."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import events as ev
+from . import limits, outcomes, staffing
+from .arguments import Checked
+from .context import Context
+from .errors import Refused
+from .policy import Approval
+from .redaction import describe
+from .scope import Scope
+from .state import Call, Decision, Wait
+from .tools import Callee
+from .values import as_text, plain
+
+log = logging.getLogger("signoff")
+
+
+def covering(stages: Sequence[ev.Stage], floor: Sequence[ev.Stage]) -> list[ev.Stage]:
+    """The stages, and every stage of `floor` that has no equal among them, in the policy's order."""
+    spare = [stage.bar for stage in stages]
+    merged = list(stages)
+    for stage in floor:
+        if stage.bar in spare:
+            spare.remove(stage.bar)
+        else:
+            merged.append(stage)
+    return sorted(merged, key=lambda stage: stage.position)
+
+
+async def matching(
+    policy: Sequence[Approval],
+    names: Mapping[str, str],
+    arguments: Mapping[str, Any],
+    ctx: Context,
+    floor: Sequence[ev.Stage] = (),
+) -> list[ev.Stage]:
+    """The stages that apply to these arguments. Those in `floor` apply whatever their `when` says."""
+    forced = {(stage.position, stage.bar) for stage in floor}
+    stages: list[ev.Stage] = []
+    for position, approval in enumerate(policy):
+        stage = approval.stage(position, names)
+        if stage.reviewers is None and any(other.reviewers is None for other in stages):
+            continue
+        if (position, stage.bar) in forced or await _applies(approval, arguments, ctx):
+            if approval.finder:
+                stage.reviewers = await staffing.find(approval.finder, arguments, ctx)
+            stages.append(stage)
+    return covering(stages, floor)
+
+
+async def _applies(approval: Approval, arguments: Mapping[str, Any], ctx: Context) -> bool:
+    try:
+        return approval.when is None or await approval.when(arguments, ctx) is not False
+    except Exception as error:
+        # Only the type is logged: the message could quote an argument.
+        log.warning("A `when` raised %s, so the call is gated", type(error).__name__, extra={"run": ctx.run_id})
+        return True
+
+
+async def required(scope: Scope, call: Call, callee: Callee, checked: Checked) -> list[ev.Stage]:
+    """The policy in force for a call, with what this run's rejections and forks add to it."""
+    run = scope.run
+    floor = covering(call.floor, run.barred.get(call.tool, ()) if call.due is None else ())
+    stages: list[ev.Stage] = []
+    if callee.policy or floor:
+        stages = await matching(callee.policy, callee.parameters.names, checked.native, Context(scope, call), floor)
+    repeats = callee.kind == "tool" and call.tool in run.confirm and call.due is None
+    return [ev.Stage()] if repeats and not stages and not run.approval_of(call) else stages
+
+
+async def preview(scope: Scope, call: Call, callee: Callee, checked: Checked) -> str | None:
+    if callee.preview is None:
+        return None
+    try:
+        shown = await callee.preview(checked.native, Context(scope, call))
+    except Exception as error:
+        raise Refused(f"The preview of {callee.name} failed: {describe(error)}") from error
+    text = None if shown is None else as_text(plain(shown, lambda secret: str(secret)))
+    if text and len(text) > limits.PREVIEW_CHARS:
+        raise Refused(f"The preview of {callee.name} is over {limits.PREVIEW_CHARS:,} characters.")
+    return text
+
+
+def require_stable(callee: Callee, checked: Checked) -> None:
+    if not checked.stable:
+        raise Refused(
+            f"{callee.name} cannot be put up for approval: its arguments change when they are stored and loaded "
+            "again, so a reviewer could not be shown what would run. Look at its validators and excluded fields."
+        )
+
+
+async def opening(scope: Scope, call: Call, stages: list[ev.Stage], **fields: Any) -> Decision:
+    """Open a wait for these stages, escalated at once if need be, or fail the call if nobody could pass them."""
+    draft = Wait(id=0, call=call.id, kind=fields["kind"], opened=0, since=0, stages=stages)
+    try:
+        escalated = await staffing.needs_escalation(scope, draft)
+    except Refused as nobody:
+        why = str(nobody)
+        return lambda run, now: outcomes.unstaffed(call, why)
+    return lambda run, now: [
+        ev.WaitOpened(wait=run.next_wait, call=call.id, stages=stages, escalated=escalated, **fields)
+    ]
+
+
+async def asking(scope: Scope, call: Call, callee: Callee, checked: Checked, stages: list[ev.Stage]) -> Decision:
+    require_stable(callee, checked)
+    prompt = callee.description if callee.kind == "approve" else ""
+    shown = await preview(scope, call, callee, checked)
+    return await opening(scope, call, stages, kind="approval", prompt=prompt, preview=shown)
+
+
+async def objection(scope: Scope, call: Call, callee: Callee, checked: Checked) -> Decision | None:
+    """Rules 2 and 3 at the last moment: what must happen instead of starting the call, if anything."""
+    stages, approval = await required(scope, call, callee, checked), scope.run.approval_of(call)
+    if approval is None and not stages:
+        return None
+    if approval is None or not await staffing.satisfied(scope, approval, stages):
+        return await asking(scope, call, callee, checked, stages)
+    require_stable(callee, checked)
+    shown = await preview(scope, call, callee, checked)
+    changed = checked.values if checked.values.arguments != call.values.arguments else None
+    if shown == approval.preview and changed is None:
+        return None
+    merged = covering(approval.stages, stages)
+    return lambda run, now: [ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, values=changed)]

@@ -1,0 +1,97 @@
+"""Driving a continuation in this process, with its journal in memory."""
+
+import asyncio
+from contextvars import ContextVar
+
+from pydantic import JsonValue
+
+from . import clock, decisions, rules
+from .continuation import FILE_EDITOR, Continuation, OpenWait
+from .driver import Driver
+from .errors import Refused
+from .events import Event
+from .model import Model, OpenAIModel
+from .scope import Host
+from .state import Decision, Run
+from .tools import Callee
+
+# Retries this short are waited out. For a longer one the caller gets the continuation back.
+LONGEST_INLINE_RETRY = 16
+
+model_override: ContextVar[Model | None] = ContextVar("model_override", default=None)
+
+
+class MemoryJournal:
+    failures: tuple[type[Exception], ...] = ()
+
+    def __init__(self, continuation: Continuation) -> None:
+        self._continuation = continuation
+        self.changed = asyncio.Event()
+        self.released = False
+
+    @property
+    def run(self) -> Run:
+        return self._continuation.head
+
+    async def events(self) -> list[Event]:
+        return self._continuation.events
+
+    async def commit(self, decide: Decision, *, last: bool = False) -> list[Event]:
+        return self._continuation.apply(decide)
+
+    async def commit_fact(self, decide: Decision) -> list[Event]:
+        return self._continuation.apply(decide)
+
+    async def refresh(self) -> None:
+        """Nobody else writes to memory behind our back."""
+
+    async def release(self) -> None:
+        soon = [wait.until for wait in self.run.open_waits if wait.retry and wait.until is not None]
+        delay = min(soon, default=float("inf")) - clock.now()
+        if delay <= LONGEST_INLINE_RETRY:
+            await asyncio.sleep(min(delay, 0.1))
+        else:
+            self.released = True
+
+
+async def resume(served: Callee, continuation: Continuation) -> None:
+    journal, model = MemoryJournal(continuation), OpenAIModel()
+    continuation.listen(journal.changed)
+    try:
+        for wait in list(continuation.waits):
+            _take_decision(continuation, wait)
+        continuation.apply(lambda run, now: decisions.retry(run, "") if run.retryable else [])
+        await Driver(Host({served.name: served}, model_override.get() or model), journal).drive()
+    finally:
+        continuation.listen(None)
+        await model.close()
+
+
+def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
+    """Turn a filled-in `decision` into a vote or an answer."""
+    continuation.apply(rules.nothing)
+    still_open = next((other for other in continuation.waits if other.id == wait.id), None)
+    if wait.decision is None or still_open is None:
+        return
+    decision = wait.decision
+    if wait.kind not in ("approval", "doubt"):
+        continuation.answer(wait.id, decision)
+        return
+    fields: dict[str, JsonValue] = decision if isinstance(decision, dict) else {"vote": decision}
+    by, reason = str(fields.get("by") or FILE_EDITOR), fields.get("reason")
+    match " ".join(str(fields.get("vote")).lower().replace("_", " ").split()):
+        case "approve" | "approved" | "yes" | "true" if wait.kind == "approval":
+            continuation.approve(wait.id, by)
+        case "reject" | "rejected" | "no" | "false" | "give up":
+            continuation.reject(wait.id, by, None if reason is None else str(reason))
+        case "run again" if wait.kind == "doubt":
+            continuation.approve(wait.id, by)
+        case "it ran" if wait.kind == "doubt":
+            continuation.answer(wait.id, fields.get("result"))
+        case _:
+            choices = '"approve" or "reject"' if wait.kind == "approval" else '"it ran", "run again" or "give up"'
+            raise Refused(f"The decision of wait {wait.id} must be {choices}, not {decision!r}.")
+    # A wait that needs more votes stays open, and this one must not be cast again.
+    for other in continuation.waits:
+        if other.id == wait.id:
+            other.decision = None

@@ -1,0 +1,259 @@
+"""The head of a run: what its events fold into, without the messages.
+
+Everything is a call, in one tree. A call of an agent or workflow is a frame, and has children.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, JsonValue
+
+from .errors import Refused
+from .events import (
+    ROOT,
+    Arguments,
+    CallKind,
+    CallOutcome,
+    Ending,
+    Event,
+    Origin,
+    ResultReceived,
+    Stage,
+    Stop,
+    Values,
+    WaitKind,
+    WaitOutcome,
+)
+from .people import Person
+from .redaction import redact
+
+# new: not yet validated. ready: may start once nothing holds it. unsettled: started, outcome unknown.
+Phase = Literal["new", "ready", "running", "unsettled", "finished"]
+
+
+class Call(BaseModel):
+    id: int
+    tool: str
+    parent: int | None = None
+    kind: CallKind = "tool"
+    phase: Phase = "new"
+    # The arguments as JSON text, until they are validated.
+    raw: str = ""
+    values: Values = Values()
+    has_policy: bool = False
+    gated: bool = False
+    edited: bool = False
+    refusal: str | None = None
+    # The stages of an approval that was withdrawn, which apply when the call is checked again.
+    floor: list[Stage] = []
+    # The agent's words in the turn that asked for this call.
+    why: str = ""
+    idempotent: bool = False
+    attempts: int = 0
+    retries: int = 0
+    # Calls of `ctx.tell` and `ctx.defer` so far, which a replay must not repeat.
+    effects: int = 0
+    progress: str = ""
+    early: ResultReceived | None = None
+    outcome: CallOutcome | None = None
+    summary: str = ""
+    # A clean-up outlives its parent and its run.
+    due: float | None = None
+    address: str | None = None
+    # For a frame: its open turn or step, and how many it has had.
+    children: list[int] = []
+    turns: int = 0
+    steers: int = 0
+    heard: int = 0
+    answer: str | None = None
+    review: bool = False
+
+    @property
+    def finished(self) -> bool:
+        return self.phase == "finished"
+
+
+class Vote(BaseModel):
+    by: Person
+    stage: int = 0
+    at: float
+
+
+class Wait(BaseModel):
+    id: int
+    call: int
+    kind: WaitKind
+    opened: float
+    prompt: str = ""
+    preview: str | None = None
+    answer_schema: dict[str, Any] | None = None
+    until: float | None = None
+    review: bool = False
+    retry: bool = False
+    overdue: bool = False
+
+    stages: list[Stage] = []
+    passed: int = 0
+    votes: list[Vote] = []
+    # When the open stage began, and when its reviewers were last told.
+    since: float
+    reminded: float | None = None
+    escalated: bool = False
+    # Set by an operator, in place of the open stage's reviewers.
+    assigned: list[str] | None = None
+    # The open stage is known to have enough people who may decide.
+    staffed: bool = True
+
+    revision: int = 0
+    editor: str | None = None
+    # The arguments as they were shown before the first edit.
+    before: Arguments | None = None
+
+    outcome: WaitOutcome | None = None
+    closed_by: str | None = None
+    closed: float | None = None
+    reason: str | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.outcome is None
+
+    @property
+    def stage(self) -> Stage:
+        return self.stages[min(self.passed, len(self.stages) - 1)]
+
+    @property
+    def voters(self) -> list[Person]:
+        return [vote.by for vote in self.votes]
+
+    @property
+    def stage_voters(self) -> list[Person]:
+        return [vote.by for vote in self.votes if vote.stage == self.passed]
+
+
+class Run(BaseModel):
+    id: str
+    agent: str = ""
+    request: str = ""
+    requester: Person = Person("")
+    origin: Origin | None = None
+    key: str = ""
+    started: float = 0
+
+    calls: dict[int, Call] = {}
+    waits: dict[int, Wait] = {}
+    next_call: int = 1
+    next_wait: int = 1
+    # Stages that rejected a tool, and so apply to every later call of it.
+    barred: dict[str, list[Stage]] = {}
+    confirm: list[str] = []
+    secrets: list[str] = []
+    # Keys of the latest messages taken in, so that one delivered twice counts once.
+    seen: list[str] = []
+
+    turns: int = 0
+    tokens: int = 0
+    steps: int = 0
+    # Turns, tokens and the time at the last pause.
+    baseline: tuple[int, int, float] | None = None
+
+    ending: Ending | None = None
+    ended: float | None = None
+    ended_by: str | None = None
+    output: JsonValue = None
+    error: str | None = None
+    stopped_by: Stop | None = None
+    retryable: bool = False
+
+    @property
+    def open_waits(self) -> list[Wait]:
+        return [wait for wait in self.waits.values() if wait.outcome is None]
+
+    @property
+    def paused(self) -> Wait | None:
+        return next((wait for wait in self.open_waits if wait.kind == "pause"), None)
+
+    @property
+    def over(self) -> bool:
+        """Ended, with no Retry to bring the open calls back."""
+        return self.ending is not None and not self.retryable
+
+    def call_id(self, call: int) -> str:
+        return f"{self.id}-c{call}"
+
+    def wait_id(self, wait: int) -> str:
+        return f"{self.id}-w{wait}"
+
+    def wait_named(self, wait_id: str) -> Wait:
+        for wait in self.waits.values():
+            if self.wait_id(wait.id) == wait_id.strip().lower():
+                return wait
+        raise Refused(f"Run {self.id} has no wait {wait_id}.")
+
+    def call_named(self, call_id: str) -> int:
+        run_id, number = split_call_id(call_id)
+        if run_id != self.id:
+            raise Refused(f"Run {self.id} has no call {call_id}.")
+        return number
+
+    def wait_on(self, call: Call) -> Wait | None:
+        """The open wait that holds this call. A pause holds the whole run instead."""
+        return next((w for w in self.open_waits if w.call == call.id and w.kind != "pause"), None)
+
+    def lineage(self, call: Call) -> Iterator[Call]:
+        """The call, then each frame above it."""
+        yield call
+        while call.parent is not None and call.parent in self.calls:
+            call = self.calls[call.parent]
+            yield call
+
+    def path(self, call: Call) -> list[str]:
+        """The names of the agents and workflows that lead to a call."""
+        frames = [frame for frame in self.lineage(call) if frame.id != call.id or frame.id == ROOT]
+        return [frame.tool for frame in reversed(frames)]
+
+    def reviewers(self, wait: Wait, fresh: list[str] | None = None) -> list[str]:
+        """Who is asked now, as the policy names them. `fresh` is what the stage's callback says today."""
+        if not wait.stages or wait.assigned:
+            return wait.assigned or []
+        named = wait.stage.reviewers if fresh is None else fresh
+        named = [self.requester.id] if named is None else named
+        added = wait.stage.escalate_to if wait.escalated else []
+        return [entry for entry in dict.fromkeys([*named, *added]) if entry]
+
+    def approval_of(self, call: Call) -> Wait | None:
+        """The latest approval that the call itself was given."""
+        return next((wait for wait in self._approvals() if wait.call == call.id), None)
+
+    def authority(self, call: Call) -> Wait | None:
+        """The approval that allows a call: its own, else the latest in the workflows around it."""
+        if own := self.approval_of(call):
+            return own
+        for frame in list(self.lineage(call))[1:]:
+            if frame.kind != "workflow" or call.due is not None:
+                break
+            for wait in self._approvals():
+                asker = self.calls[wait.call]
+                if asker.id == frame.id or (asker.parent == frame.id and asker.kind == "approve"):
+                    return wait
+        return None
+
+    def _approvals(self) -> Iterator[Wait]:
+        for wait in reversed(self.waits.values()):
+            if wait.kind == "approval" and wait.outcome == "approved" and not wait.review:
+                yield wait
+
+    def hide(self, text: str) -> str:
+        """The text with this run's secrets masked."""
+        return redact(text, self.secrets)
+
+
+# The events that someone wants stored, given the run and the time. It may be asked more than once.
+Decision = Callable[[Run, float], Sequence[Event]]
+
+
+def split_call_id(call_id: str) -> tuple[str, int]:
+    run_id, _, number = call_id.strip().lower().rpartition("-c")
+    if not (run_id and number.isdecimal()):
+        raise Refused(f"{call_id!r} is not a call id. One looks like 3f9a1c0b7d2e4a68-c2.")
+    return run_id, int(number)

@@ -1,0 +1,255 @@
+"""The steps that need the world: validating, calling tools and asking models.
+
+Each does its slow work first and gives back a decision. By the time that is stored the run may have
+moved on, so a decision begins by asking whether its step is still wanted.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Any, cast
+
+from . import clock, decisions, gate, limits, outcomes, rules, staffing
+from . import events as ev
+from .agents import Agent, Usage
+from .arguments import Checked
+from .attempts import attempt
+from .context import Context
+from .errors import DefinitionError, Invalid, Missing, Refused, Stuck, Transient
+from .questions import Question
+from .redaction import describe
+from .replay import Replay
+from .rules import Step
+from .scope import Scope
+from .state import Call, Decision, Run
+from .transcript import transcript
+from .values import as_text
+
+log = logging.getLogger("signoff")
+HANDOVER_TRIES = 20
+
+
+def _if_wanted(step: Step, build: Decision) -> Decision:
+    return lambda run, now: build(run, now) if step in rules.steps(run) else []
+
+
+async def perform(scope: Scope, step: Step, draining: asyncio.Event) -> Decision:
+    """Do a step. Its failures become decisions too: rule 8 allows no silent stall."""
+    call = scope.run.calls[step.call]
+    try:
+        if step.action == "start":
+            return await _start(scope, call, draining)
+        decide = await _ACTIONS[step.action](scope, call)
+        return decide if step.action == "turn" else _if_wanted(step, decide)
+    except Invalid as error:
+        events = [outcomes.refused(call, f"The arguments for {call.tool} are not valid: {error}")]
+        return _if_wanted(step, lambda run, now: events)
+    except Refused as error:
+        events = outcomes.unstaffed(call, str(error))
+        return _if_wanted(step, lambda run, now: events)
+    except Transient as error:
+        most = limits.THROTTLED_RETRIES if error.after else limits.RETRIES
+        return _if_wanted(step, _retry(call, str(error), most, error.after or 2**call.retries))
+    except Missing as error:
+        why, handover = f"This run needs {error}, which is no longer served.", scope.host.handover
+        return _if_wanted(step, _retry(call, why, HANDOVER_TRIES if handover else 0, handover / HANDOVER_TRIES))
+    except (Stuck, DefinitionError) as error:
+        return _if_wanted(step, _retry(call, str(error), 0, 0))
+    except scope.journal.failures:
+        raise
+    except Exception as error:
+        log.exception("A step failed", extra={"run": scope.run.id})
+        return _if_wanted(step, _retry(call, f"Signoff met an error of its own: {describe(error)}", 0, 0))
+
+
+def _retry(call: Call, why: str, most: int, delay: float) -> Decision:
+    def decide(run: Run, now: float) -> list[ev.Event]:
+        if run.calls[call.id].retries < most:
+            return [outcomes.retry_timer(run, call, why, now + delay)]
+        return decisions.fail(run, why) if call.due is None else [outcomes.refused(call, why)]
+
+    return decide
+
+
+async def _check(scope: Scope, call: Call) -> Decision:
+    run, callee = scope.run, await scope.resolve(call)
+    if callee.kind in ("agent", "workflow"):
+        if len(list(run.lineage(call))) > limits.DEPTH:
+            raise Refused(f"Agents and workflows may be nested {limits.DEPTH} deep, and {call.tool} is deeper.")
+        if not await scope.host.directory.includes(callee.users, run.requester):
+            return lambda run, now: [outcomes.refused(call, f"The requester may not use {call.tool}.")]
+    top_agent = call.id == ev.ROOT and callee.kind == "agent"
+    checked = Checked({}, ev.Values()) if top_agent else callee.parameters.check(call.raw)
+    if not await scope.enabled(callee, call, checked.native):
+        return lambda run, now: [outcomes.refused(call, f"{call.tool} is not available to this requester.")]
+    valid = ev.CallChecked(call=call.id, kind=callee.kind, values=checked.values, has_policy=bool(callee.policy))
+    try:
+        stages = await gate.required(scope, call, callee, checked)
+        valid.gated = bool(stages)
+        ask = await gate.asking(scope, call, callee, checked, stages) if stages else rules.nothing
+    except Refused as error:
+        valid.gated, events = True, outcomes.unstaffed(call, str(error))
+        return lambda run, now: [valid, *events]
+    return lambda run, now: [valid, *ask(run, now)]
+
+
+async def _start(scope: Scope, call: Call, draining: asyncio.Event) -> Decision:
+    step, barred = Step("start", call.id), list(scope.run.barred.get(call.tool, ()))
+    callee = await scope.resolve(call)
+    checked = callee.parameters.check(as_text(call.values.arguments))
+    if not await scope.enabled(callee, call, checked.native):
+        raise Refused(f"{call.tool} is no longer available to this requester.")
+    if instead := await gate.objection(scope, call, callee, checked):
+        return _if_wanted(step, instead)
+
+    def begin(run: Run, now: float) -> list[ev.Event]:
+        # A rejection that came in meanwhile may have raised the bar, so the policy is asked again.
+        if draining.is_set() or run.barred.get(call.tool, []) != barred:
+            return []
+        return [ev.CallStarted(call=call.id, idempotent=callee.idempotent)]
+
+    match callee.kind:
+        case "tool":
+            written = await scope.journal.commit(_if_wanted(step, begin))
+            if not any(isinstance(event, ev.CallStarted) and event.call == call.id for event in written):
+                return rules.nothing
+            return await attempt(scope, scope.run.calls[call.id], callee, checked)
+        case "approve":
+            approval = scope.run.approval_of(call)
+            voters = [{"id": p.id, "name": p.name, "email": p.email} for p in (approval.voters if approval else ())]
+            passed = ev.CallFinished(call=call.id, outcome="ok", value=cast(Any, voters))
+            return _if_wanted(step, lambda run, now: [passed])
+        case "ask":
+            prompt, schema = cast(Question, callee).pose(checked.native)
+            prompt = f"{prompt}\n\nThe last answer was not accepted: {call.summary}" if call.summary else prompt
+            stages = [cast(Question, callee).stage]
+            ask = await gate.opening(scope, call, stages, kind="question", prompt=prompt, answer_schema=schema)
+            return _if_wanted(step, ask)
+        case "sleep":
+            seconds = cast(float, call.values.arguments["seconds"])
+            return _if_wanted(
+                step,
+                lambda run, now: [ev.WaitOpened(wait=run.next_wait, call=call.id, kind="timer", until=now + seconds)],
+            )
+        case "agent" | "workflow":
+            return _if_wanted(step, begin)
+
+
+async def _recover(scope: Scope, call: Call) -> Decision:
+    return lambda run, now: [ev.CallLost(call=call.id, error="The worker stopped while this was running.")]
+
+
+async def _turn(scope: Scope, frame: Call) -> Decision:
+    agent = cast(Agent, await scope.resolve(frame))
+    if why := await _reason_to_pause(scope, frame):
+        return _if_wanted(Step("turn", frame.id), lambda run, now: decisions.pause(run, why, ask=True))
+    if frame.turns >= agent.max_turns:
+        raise Stuck(f"The agent {agent.name} used its {agent.max_turns} turns without finishing.")
+    tools = [tool for tool in (await scope.toolbox(frame)).values() if await scope.enabled(tool, frame, None)]
+    conversation, heard = transcript(await scope.journal.events(), frame.id)
+    reply = await agent.think(scope.host.model, conversation, tools)
+    if reply.cut_off and not reply.calls:
+        if not reply.text:
+            raise Stuck(f"The model stopped before it had said anything ({reply.cut_off}).")
+        reply.text += f"\n\n[The answer was cut off: {reply.cut_off}.]"
+
+    def refusal(tool: str) -> str | None:
+        if reply.cut_off:
+            return f"Not run: your reply was cut off ({reply.cut_off}). Ask again, for less at a time."
+        if len(reply.calls) > limits.CALLS_PER_TURN:
+            return f"Not run: one turn may have {limits.CALLS_PER_TURN} calls, and this had {len(reply.calls)}."
+        return None if any(tool == offered.name for offered in tools) else f"There is no tool named {tool!r}."
+
+    def decide(run: Run, now: float) -> list[ev.Event]:
+        # A reply that was paid for is kept even if the run was paused, or failed elsewhere, meanwhile.
+        if run.over or run.calls[frame.id].finished:
+            return []
+        requests = [
+            ev.Request(call=run.next_call + n, tool=c.tool, arguments=c.arguments, ref=c.ref, refusal=refusal(c.tool))
+            for n, c in enumerate(reply.calls)
+        ]
+        replied = ev.ModelReplied(
+            call=frame.id,
+            api=reply.api,
+            items=reply.items,
+            text=reply.text,
+            requests=requests,
+            tokens=reply.tokens,
+            heard=heard,
+            review=bool(agent.review),
+        )
+        # An answer that new instructions overtook is still shown, since the model believes that it was.
+        overtaken = frame.id == ev.ROOT and not requests and heard < run.calls[frame.id].steers
+        return [replied, ev.Told(text=reply.text)] if overtaken and reply.text and not agent.review else [replied]
+
+    return decide
+
+
+async def _reason_to_pause(scope: Scope, frame: Call) -> str | None:
+    """Ask the `pause_when` of this agent and of those above it."""
+    run = scope.run
+    turns, tokens, since = run.baseline or (0, 0, run.started)
+    usage = Usage(run.turns - turns, run.tokens - tokens, timedelta(seconds=clock.now() - since))
+    for level in run.lineage(frame) if usage.turns else ():
+        agent = await scope.resolve(level)
+        if isinstance(agent, Agent) and (check := agent.pause_when):
+            offered = dict.fromkeys({*check.needs, "usage"} - {"ctx"}, usage) | vars(usage)
+            try:
+                if await check(offered, Context(scope, level)):
+                    return f"{agent.name} has used {usage.turns} turns and {usage.tokens:,} tokens."
+            except Exception as error:
+                return f"The `pause_when` of {agent.name} raised {describe(error)}."
+    return None
+
+
+async def _review(scope: Scope, frame: Call) -> Decision:
+    agent = cast(Agent, await scope.resolve(frame))
+    stages = await gate.matching(agent.review, {}, {"output": frame.answer}, Context(scope, frame))
+    if not stages:
+        return lambda run, now: outcomes.finished(run, run.calls[frame.id], frame.answer)
+    return await gate.opening(scope, frame, stages, kind="approval", review=True, preview=frame.answer)
+
+
+async def _replay(scope: Scope, frame: Call) -> Decision:
+    return await Replay(scope, frame).advance()
+
+
+async def _staff(scope: Scope, call: Call) -> Decision:
+    """At each new stage and reminder: find the reviewers afresh, and act if too few are left."""
+    seen = scope.run.wait_on(call)
+    assert seen is not None
+    seen = seen.model_copy(deep=True)
+    events: list[ev.Event] = [ev.Staffed(wait=seen.id)]
+    try:
+        fresh = await staffing.found_afresh(scope, seen)
+    except Exception as error:
+        log.warning("Reviewers were not refreshed: %s", type(error).__name__, extra={"run": scope.run.id})
+        fresh = None
+    try:
+        events = [ev.Staffed(wait=seen.id, reviewers=fresh)]
+        if await staffing.needs_escalation(scope, seen, fresh):
+            events.append(ev.Chased(wait=seen.id, how="escalated"))
+    except Refused as nobody:
+        # Only a stage that nobody could ever have passed fails. One that people have left stays open for
+        # `signoff reassign`, as does a doubt, whose call may have taken effect.
+        if seen.reminded is None and seen.kind != "doubt":
+            closed = ev.WaitClosed(wait=seen.id, outcome="unstaffed", reason=str(nobody))
+            events = [closed, *outcomes.unstaffed(call, str(nobody))]
+
+    def decide(run: Run, now: float) -> list[ev.Event]:
+        wait = run.waits[seen.id]
+        same = (wait.revision, wait.votes, wait.open) == (seen.revision, seen.votes, True)
+        return events if same else []
+
+    return decide
+
+
+_ACTIONS: dict[rules.Action, Callable[[Scope, Call], Awaitable[Decision]]] = {
+    "check": _check,
+    "recover": _recover,
+    "turn": _turn,
+    "review": _review,
+    "replay": _replay,
+    "staff": _staff,
+}

@@ -1,0 +1,145 @@
+"""Tools, and what they share with agents and workflows: all are things that can be called."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from pydantic import PydanticUserError
+
+from . import limits
+from .arguments import Parameters, Signature
+from .callbacks import Callback, invoke
+from .context import Context, cleanups
+from .errors import DefinitionError
+from .events import CallKind
+from .people import tidy
+from .policy import Policy, approvals, seconds
+
+P = ParamSpec("P")
+R = TypeVar("R")
+TIMEOUT = timedelta(seconds=limits.TOOL_SECONDS)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """Returned by a tool whose result will come from outside. People see `status`; the model does not."""
+
+    status: str
+    eta: timedelta | None = None
+
+    def __post_init__(self) -> None:
+        if self.eta is not None:
+            seconds(self.eta, "`eta`")
+
+
+class Callee:
+    """Anything that a model or a workflow can call."""
+
+    kind: CallKind = "tool"
+    idempotent = False
+    timeout: float = limits.TOOL_SECONDS
+    # Exceptions that leave the outcome unknown even where there is no policy.
+    unsure: tuple[type[Exception], ...] = ()
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        parameters: Parameters,
+        *,
+        approval: Policy = None,
+        enabled: Callable[..., Any] | None = None,
+        preview: Callable[..., Any] | None = None,
+        users: Sequence[str] | None = None,
+    ) -> None:
+        self.name, self.description, self.parameters = name, description, parameters
+        self.policy = approvals(approval, name, parameters.names)
+        self.enabled = None if enabled is None else Callback(enabled, "`enabled`")
+        self.preview = None if preview is None else Callback(preview, "`preview`")
+        self.users = None if users is None else tidy(users, f"{name}: `users`")
+        for callback in filter(None, (self.enabled, self.preview)):
+            callback.verify(name, parameters.names)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.name}>"
+
+    def verify(self) -> None:
+        """Raise `DefinitionError` unless this can be offered to a model and put on a card."""
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):
+            raise DefinitionError(f"{self.name!r} is no valid name: use up to 64 letters, digits, _ and -")
+        for approval in self.policy:
+            for name in () if isinstance(approval.editable, bool) else approval.editable:
+                if name not in self.parameters.names:
+                    raise DefinitionError(f"{self.name}: `editable` names {name!r}, which is no parameter")
+        try:
+            _ = self.parameters.schema
+        except PydanticUserError as error:
+            cause = str(error).splitlines()[0]
+            raise DefinitionError(f"{self.name}: its annotations give no schema: {cause}") from None
+
+    def family(self) -> Iterator["Callee"]:
+        """This, and everything that it is known to call."""
+        yield self
+
+    async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        """Make the call. Only the driver does this, once it has stored that the call started."""
+        raise TypeError(f"{self!r} is not a tool")
+
+
+class Function(Callee, Generic[P, R]):
+    """A callee that is a Python function. Calling it directly skips every policy, as a unit test wants."""
+
+    def __init__(self, function: Callable[P, R], **options: Any) -> None:
+        if not callable(function):
+            raise DefinitionError(f"expected a function, not {function!r}. Options are keyword-only")
+        name: str = getattr(function, "__name__", type(function).__name__)
+        self.function: Callable[..., R] = function
+        self.signature = Signature(function, name, Context)
+        self.__doc__ = function.__doc__
+        super().__init__(name, self.signature.description, self.signature, **options)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        context = {self.signature.context: ctx} if self.signature.context else {}
+        return await invoke(self.function, arguments | context)
+
+
+class Tool(Function[P, R]):
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        idempotent: bool = False,
+        timeout: timedelta = TIMEOUT,
+        **options: Any,
+    ) -> None:
+        super().__init__(function, **options)
+        self.idempotent, self.timeout = idempotent, seconds(timeout, f"{self.name}: `timeout`")
+        self.address = f"{function.__module__}:{getattr(function, '__qualname__', self.name)}"
+
+
+@overload
+def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
+@overload
+def tool(
+    *,
+    approval: Policy = None,
+    idempotent: bool = False,
+    enabled: Callable[..., Any] | None = None,
+    preview: Callable[..., Any] | None = None,
+    timeout: timedelta = TIMEOUT,
+) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a sync or async function a tool. Its annotations and docstring tell the model how to call it."""
+
+    def decorate(function: Callable[P, R]) -> Tool[P, R]:
+        made = Tool(function, **options)
+        made.verify()
+        cleanups[made.address] = made
+        return made
+
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,70 @@
+"""Python values as JSON values, with secrets either revealed or masked."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any, cast
+
+from pydantic import BaseModel, JsonValue, Secret, SecretBytes, SecretStr
+from pydantic_core import to_jsonable_python
+
+SECRET_TYPES = (SecretStr, SecretBytes, Secret)
+_COLLECTIONS = (list, tuple, set, frozenset)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Every value at any depth, fields that a model leaves out of its dump included."""
+    if isinstance(value, BaseModel):
+        parts = [part for _, part in value]
+    elif dataclasses.is_dataclass(value):
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    elif isinstance(value, Mapping):
+        parts = [part for pair in cast(Mapping[Any, Any], value).items() for part in pair]
+    elif isinstance(value, _COLLECTIONS):
+        parts = list(cast(list[Any], value))
+    else:
+        yield value
+        return
+    for part in parts:
+        yield from leaves(part)
+
+
+def is_finite(value: object) -> bool:
+    return all(
+        leaf.is_finite() if isinstance(leaf, Decimal) else not isinstance(leaf, float) or math.isfinite(leaf)
+        for leaf in leaves(value)
+    )
+
+
+def secrets_in(value: object) -> list[str]:
+    return [as_text(plain(leaf)) for leaf in leaves(value) if isinstance(leaf, SECRET_TYPES)]
+
+
+def plain(value: Any, secret: Callable[[Any], Any] = lambda held: held.get_secret_value()) -> JsonValue:
+    """Any value as JSON, with `secret` applied to each secret. What has no JSON form becomes its text."""
+    if isinstance(value, SECRET_TYPES):
+        return plain(secret(value))
+    if isinstance(value, str):
+        return str.encode(value, errors="replace").decode()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, BaseModel):
+        return plain(value.model_dump(by_alias=True), secret)
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name), secret) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {as_text(plain(k)): plain(v, secret) for k, v in cast(Mapping[Any, Any], value).items()}
+    if isinstance(value, _COLLECTIONS):
+        items = [plain(item, secret) for item in cast(list[Any], value)]
+        # A set's order differs between processes.
+        return sorted(items, key=as_text) if isinstance(value, set | frozenset) else items
+    return to_jsonable_python(value, fallback=str)
+
+
+def as_text(value: JsonValue) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,85 @@
+"""Everything that one decision writes: events, the head, indexes, notes and audit records."""
+
+from typing import TYPE_CHECKING
+
+from ..agent import events as ev
+from ..agent import rules
+from ..agent.state import Run
+from . import audit
+from .connection import Command, Connection, Word
+from .notes import Note, notes_for
+
+if TYPE_CHECKING:
+    from .runs import Store
+
+# The journal is JSON Lines, cut into pieces of which two fill one of Redis's 8 kB list nodes.
+# Stored whole, a long history would be rounded up by as much as a quarter.
+PIECE = 4050
+# Sorts a person's unfinished runs after, and so lists them before, their finished ones.
+UNFINISHED = 10**10
+
+Index = dict[tuple[str, str], float]
+
+
+def index(connection: Connection, run: Run) -> Index:
+    """Every sorted set that the run belongs in, as key and member to score."""
+    if not run.calls:
+        return {}
+    key = connection.key
+    entries: Index = {
+        (key("runs"), run.id): run.started,
+        (key("by", run.requester), run.id): run.started + (0 if run.ending else UNFINISHED),
+    }
+    if run.ended is not None and not run.open_waits and not rules.steps(run):
+        entries[key("ended"), run.id] = run.ended
+    if (due := rules.due(run)) is not None:
+        entries[key("due"), f"work:{run.id}"] = due
+    for wait in run.open_waits:
+        if wait.kind in ("approval", "doubt"):
+            entries[key("approvals"), run.wait_id(wait.id)] = wait.opened
+        for entry in run.reviewers(wait):
+            entries[key("inbox", entry), run.wait_id(wait.id)] = wait.opened
+    return entries
+
+
+class Change:
+    def __init__(self, store: "Store", run: Run) -> None:
+        self._store, self.run = store, run
+        self._before = index(store.connection, run)
+        self.events: list[ev.Event] = []
+        self._notes: list[Note] = []
+        self._records: list[audit.Record] = []
+
+    def record(self, event: ev.Event) -> None:
+        """Take an event that has just been applied to the run."""
+        self.events.append(event)
+        self._notes += notes_for(self.run, event) if self.run.origin else []
+        if entry := audit.record_for(self.run, event):
+            self._records.append(entry)
+
+    def inherit(self, events: list[ev.Event]) -> None:
+        """Take a fork's copied events, which have been announced and audited once already."""
+        self.events, self._before = list(events), {}
+
+    def commands(self, version: int, pieces: int, *, letting_go: bool) -> tuple[list[Command], bytes, int]:
+        """The commands for the write that makes `version`, the new head, and the new number of pieces."""
+        connection, run = self._store.connection, self.run
+        head = run.__pydantic_serializer__.to_json(run, exclude_defaults=True)
+        lines = b"".join(ev.encode(event) + b"\n" for event in self.events)
+        cut = [lines[start : start + PIECE] for start in range(0, len(lines), PIECE)]
+        pieces += len(cut)
+        fields: list[Word] = ["format", ev.FORMAT, "head", head, "pieces", pieces]
+        for number, note in enumerate(self._notes):
+            fields += [f"note:{version}:{number}", note.model_dump_json(exclude_defaults=True)]
+        commands: list[Command] = [["HSET", connection.key("run", run.id), *fields]]
+        # Lua can unpack only some thousands of words at once.
+        commands += [["RPUSH", connection.key("log", run.id), *cut[n : n + 1000]] for n in range(0, len(cut), 1000)]
+        after, due = index(connection, run), connection.key("due")
+        commands += [["ZREM", key, member] for key, member in self._before.keys() - after.keys()]
+        for (key, member), score in after.items():
+            # The scheduler removes a due time when it wakes the run, so letting go always sets it again.
+            if self._before.get((key, member)) != score or (letting_go and key == due):
+                commands.append(["ZADD", key, score, member])
+        if run.origin and run.origin.thread and not self._before:
+            commands.append(self._store.thread_command(run, run.origin.channel, run.origin.thread))
+        return commands + [self._store.audit.command(entry) for entry in self._records], head, pieces

@@ -1,0 +1,38 @@
+-- The one way to change a run. Invariant: a write happens whole or not at all, only on top of the version
+-- that its author read, and, for a lease holder, only while the lease is theirs. A repeat changes nothing.
+-- A run has at most one entry in each queue, and keeps it until the holder lets go of this very version.
+--
+-- KEYS: the run's hash, the work queue, the mail queue.
+-- ARGV: run id, write id, version read, next version, queue held, lease, let go?, wake work?, wake mail?,
+--       then commands, each as its length and its words. All keys share one hash tag.
+local run, id, write, held, lease = KEYS[1], ARGV[1], ARGV[2], ARGV[5], ARGV[6]
+local now = redis.call('HMGET', run, 'version', 'writes', held .. ':lease')
+local writes = now[2] or ''
+if string.find(writes, write, 1, true) then return 'done' end
+if lease ~= '' and now[3] ~= lease then return 'lost' end
+if (now[1] or '0') ~= ARGV[3] then return 'stale' end
+
+-- This comes first because a full Redis refuses only a script's first write.
+redis.call('HSET', run, 'version', ARGV[4], 'writes', string.sub(write .. writes, 1, 8 * #write))
+
+local i = 10
+while i <= #ARGV do
+  local length = tonumber(ARGV[i])
+  redis.call(unpack(ARGV, i + 1, i + length))
+  i = i + length + 1
+end
+
+for n, queue in ipairs({'work', 'mail'}) do
+  local stream, letting_go, waking = KEYS[n + 1], queue == held and ARGV[7] == '1', ARGV[7 + n] == '1'
+  local entry = (letting_go or waking) and redis.call('HGET', run, queue .. ':entry')
+  if letting_go and entry then
+    redis.call('XACK', stream, 'signoff', entry)
+    redis.call('XDEL', stream, entry)
+    redis.call('HDEL', run, queue .. ':entry', queue .. ':lease')
+    entry = false
+  end
+  if waking and not entry then
+    redis.call('HSET', run, queue .. ':entry', redis.call('XADD', stream, '*', 'run', id))
+  end
+end
+return 'done'

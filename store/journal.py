@@ -1,0 +1,164 @@
+"""One run's journal in Redis, for a handler or, with a lease, for a worker."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..agent import clock, rules
+from ..agent import events as ev
+from ..agent.errors import LeaseLost, Stuck
+from ..agent.fold import fold
+from ..agent.state import Decision, Run
+from .changes import Change
+from .connection import Unavailable
+from .queues import Lease
+
+if TYPE_CHECKING:
+    from .runs import Store
+
+log = logging.getLogger("signoff")
+FIELDS = ("format", "version", "pieces", "head")
+
+
+class Unreadable(Stuck):
+    """A run's stored data is damaged, or `newer` than this release."""
+
+    def __init__(self, run_id: str, newer: bool = False) -> None:
+        why = "was stored by a newer Signoff. Upgrade to go on with it" if newer else "has damaged data in the store"
+        super().__init__(f"Run {run_id} {why}.")
+        self.newer = newer
+
+
+class StoredJournal:
+    failures: tuple[type[Exception], ...] = (LeaseLost, Unavailable)
+
+    def __init__(self, store: "Store", run_id: str, lease: Lease | None = None) -> None:
+        self._store, self._lease = store, lease
+        self.run = Run(id=run_id)
+        self.version, self._pieces, self._head = 0, 0, self.run.model_dump_json().encode()
+        self._events: list[ev.Event] = []
+        self._pieces_read = 0
+        self._lock = asyncio.Lock()
+        self.changed = lease.changed if lease else asyncio.Event()
+        self.released = False
+
+    async def adopt(self, fields: Sequence[bytes | None]) -> None:
+        """Take the stored `FIELDS` as the present state."""
+        try:
+            stored_format, version, pieces = (int(field or b"") for field in fields[:3])
+            if stored_format > ev.FORMAT:
+                raise Unreadable(self.run.id, newer=True)
+        except ValueError:
+            raise Unreadable(self.run.id) from None
+        self.version, self._pieces = version, pieces
+        try:
+            self.run, self._head = Run.model_validate_json(fields[3] or b""), fields[3] or b""
+        except ValueError:
+            # The head is only what the events fold into, so it can be had again.
+            try:
+                self.run = fold(self.run.id, await self._read_events())
+            except LookupError:
+                raise Unreadable(self.run.id) from None
+            self._head = self.run.model_dump_json().encode()
+
+    async def read(self) -> bool:
+        """Read the head. False if there is no such run."""
+        fields = await self._store.connection.command("HMGET", self._key("run"), *FIELDS)
+        if any(fields):
+            await self.adopt(fields)
+        return any(fields)
+
+    async def refresh(self) -> None:
+        if self._lease and self._lease.lost:
+            raise LeaseLost
+        if self._lease and self._lease.version > self.version:
+            async with self._lock:
+                await self._store.patiently(self.read)
+
+    async def events(self) -> list[ev.Event]:
+        async with self._lock:
+            return await (self._store.patiently(self._read_events) if self._lease else self._read_events())
+
+    async def _read_events(self) -> list[ev.Event]:
+        if self._pieces_read < self._pieces:
+            span = (self._pieces_read, self._pieces - 1)
+            pieces = await self._store.connection.command("LRANGE", self._key("log"), *span)
+            try:
+                new = ev.EVENTS.validate_json(b"[%b]" % b"".join(pieces)[:-1].replace(b"\n", b","))
+            except ValueError:
+                raise Unreadable(self.run.id) from None
+            if len(pieces) != self._pieces - self._pieces_read:
+                raise Unreadable(self.run.id)
+            self._events, self._pieces_read = self._events + new, self._pieces
+        return self._events
+
+    async def commit(self, decide: Decision, *, last: bool = False) -> list[ev.Event]:
+        return await self._commit(decide, self._lease, last)
+
+    async def commit_fact(self, decide: Decision) -> list[ev.Event]:
+        if self._lease is None:
+            return await self._commit(decide, None, False)
+        async with self._lock:
+            await self._store.patiently(self.read)
+        return await self._commit(decide, None, False)
+
+    async def release(self) -> None:
+        """Let go. If there is still work, as in a shutdown, the run goes back in the queue."""
+        async with self._lock:
+            if not await self._write(Change(self._store, self.run), self._lease, letting_go=True):
+                await self._store.patiently(self.read)
+
+    async def begin(self, events: list[ev.Event], inherited: Sequence[ev.Event] = ()) -> bool:
+        """Store a new run. False if it exists already."""
+        change = Change(self._store, fold(self.run.id, inherited))
+        change.inherit(list(inherited))
+        rules.transact(change.run, lambda run, now: events, clock.now(), change.record, catch_up=False)
+        return await self._write(change, None, letting_go=False)
+
+    async def _commit(self, decide: Decision, lease: Lease | None, last: bool) -> list[ev.Event]:
+        async with self._lock:
+            while True:
+                # Decided on a copy, so that nobody ever acts on a state that was not stored.
+                change = Change(self._store, Run.model_validate_json(self._head))
+                rules.transact(change.run, decide, clock.now(), change.record)
+                letting_go = last and lease is not None and not rules.steps(change.run)
+                if not change.events and not letting_go:
+                    return []
+                if await self._write(change, lease, letting_go=letting_go):
+                    return change.events
+                if not await (self._store.patiently(self.read) if self._lease else self.read()):
+                    raise Unreadable(self.run.id)
+
+    async def _write(self, change: Change, lease: Lease | None, *, letting_go: bool) -> bool:
+        run, version = change.run, self.version + bool(change.events)
+        commands, head, pieces = change.commands(version, self._pieces, letting_go=letting_go)
+        if lease and lease.strikes:
+            commands.append(["HDEL", self._key("run"), "strikes"])
+        began = time.monotonic()
+        written = await self._store.write(
+            run.id,
+            (self.version, version),
+            commands,
+            lease=lease,
+            letting_go=letting_go,
+            work=(lease is None or letting_go) and bool(rules.steps(run)),
+            mail=run.origin is not None and bool(change.events),
+            patient=self._lease is not None,
+        )
+        if not written:
+            return False
+        if self._pieces_read == self._pieces:
+            self._events, self._pieces_read = self._events + change.events, pieces
+        self.run, self.version, self._head, self._pieces = run, version, head, pieces
+        self.released |= letting_go
+        self.changed.set()
+        self._store.announce(run, version, change.events)
+        # A process that froze just here must not go on to start a call that others now count as lost.
+        if lease and not letting_go and time.monotonic() - began > lease.seconds / 2:
+            await self._store.patiently(lease.confirm)
+        return True
+
+    def _key(self, kind: str) -> str:
+        return self._store.connection.key(kind, self.run.id)

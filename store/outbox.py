@@ -1,0 +1,129 @@
+"""What has been posted for a run and what is still to post, with the pace that all replicas keep."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from ..agent import clock
+from ..agent.state import Run
+from .connection import Word
+from .journal import FIELDS, StoredJournal, Unreadable
+from .notes import Note
+from .queues import Lease
+from .runs import Store
+
+
+class Posted(BaseModel):
+    """A message in Slack, and a digest of what it showed when we last wrote it."""
+
+    channel: str
+    ts: str
+    thread: str | None = None
+    digest: str = ""
+
+
+class Pace(NamedTuple):
+    interval: float
+    burst: int
+
+
+@dataclass
+class Mail:
+    version: int = 0
+    run: Run | None = None
+    # Why there is no run to show, if it exists.
+    unreadable: Unreadable | None = None
+    posted: dict[str, Posted] = field(default_factory=dict[str, Posted])
+    notes: dict[str, Note] = field(default_factory=dict[str, Note])
+    # Small facts that delivery keeps between visits, such as a turn that it has booked.
+    memos: dict[str, str] = field(default_factory=dict[str, str])
+
+
+class Outbox:
+    def __init__(self, store: Store) -> None:
+        self._store, self._connection = store, store.connection
+
+    async def read(self, run_id: str) -> Mail:
+        stored = await self._connection.command("HGETALL", self._connection.key("run", run_id))
+        fields: dict[str, bytes] = {name.decode(): value for name, value in stored.items()}
+        version = fields.get("version", b"0")
+        mail, journal = Mail(int(version) if version.isdigit() else 0), StoredJournal(self._store, run_id)
+        try:
+            await journal.adopt([fields.get(name) for name in FIELDS])
+            mail.run = journal.run
+        except Unreadable as error:
+            mail.unreadable = error
+        # Notes are named by the version that wrote them, so this is the order in which they were written.
+        for name in sorted(fields, key=lambda name: [part.zfill(12) for part in name.split(":")]):
+            kind, _, rest = name.partition(":")
+            try:
+                if kind == "posted":
+                    mail.posted[rest] = Posted.model_validate_json(fields[name])
+                elif kind == "note":
+                    mail.notes[rest] = Note.model_validate_json(fields[name])
+                elif kind == "memo":
+                    mail.memos[rest] = fields[name].decode()
+            except ValueError:
+                continue
+        return mail
+
+    async def posted(self, run_id: str, name: str) -> Posted | None:
+        stored = await self._connection.command("HGET", self._connection.key("run", run_id), f"posted:{name}")
+        return Posted.model_validate_json(stored) if stored else None
+
+    async def keep(self, run_id: str, name: str, value: Posted | Note | str | None) -> None:
+        """Set one of the run's `posted:`, `note:` or `memo:` fields, or with None erase it."""
+        key = self._connection.key("run", run_id)
+        stored = value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
+        words = ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
+        await self._store.patiently(lambda: self._connection.command(*words))
+
+    async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
+        """Let the requester's replies in this thread find the run."""
+        await self.keep(run.id, "thread", f"{channel}:{thread}")
+        await self._store.patiently(lambda: self._connection.command(*self._store.thread_command(run, channel, thread)))
+
+    async def adopt(self, run_id: str, prefix: str, message: Posted) -> None:
+        """Add a clicked message to the run's own if it is a stray copy, and have it brought up to date."""
+        key = self._connection.key("run", run_id)
+        names = [name for name in await self._connection.command("HKEYS", key) if name.startswith(b"posted:")]
+        known = map(Posted.model_validate_json, await self._connection.command("HMGET", key, *names) if names else ())
+        if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
+            return
+        command = ["HSET", key, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json()]
+        while version := int(await self._connection.command("HGET", key, "version") or 0):
+            if await self._store.write(run_id, (version, version + 1), [command], mail=True):
+                return
+
+    async def let_go(self, lease: Lease, version: int, again: float | None) -> bool:
+        """End a visit, unless the run has changed since it was read. `again` is when to come back."""
+        due, member = self._connection.key("due"), f"mail:{lease.run_id}"
+        command: list[Word] = ["ZREM", due, member] if again is None else ["ZADD", due, again, member]
+        versions = (version, version)
+        return await self._store.write(lease.run_id, versions, [command], lease=lease, letting_go=True, patient=True)
+
+    async def turn(self, bucket: str, pace: Pace, *, book: bool = False, closed_for: float = 0) -> float:
+        """Seconds until it is the caller's turn. See pace.lua."""
+        words = (int(pace.interval * 1000), pace.burst, int(book), int(closed_for * 1000))
+        return await self._connection.script("pace", [self._connection.key("pace", bucket)], *words) / 1000
+
+    async def nudge(self, person: str, wait_id: str, at: float) -> None:
+        """Put a wait in the person's next reminder, which goes out no later than `at`."""
+        await self._connection.command("SADD", self._connection.key("nudge", person), wait_id)
+        await self._connection.command("ZADD", self._connection.key("nudges"), "LT", at, person)
+
+    async def claim_nudges(self, seconds: float) -> dict[str, list[str]]:
+        """The people whose reminder is due, each with their waits. Nobody else gets them for `seconds`."""
+        now, key = clock.now(), self._connection.key
+        people = [p.decode() for p in await self._connection.script("claim", [key("nudges")], now, now + seconds, 20)]
+        return {p: [w.decode() for w in await self._connection.command("SMEMBERS", key("nudge", p))] for p in people}
+
+    async def nudged(self, person: str, wait_ids: list[str]) -> None:
+        key = self._connection.key
+        if wait_ids:
+            await self._connection.command("SREM", key("nudge", person), *wait_ids)
+        # Removed before the look, so that a wait added in between is seen by one of us.
+        await self._connection.command("ZREM", key("nudges"), person)
+        if await self._connection.command("SCARD", key("nudge", person)):
+            await self._connection.command("ZADD", key("nudges"), "LT", clock.now(), person)

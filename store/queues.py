@@ -1,0 +1,105 @@
+"""The two queues, of runs to drive and of runs to show in Slack, and leases on their entries."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..agent.errors import LeaseLost
+from .connection import Connection, Unavailable
+
+QueueName = Literal["work", "mail"]
+BLOCK_MS = 1000
+
+
+@dataclass
+class Lease:
+    queue: "Queue"
+    run_id: str
+    entry: str
+    token: str
+    # Its last holder died, and how many had died with it before.
+    abandoned: bool
+    strikes: int
+    # What the run's journal begins with.
+    fields: list[bytes | None]
+    # The newest version of the run that we have word of.
+    version: int = 0
+    lost: bool = False
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def seconds(self) -> float:
+        return self.queue.lease_seconds
+
+    def hear(self, version: int) -> None:
+        if version < 0 or version > self.version:
+            self.lost, self.version = self.lost or version < 0, max(version, self.version)
+            self.changed.set()
+
+    async def confirm(self) -> None:
+        await self.queue.renew([self])
+        if self.lost:
+            raise LeaseLost
+
+
+class Queue:
+    """A Redis stream with one consumer group. An entry's idle time is its lease's clock."""
+
+    def __init__(self, connection: Connection, name: QueueName, lease_seconds: float) -> None:
+        self._connection, self.name, self.lease_seconds = connection, name, lease_seconds
+        self.key = connection.key(name)
+        self._cursor = "0-0"
+        self.held: dict[str, Lease] = {}
+
+    async def prepare(self) -> None:
+        try:
+            await self._connection.command("XGROUP CREATE", self.key, "signoff", "0", "MKSTREAM")
+        except Unavailable as error:
+            if "BUSYGROUP" not in str(error):
+                raise
+
+    async def take_new(self, most: int) -> list[Lease]:
+        """Wait up to a second for entries that nobody has had."""
+        # All replicas share one consumer name: tokens tell holders apart, and dead ones leave nothing behind.
+        reading = ["GROUP", "signoff", "any", "COUNT", most, "BLOCK", BLOCK_MS, "STREAMS", self.key, ">"]
+        try:
+            found = await self._connection.command("XREADGROUP", *reading)
+        except Unavailable as error:
+            if "NOGROUP" not in str(error):
+                raise
+            await self.prepare()
+            return []
+        pairs = [word for entry, fields in found[0][1] for word in (entry, fields[b"run"])] if found else []
+        return (await self._take("new", *pairs))[1] if pairs else []
+
+    async def take_abandoned(self, most: int) -> list[Lease]:
+        self._cursor, leases = await self._take("abandoned", self._cursor, most)
+        return leases
+
+    async def _take(self, *how: Any) -> tuple[str, list[Lease]]:
+        token, lease_ms = secrets.token_hex(8), int(self.lease_seconds * 1000)
+        arguments = (self._connection.key("run", ""), self.name, token, lease_ms, *how)
+        cursor, *taken = await self._connection.script("take", [self.key], *arguments)
+        leases = [
+            Lease(self, run.decode(), entry.decode(), token, bool(abandoned), int(fields[4] or 0), fields[:4])
+            for run, entry, abandoned, fields in taken
+        ]
+        return cursor.decode(), leases
+
+    async def renew(self, leases: list[Lease]) -> None:
+        """Extend these leases, and tell their holders of any news."""
+        words = [word for lease in leases for word in (lease.run_id, lease.token, lease.entry)]
+        versions = await self._connection.script(
+            "renew", [self.key], self._connection.key("run", ""), self.name, *words
+        )
+        for lease, version in zip(leases, versions, strict=True):
+            lease.hear(version)
+
+    async def oldest(self) -> tuple[int, float | None]:
+        """How many runs are queued or held, and when the oldest that nobody has taken was queued."""
+        groups = await self._connection.command("XINFO GROUPS", self.key)
+        after = b"(" + groups[0]["last-delivered-id"]
+        first = await self._connection.command("XRANGE", self.key, after, "+", "COUNT", 1)
+        length = await self._connection.command("XLEN", self.key)
+        return length, int(first[0][0].split(b"-")[0]) / 1000 if first else None
