@@ -66,6 +66,8 @@ class Agent(Served):
     """A model with tools. Among another agent's tools, it is a sub-agent."""
 
     kind = "agent"
+    # False for an agent that brings a model of its own.
+    uses_model = True
 
     def __init__(
         self,

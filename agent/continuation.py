@@ -39,18 +39,20 @@ class OpenWait(BaseModel):
     until: float | None = None
 
     @classmethod
-    def of(cls, run: Run, wait: Wait) -> Self:
+    def of(cls, run: Run, wait: Wait, *, masked: bool = False) -> Self:
         call = run.calls[wait.call]
         own = wait.kind != "pause" and not wait.review and call.kind != "agent"
+        hide = run.hide if masked else str
+        arguments = call.values.shown if masked else call.values.arguments
         return cls(
             id=run.wait_id(wait.id),
             kind=wait.kind,
             path=run.path(call) if own or call.id == ev.ROOT else [*run.path(call), call.tool],
-            prompt=call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool),
+            prompt=hide(call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool)),
             call_id=run.call_id(call.id),
             tool=call.tool if own else None,
-            arguments=from_json(call.raw) if call.due and call.raw else call.values.arguments if own else {},
-            preview=wait.preview,
+            arguments=from_json(hide(call.raw)) if call.due and call.raw else arguments if own else {},
+            preview=wait.preview and hide(wait.preview),
             reviewers=run.reviewers(wait),
             answer_schema=wait.answer_schema,
             until=wait.until,

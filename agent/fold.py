@@ -97,7 +97,7 @@ def apply(run: Run, event: ev.Event) -> None:
                 wait.stage.reviewers = list(event.reviewers)
         case ev.Chased():
             wait = run.waits[event.wait]
-            wait.reminded, wait.staffed = event.at, event.how != "reminded"
+            wait.reminded, wait.staffed = event.at, event.how != "reminded" or wait.kind == "pause"
             wait.escalated |= event.how == "escalated"
             wait.overdue |= event.how == "overdue"
         case ev.WaitClosed():
@@ -224,7 +224,8 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
             del run.waits[wait.id]
         case "pause":
             run.baseline = (run.turns, run.tokens, event.at)
-            del run.waits[wait.id]
+            if not wait.stages:
+                del run.waits[wait.id]
         case _:
             assert_never(wait.kind)
 

@@ -151,7 +151,7 @@ def _wait_rule(run: Run, wait: Wait, now: float) -> list[ev.Event]:
         return [ev.WaitClosed(wait=wait.id, outcome="cancelled", by=run.ended_by)]
     if call.finished and wait.kind != "pause":
         return [ev.WaitClosed(wait=wait.id, outcome="answered")]
-    if wait.stages and len(wait.stage_voters) >= wait.stage.quorum:
+    if wait.votes and len(wait.stage_voters) >= wait.stage.quorum:
         if wait.passed + 1 < len(wait.stages):
             return [ev.StagePassed(wait=wait.id)]
         return outcomes.approved(run, wait)

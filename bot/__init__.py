@@ -1,0 +1,1 @@
+"""The process: settings, command line, wiring, worker, delivery to Slack and scheduled jobs."""

@@ -1,0 +1,11 @@
+"""What Slack sends us. Each handler checks, records, and only then acknowledges."""
+
+from slack_bolt.async_app import AsyncApp
+
+from . import buttons, commands, home, messages, submissions
+from .desk import Desk
+
+
+def register(app: AsyncApp, desk: Desk) -> None:
+    for module in (commands, messages, buttons, submissions, home):
+        module.register(app, desk)

@@ -217,9 +217,7 @@ class Api:
         def refuse(error: SlackError) -> web.Response:
             # Slack sends a caller without access to its sign-in page, which ends in a 200.
             status = 404 if error.code == "file_not_found" else 200
-            return web.Response(
-                status=status, text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html"
-            )
+            return web.Response(status=status, text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
 
         return await self._serve(request, "download", {"file": id}, run, refuse)
 

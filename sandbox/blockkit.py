@@ -172,9 +172,7 @@ _INLINE = _typed(
     channel=_object("channel_id", channel_id=_ANY, style=_STYLE),
     broadcast=_object("range", range=_among(*BROADCASTS), style=_STYLE),
     emoji=_object("name", name=_ANY, unicode=_ANY),
-    date=_object(
-        "timestamp format", timestamp=_integer(), format=_ANY, url=_ANY, fallback=_ANY, style=_STYLE
-    ),
+    date=_object("timestamp format", timestamp=_integer(), format=_ANY, url=_ANY, fallback=_ANY, style=_STYLE),
 )
 _PARAGRAPH = _object("elements", elements=_array(_INLINE, least=0))
 _RICH = _typed(

@@ -73,9 +73,7 @@ class Chat:
         self, channel: str, arguments: Json, only_for: str | None = None, files: tuple[File, ...] = ()
     ) -> Message:
         bot, thread_ts = self._workspace.bot_user_id, arguments.get("thread_ts")
-        message = self._workspace.post(
-            channel, bot, thread_ts, only_for=only_for, **_content(arguments, files)
-        )
+        message = self._workspace.post(channel, bot, thread_ts, only_for=only_for, **_content(arguments, files))
         if (echo := self._gateway.message_event(message)).kind:
             self._gateway.spawn(self._gateway.deliver(echo))
         return message

@@ -138,9 +138,7 @@ class Gateway:
             "event": {**event, "event_ts": event.get("ts") or workspace.next_ts()},
             "event_id": new_id("Ev"),
             "event_time": int(time.time()),
-            "authorizations": [
-                {"team_id": workspace.team_id, "user_id": workspace.bot_user_id, "is_bot": True}
-            ],
+            "authorizations": [{"team_id": workspace.team_id, "user_id": workspace.bot_user_id, "is_bot": True}],
             "is_ext_shared_channel": any(workspace.people[id].external for id in members),
         }
         return Delivery("events_api", body, message)

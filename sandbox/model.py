@@ -135,9 +135,7 @@ class ScriptedModel:
 def _completion(parts: list[str | Call], read_tokens: int) -> Json:
     words = [part for part in parts if isinstance(part, str)]
     calls = [
-        {"id": _call_id(), "type": "function", "function": _function(part)}
-        for part in parts
-        if isinstance(part, Call)
+        {"id": _call_id(), "type": "function", "function": _function(part)} for part in parts if isinstance(part, Call)
     ]
     message: Json = {"role": "assistant", "content": "\n".join(words) if words else None}
     if calls:

@@ -118,13 +118,9 @@ class Page:
         workspace, text, thread = self._workspace, action["text"], action.get("thread")
         files = [(file["name"], base64.b64decode(file["content"])) for file in action["files"]]
         if not text.startswith("/"):
-            return await workspace.say(
-                user, action["channel"], workspace.markup.from_typing(text), thread, files
-            )
+            return await workspace.say(user, action["channel"], workspace.markup.from_typing(text), thread, files)
         if thread or files:
-            raise PermissionError(
-                "Slash commands do not work in threads or with files. Mention the app instead."
-            )
+            raise PermissionError("Slash commands do not work in threads or with files. Mention the app instead.")
         link = workspace.commands.get(text.split()[0], {}).get("should_escape", False)
         return await workspace.command(user, action["channel"], workspace.markup.from_typing(text, link=link))
 
@@ -154,8 +150,7 @@ class Page:
             "bot": workspace.bot_user_id,
             "labels": dict(workspace.markup.labels),
             "commands": list(workspace.commands.values()),
-            "handles": [p.handle for p in workspace.people.values()]
-            + [g.handle for g in workspace.groups.values()],
+            "handles": [p.handle for p in workspace.people.values()] + [g.handle for g in workspace.groups.values()],
             "people": [
                 {
                     "id": person.id,

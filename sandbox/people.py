@@ -71,8 +71,7 @@ class People(Workspace):
         """Post wire text, with files as (name, content). The result's `message` is what was posted."""
         self._look(user, channel).members.add(user)
         attached = tuple(
-            self.add_file(name, content.encode() if isinstance(content, str) else content)
-            for name, content in files
+            self.add_file(name, content.encode() if isinstance(content, str) else content) for name, content in files
         )
         message = self.post(channel, user, thread_ts, text=text, blocks=[], options={}, files=attached)
         return await self._gateway.deliver(self._gateway.message_event(message), replica)

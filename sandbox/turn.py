@@ -158,7 +158,5 @@ def _check_reasoning(items: list[Json], issued: Mapping[str, Json]) -> None:
         elif before.get("type") == "reasoning":
             id = before.get("id", "")
             ours = id.startswith("rs_") and f"out_{id[3:]}_0" in issued
-            _need(
-                _from_model(item) and not ours, f"Reasoning item {id} came without the item that followed it."
-            )
+            _need(_from_model(item) and not ours, f"Reasoning item {id} came without the item that followed it.")
             _need(before.get("encrypted_content"), f"Reasoning item {id} is not stored, and has no content.")

@@ -41,25 +41,19 @@ class Views:
         id, external = arguments.get("view_id"), arguments.get("external_id")
         for view in self._workspace.views.values():
             if view.id == id or (external and view.source.get("external_id") == external):
-                return self._show(
-                    view.user, checked_view(arguments["view"], view.source["type"]), view, arguments
-                )
+                return self._show(view.user, checked_view(arguments["view"], view.source["type"]), view, arguments)
         raise SlackError("not_found")
 
     def publish(self, arguments: Json) -> Json:
         user = arguments["user_id"]
         if user not in self._workspace.people:
             raise SlackError("invalid_arguments", "no such user_id")
-        return self._show(
-            user, checked_view(arguments["view"], "home"), self._workspace.home(user), arguments
-        )
+        return self._show(user, checked_view(arguments["view"], "home"), self._workspace.home(user), arguments)
 
     def _show(self, user: str, source: Json, old: View | None, arguments: Json) -> Json:
         if old and arguments.get("hash", old.hash) != old.hash:
             raise SlackError("hash_conflict")
-        return {
-            "view": self._workspace.wire_view(self._workspace.show(user, source, old.id if old else None))
-        }
+        return {"view": self._workspace.wire_view(self._workspace.show(user, source, old.id if old else None))}
 
     def settle(self, submitted: View, ack: Json) -> None:
         """Do what the app's acknowledgement of a submission asks."""

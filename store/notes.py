@@ -12,8 +12,8 @@ from ..agent.values import as_text
 class Note(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    # call_up: tell the reviewers of a wait that it is their turn. trouble: for the operators' channel.
-    kind: Literal["answer", "failure", "told", "denied", "overdue", "call_up", "remind", "trouble", "aside"]
+    # trouble: for the operators' channel. aside: the run cannot be read.
+    kind: Literal["answer", "failure", "told", "denied", "overdue", "remind", "trouble", "aside"]
     text: str = ""
     wait: int | None = None
     call: int | None = None
@@ -39,16 +39,7 @@ def notes_for(run: Run, event: ev.Event) -> list[Note]:
             return [Note(kind="trouble", text=text, call=event.call)]
         case ev.WaitClosed(outcome="rejected" | "expired") if run.waits[event.wait].kind == "approval":
             return [Note(kind="denied", wait=event.wait)]
-        case ev.StagePassed():
-            return [Note(kind="call_up", wait=event.wait, text="The next stage is yours")]
-        case ev.WaitRevised():
-            what = "It was edited" if event.by else "The details changed"
-            return [Note(kind="call_up", wait=event.wait, text=f"{what}, so earlier votes are void")]
-        case ev.Staffed(by=str()):
-            return [Note(kind="call_up", wait=event.wait, text="This was handed to you")]
-        case ev.Chased(how="escalated"):
-            return [Note(kind="call_up", wait=event.wait, text="This was escalated")]
-        case ev.Chased():
+        case ev.Chased(how="reminded" | "overdue"):
             return [Note(kind="remind" if event.how == "reminded" else "overdue", wait=event.wait)]
         case ev.CallFinished() if event.outcome != "ok":
             call = run.calls[event.call]

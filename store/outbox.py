@@ -21,6 +21,8 @@ class Posted(BaseModel):
     ts: str
     thread: str | None = None
     digest: str = ""
+    # For a card: the round of its wait that its readers were last notified of.
+    round: str = ""
 
 
 class Pace(NamedTuple):

@@ -147,7 +147,7 @@ class Store:
     async def write(
         self,
         run_id: str,
-        versions: tuple[int, int],
+        versions: tuple[Word, Word],
         commands: Sequence[Command],
         *,
         lease: Lease | None = None,

@@ -30,8 +30,7 @@ async def chat(api):
     """A valid second request: the user, the model's two calls, and their results."""
     reply = (await api.chat.completions.create(model="m", messages=[USER])).choices[0].message
     results = [
-        {"role": "tool", "tool_call_id": c.id, "content": n}
-        for c, n in zip(reply.tool_calls, "ab", strict=True)
+        {"role": "tool", "tool_call_id": c.id, "content": n} for c, n in zip(reply.tool_calls, "ab", strict=True)
     ]
     return [USER, reply.model_dump(exclude_none=True), *results]
 
@@ -54,9 +53,7 @@ async def test_both_apis_give_the_script_the_same_turn(model, api, chat, items):
         tools=[{"type": "function", "function": {"name": "greet"}}],
     )
     tools = [{"type": "function", "name": "greet", "strict": False}]
-    response = await api.responses.create(
-        model="m", instructions="Be kind.", input=items, tools=tools, store=False
-    )
+    response = await api.responses.create(model="m", instructions="Be kind.", input=items, tools=tools, store=False)
     assert completion.choices[0].message.content == response.output_text == "a and b"
     assert completion.usage.total_tokens and response.usage.total_tokens
     for turn in model.requests[-2:]:

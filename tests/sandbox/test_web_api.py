@@ -36,9 +36,7 @@ async def test_posting_needs_membership(slack, client, refusal):
     for target in ("#outside", "CPRI", "UANA"):
         await client.chat_postMessage(channel=target, text="x")
     assert [message.channel for message in slack.messages()] == ["COUT", "CPRI", slack.dm("UANA")]
-    assert await refusal(client.chat_postEphemeral(channel="CPRI", user="UGONE", text="x")) == (
-        "user_not_in_channel"
-    )
+    assert await refusal(client.chat_postEphemeral(channel="CPRI", user="UGONE", text="x")) == ("user_not_in_channel")
     assert "chat:write.public" in slack.scopes_used and slack.violations == []
 
 
@@ -90,9 +88,7 @@ async def test_files_go_both_ways(slack, client, http):
     delivery = await slack.say("UANA", slack.dm("UANA"), "", files=[("note.txt", "hello")])
     url = delivery.body["event"]["files"][0]["url_private"]
     assert (await http.get(url)).content_type == "text/html"
-    assert (
-        await (await http.get(url, headers={"Authorization": f"Bearer {slack.bot_token}"})).text() == "hello"
-    )
+    assert await (await http.get(url, headers={"Authorization": f"Bearer {slack.bot_token}"})).text() == "hello"
 
 
 @pytest.mark.parametrize(

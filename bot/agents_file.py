@@ -1,0 +1,77 @@
+"""Loading the developer's agents file, and naming what is wrong with it."""
+
+import importlib.util
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import cast
+
+from ..agent.agents import Agent, Served
+from ..agent.errors import DefinitionError
+from ..agent.events import Stage
+from ..agent.people import is_id
+from ..agent.redaction import describe
+from ..agent.tools import Callee
+from .errors import SetupError
+
+
+def load_agents(path: Path) -> list[Callee]:
+    if not path.is_file():
+        raise SetupError(f"There is no agents file at {path}. `signoff init` writes one.")
+    name = f"{path.stem}_agents" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
+    if spec is None or spec.loader is None:
+        raise SetupError(f"{path} is not a Python file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise SetupError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        cause = " ".join(str(error).split()) if isinstance(error, DefinitionError) else describe(error)
+        raise SetupError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from None
+    try:
+        return verified(getattr(module, "agents", None))
+    except DefinitionError as error:
+        raise SetupError(f"{path}: {error}") from None
+
+
+def verified(agents: object) -> list[Callee]:
+    entries = cast(list[object], list(agents) if isinstance(agents, list | tuple) else [])  # pyright: ignore[reportUnknownArgumentType]
+    if not entries:
+        raise DefinitionError("it needs a list of what to serve, such as `agents = [support]`")
+    served: dict[str, Callee] = {}
+    for entry in entries:
+        if not isinstance(entry, Served):
+            raise DefinitionError(f"`agents` holds {entry!r}, which is no Agent or workflow")
+        if entry.name.lower() in ("help", "status"):
+            raise DefinitionError(f"{entry.name!r} is a command of its own, so it cannot be a served name")
+        if entry.name.lower() in served:
+            raise DefinitionError(f"`agents` holds two named {entry.name!r}")
+        served[entry.name.lower()] = entry
+    for owner, person in people_named(list(served.values())):
+        if is_id(person) and not re.fullmatch(r"[UW][A-Z0-9_]+", person):
+            raise DefinitionError(f"{owner}: {person!r} is no user id (U012AB3CD), @group or e-mail address")
+    return list(served.values())
+
+
+def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:
+    """Each policy that can be seen without running anything, and whose it is."""
+    for callee in dict.fromkeys(member for top in served for member in top.family()):
+        for approval in [*callee.policy, *(callee.review if isinstance(callee, Agent) else ())]:
+            yield callee.name, approval.stage(0, {})
+
+
+def people_named(served: Sequence[Callee]) -> Iterator[tuple[str, str]]:
+    for owner, stage in stages_named(served):
+        yield from ((owner, person) for person in [*(stage.reviewers or ()), *stage.escalate_to])
+    for callee in (member for top in served for member in top.family()):
+        yield from ((callee.name, person) for person in callee.users or ())
+
+
+def needs_model(served: Sequence[Callee]) -> bool:
+    return any(isinstance(member, Agent) and member.uses_model for top in served for member in top.family())

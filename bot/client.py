@@ -1,0 +1,126 @@
+"""Starting and following runs from code, such as a cron job or a webhook. A running bot does the work."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import JsonValue
+
+from ..agent import decisions, rules
+from ..agent import events as ev
+from ..agent.arguments import values_of
+from ..agent.continuation import OpenWait
+from ..agent.errors import Refused
+from ..agent.people import Person
+from ..agent.state import Decision, Run, split_call_id
+from ..agent.values import plain
+from ..handlers.directory import SlackDirectory
+from ..handlers.slack import Slack
+from ..store.runs import Store
+from .service import sign_in
+from .settings import channel_name, load_settings
+from .stores import existing_folder, open_store
+
+__all__ = ["Client", "RunState"]
+
+
+@dataclass(frozen=True)
+class RunState:
+    """A run as it is now. Secrets in the arguments of its waits are masked."""
+
+    id: str
+    agent: str
+    requester: str
+    status: rules.Status
+    output: JsonValue
+    error: str | None
+    waits: list[OpenWait]
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        waits = [OpenWait.of(run, wait, masked=True) for wait in run.open_waits]
+        error = run.error and run.hide(run.error)
+        return cls(run.id, run.agent, run.requester.id, rules.status(run), run.output, error, waits)
+
+
+class Client:
+    """Use with `async with`. It finds the store as the commands do, unless it is told where to look."""
+
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        given = {"redis_url": redis_url, "signoff_namespace": namespace}
+        self._settings = load_settings(**{name: value for name, value in given.items() if value})
+        self._stack = contextlib.AsyncExitStack()
+        self._opened: Store | None = None
+
+    async def __aenter__(self) -> Self:
+        folder = await existing_folder(self._settings)
+        self._opened = await self._stack.enter_async_context(open_store(self._settings, folder))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    @property
+    def _store(self) -> Store:
+        if self._opened is None:
+            raise RuntimeError("Use the client with `async with Client() as client`")
+        return self._opened
+
+    async def start(
+        self,
+        agent: str,
+        request: str | Mapping[str, Any],
+        *,
+        requester: str,
+        channel: str | None = None,
+        key: str | None = None,
+        history: Sequence[ev.Message] = (),
+    ) -> str:
+        """Start a run and give its id. `request` is text for an agent, or a workflow's arguments.
+
+        The run is shown in `channel`, or else in the requester's DM. A `key` starts one run, however often
+        it is given.
+        """
+        person = await self._identify(requester)
+        origin = ev.Origin(channel=channel_name(channel) if channel else person.id, direct=not channel)
+        text, values = (request, None) if isinstance(request, str) else (agent, values_of(request))
+        asked = decisions.ask(agent, text, person, values=values, history=history, origin=origin)
+        return await self._store.start(asked, None if key is None else f"client:{key}")
+
+    async def _identify(self, requester: str) -> Person:
+        """Policies may read the requester's name and address, so Slack is asked for them if it can be."""
+        token = self._settings.slack_bot_token
+        if isinstance(requester, Person) or not token:
+            if not requester.strip() or "@" in requester:
+                raise Refused("Give the requester's user id. An e-mail address needs SLACK_BOT_TOKEN.")
+            return Person.of(requester)
+        async with contextlib.aclosing(Slack(token, self._settings.slack_api_url)) as slack:
+            await sign_in(slack, self._settings)
+            profile = await SlackDirectory(slack).profile(requester.strip())
+        if profile is None:
+            raise Refused(f"Slack knows nobody as {requester}.")
+        return profile.person
+
+    async def state(self, run_id: str) -> RunState:
+        return RunState.of((await self._store.open(run_id)).run)
+
+    async def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> bool:
+        """Give the result of a call that returned `Pending`, or say that it failed. False if it had one."""
+        run_id, call = split_call_id(call_id)
+        value = plain(result) if error is None else error
+        return await self._decide(run_id, lambda run, now: decisions.complete(run, call, value, error is not None))
+
+    async def progress(self, call_id: str, status: str) -> None:
+        run_id, call = split_call_id(call_id)
+        await self._decide(run_id, lambda run, now: decisions.progress(run, call, status))
+
+    async def cancel(self, run_id: str) -> None:
+        await self._decide(run_id, lambda run, now: decisions.cancel(run, "client"))
+
+    async def fork(self, run_id: str, at: int) -> str:
+        """Start a new run from step `at` of this one, as `signoff show` numbers them, and give its id."""
+        return await self._store.fork(run_id, at)
+
+    async def _decide(self, run_id: str, decide: Decision) -> bool:
+        return bool(await (await self._store.open(run_id)).commit(decide))

@@ -1,0 +1,99 @@
+"""Takes runs from a queue, keeps their leases alive, and hands each to a task."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from ..agent.errors import LeaseLost
+from ..store.connection import Unavailable
+from ..store.queues import Lease, Queue
+
+log = logging.getLogger("signoff")
+BATCH = 32
+# Renewal is also how a holder hears of a click on another replica, so it is frequent.
+RENEW_SECONDS = 0.2
+RECLAIM_SECONDS = 1
+
+
+class Consumer:
+    def __init__(self, queue: Queue, handle: Callable[[Lease], Coroutine[Any, Any, None]], capacity: int) -> None:
+        self._queue, self._handle, self._capacity = queue, handle, capacity
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loops: list[asyncio.Task[None]] = []
+        self.taking = True
+
+    def start(self) -> None:
+        self._loops = [asyncio.create_task(self._take_new()), asyncio.create_task(self._keep())]
+
+    async def stop(self, grace: float) -> None:
+        """Take no more, and give what is under way this long to finish."""
+        self.taking = False
+        deadline = time.monotonic() + grace
+        # The read under way is left to end by itself: an entry that it has taken would wait out a whole lease.
+        while (pending := [task for task in (*self._loops[:1], *self._tasks) if not task.done()]) and (
+            left := deadline - time.monotonic()
+        ) > 0:
+            await asyncio.wait(pending, timeout=left)
+        for task in (everything := [*self._loops, *self._tasks]):
+            task.cancel()
+        await asyncio.gather(*everything, return_exceptions=True)
+
+    @property
+    def _room(self) -> int:
+        return min(BATCH, self._capacity - len(self._tasks))
+
+    async def _take_new(self) -> None:
+        while self.taking:
+            if self._room <= 0:
+                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+                continue
+            try:
+                for lease in await self._queue.take_new(self._room):
+                    self._begin(lease)
+            except Exception as error:
+                log.warning("The %s queue cannot be read: %s", self._queue.name, error)
+                await asyncio.sleep(1)
+
+    async def _keep(self) -> None:
+        queue, next_reclaim = self._queue, 0.0
+        while True:
+            try:
+                if held := [lease for lease in queue.held.values() if not lease.lost]:
+                    await queue.renew(held)
+                if self.taking and self._room > 0 and time.monotonic() >= next_reclaim:
+                    leases = await queue.take_abandoned(self._room)
+                    next_reclaim = 0 if leases else time.monotonic() + min(RECLAIM_SECONDS, queue.lease_seconds / 2)
+                    for lease in leases:
+                        self._adopt(lease)
+            except Exception as error:
+                if not isinstance(error, Unavailable):
+                    log.exception("Leases could not be kept")
+                # Nobody can renew while Redis is away, so the living get time to do that before we take theirs.
+                next_reclaim = time.monotonic() + min(queue.lease_seconds, 5)
+            await asyncio.sleep(min(RENEW_SECONDS, queue.lease_seconds / 5))
+
+    def _adopt(self, lease: Lease) -> None:
+        ours = self._queue.held.get(lease.run_id)
+        if ours and ours.entry == lease.entry and not ours.lost:
+            ours.token = lease.token
+        else:
+            self._begin(lease)
+
+    def _begin(self, lease: Lease) -> None:
+        self._queue.held[lease.run_id] = lease
+        task = asyncio.create_task(self._hold(lease))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _hold(self, lease: Lease) -> None:
+        try:
+            await self._handle(lease)
+        except LeaseLost:
+            log.warning("Another replica took over this run's %s", self._queue.name, extra={"run": lease.run_id})
+        except Exception:
+            log.exception("A run was left for another try when its lease ends", extra={"run": lease.run_id})
+        finally:
+            if self._queue.held.get(lease.run_id) is lease:
+                del self._queue.held[lease.run_id]

@@ -1,0 +1,221 @@
+"""One replica: handlers, a worker, delivery and the scheduler, wired together."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket as sockets
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from ..agent.agents import Agent, Toolset
+from ..agent.model import OpenAIModel
+from ..agent.scope import Host
+from ..agent.tools import Callee
+from ..handlers import register
+from ..handlers.desk import Desk
+from ..handlers.directory import SlackDirectory
+from ..handlers.overview import runs_tool
+from ..handlers.slack import Slack, SlackFailure
+from ..store.connection import Unavailable
+from ..store.outbox import Outbox
+from ..store.runs import Store
+from . import jobs, logs
+from .agents_file import needs_model
+from .delivery import Delivery
+from .errors import SetupError
+from .metrics import Metrics
+from .settings import Settings
+from .web import Routes
+from .worker import Worker
+
+log = logging.getLogger("signoff")
+PING_SECONDS = 3
+
+
+@dataclass
+class Service:
+    url: str
+    desk: Desk
+    # How long running tools get to finish when the service stops.
+    grace: float
+
+
+def require_settings(settings: Settings, served: Sequence[Callee], model: OpenAIModel) -> None:
+    if not settings.slack_bot_token:
+        raise SetupError("SLACK_BOT_TOKEN is not set. It is the app's xoxb- token; put it in the environment or .env.")
+    if not settings.slack_app_token and not settings.slack_signing_secret:
+        raise SetupError("Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET to take requests over HTTP.")
+    if model.problem and needs_model(served):
+        raise SetupError(model.problem)
+
+
+async def sign_in(slack: Slack, settings: Settings) -> None:
+    try:
+        await slack.sign_in()
+    except SlackFailure as failure:
+        if failure.among("unreachable", "http_"):
+            raise SetupError(f"Slack at {settings.slack_api_url} (SLACK_API_URL) is {failure.code}.") from None
+        raise SetupError(f"Slack refused SLACK_BOT_TOKEN: {failure.code}.") from None
+
+
+def _desk(
+    settings: Settings, store: Store, slack: Slack, served: Sequence[Callee], model: OpenAIModel, url: str
+) -> Desk:
+    directory = SlackDirectory(slack)
+    in_dms: list[Callee] = []
+    host = Host(
+        served={callee.name: callee for callee in served},
+        model=model,
+        directory=directory,
+        public_url=(settings.signoff_public_url or url).rstrip("/"),
+        handover=2 * settings.signoff_lease_seconds,
+        extra_tools=lambda run: in_dms if run.origin and run.origin.direct else (),
+    )
+    limit = settings.signoff_requests_per_minute
+    desk = Desk(store, Outbox(store), host, slack, directory, settings.signoff_command, limit)
+    in_dms.append(runs_tool(desk))
+    return desk
+
+
+def _bolt(desk: Desk) -> AsyncApp:
+    us = desk.slack.identity
+    known = AuthorizeResult(
+        enterprise_id=us.get("enterprise_id"),
+        team_id=us.get("team_id"),
+        bot_id=us.get("bot_id"),
+        bot_user_id=us["user_id"],
+        bot_token=desk.slack.client.token,
+    )
+
+    async def authorize() -> AuthorizeResult:
+        return known
+
+    # Bolt would otherwise ask Slack who we are, and acknowledge a request that it then dropped.
+    anonymous: Any = type(desk.slack.client)(base_url=desk.slack.client.base_url)
+    quiet = logging.getLogger("slack_bolt")
+    quiet.setLevel(logging.ERROR)
+    app = AsyncApp(
+        name="signoff",
+        logger=quiet,
+        client=anonymous,
+        authorize=authorize,
+        process_before_response=True,
+        # web.py checks signatures, before anything is parsed.
+        request_verification_enabled=False,
+    )
+    register(app, desk)
+    return app
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    settings: Settings,
+    store: Store,
+    served: Sequence[Callee],
+    model: OpenAIModel,
+    host: str = "127.0.0.1",
+    port: int = 0,
+) -> AsyncGenerator[Service]:
+    """Serve until the block ends. Then stop listening, let running tools finish, and hand the rest over."""
+    require_settings(settings, served, model)
+    async with contextlib.AsyncExitStack() as stack:
+        slack = Slack(settings.slack_bot_token or "", settings.slack_api_url)
+        stack.push_async_callback(slack.aclose)
+        stack.push_async_callback(model.close)
+        members = {member for top in served for member in top.family() if isinstance(member, Agent)}
+        for toolset in {entry for agent in members for entry in agent.tools if isinstance(entry, Toolset)}:
+            stack.push_async_callback(toolset.close)
+        await sign_in(slack, settings)
+        try:
+            await store.prepare()
+            for warning in await store.connection.warnings():
+                log.warning("%s", warning)
+        except Unavailable as error:
+            log.warning("Redis could not be checked: %s", error)
+        if not model.problem:
+            # The SDK takes a second to import, which no request should have to wait for.
+            model.connect()
+        listener = stack.enter_context(_listen(host, port))
+        shown = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+        url = f"http://{shown}:{listener.getsockname()[1]}"
+        desk, metrics = _desk(settings, store, slack, served, model, url), Metrics(store)
+        store.observers = [logs.log_events, metrics.observe]
+        service, bolt = Service(url, desk, settings.signoff_shutdown_seconds), _bolt(desk)
+        socket = await _socket(bolt, slack, settings.slack_app_token) if settings.slack_app_token else None
+
+        async def deaf() -> str | None:
+            return None if socket is None or await socket.client.is_connected() else "Not connected to Slack."
+
+        routes = Routes(store, metrics, deaf)
+        if socket is None:
+            routes.accept_slack(bolt, settings.slack_signing_secret or "")
+        worker, delivery = Worker(store, desk.host), Delivery(desk, settings, metrics.delivery_failed)
+        runner = web.AppRunner(routes.app, access_log=None, shutdown_timeout=3)
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        worker.start()
+        delivery.consumer.start()
+        scheduler = jobs.schedule(desk, settings)
+        try:
+            if socket:
+                await socket.connect_async()
+            yield service
+        finally:
+            scheduler.shutdown(wait=False)
+            await asyncio.gather(_stop_listening(socket, runner, desk, service.grace), worker.stop(service.grace))
+            await delivery.consumer.stop(min(service.grace, 3))
+
+
+def _listen(host: str, port: int) -> sockets.socket:
+    try:
+        return sockets.create_server(
+            (host, port), family=sockets.AF_INET6 if ":" in host else sockets.AF_INET, backlog=1024
+        )
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise SetupError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host and --port.") from None
+
+
+async def _socket(bolt: AsyncApp, slack: Slack, token: str) -> Any:
+    try:
+        # The SDK would retry a wrong token for ever.
+        opened = await slack.call("apps.connections.open", app_token=token)
+    except SlackFailure as failure:
+        raise SetupError(f"Slack refused SLACK_APP_TOKEN: {failure.code}.") from None
+    quiet = logging.getLogger("slack_sdk")
+    handler = AsyncSocketModeHandler(bolt, token, logger=quiet, web_client=slack.client, ping_interval=PING_SECONDS)
+    handler.client.wss_uri = opened["url"]
+    return handler
+
+
+async def _stop_listening(socket: Any, runner: web.AppRunner, desk: Desk, grace: float) -> None:
+    if socket:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(socket.close_async(), 2)
+        await socket.client.aiohttp_client_session.close()
+    await runner.cleanup()
+    if desk.background and grace:
+        await asyncio.wait(desk.background, timeout=min(grace, 3))
+    for task in list(desk.background):
+        task.cancel()
+
+
+async def until_signalled() -> None:
+    """Return at Ctrl-C or SIGTERM. A second one ends the process at once."""
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in numbers:
+        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:
+            loop.add_signal_handler(number, stopping.set)
+    await stopping.wait()
+    task = asyncio.current_task()
+    assert task is not None
+    for number in numbers[:2]:
+        loop.add_signal_handler(number, task.cancel)

@@ -1,0 +1,108 @@
+"""Settings, from the environment or from `.env` in the working folder."""
+
+import io
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from dotenv.parser import parse_stream
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ..agent.redaction import remember
+from .errors import SetupError
+
+_SHAPES = {
+    "slack_bot_token": (r"xox[be][\w.-]+", "begins with xoxb-, and is under OAuth & Permissions in the app's settings"),
+    "slack_app_token": (r"xapp-[\w-]+", "begins with xapp-, and is under Basic Information in the app's settings"),
+    "slack_api_url": (r"https?://\S+", "begins with https:// or http://"),
+    "signoff_public_url": (r"https?://\S+", "begins with https:// or http://"),
+    "redis_url": (r"(rediss?(\+sentinel|\+cluster)?|unix)://\S+", "begins with redis://, rediss:// or unix://"),
+    "signoff_namespace": (r"[\w.:-]{1,64}", "has only letters, digits and _ . : -"),
+    "signoff_command": (r"/[\w-]{1,31}", "is a slash and up to 31 letters, digits, _ and -"),
+}
+
+
+def channel_name(text: str) -> str:
+    """A channel's id, or its name with a #, from any way of writing it, a pasted link included."""
+    found = re.fullmatch(r"(?:<#|https?://\S+/archives/)?([CGD][A-Z0-9_]{2,})(?:\|[^>]*>|>|/\S*)?", text.strip())
+    return found[1] if found else "#" + text.strip().lstrip("#").lower()
+
+
+Channel = Annotated[str, AfterValidator(channel_name)]
+_lower = BeforeValidator(lambda text: str(text).lower())
+
+
+class Settings(BaseSettings):
+    """The model's settings are not here: the engine reads them, so that it works by itself."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, allow_inf_nan=False)
+
+    slack_bot_token: str | None = Field(None, repr=False)
+    slack_app_token: str | None = Field(None, repr=False)
+    slack_signing_secret: str | None = Field(None, repr=False)
+    slack_api_url: str = "https://slack.com/api/"
+    redis_url: str | None = Field(None, repr=False)
+    signoff_namespace: str = "signoff"
+    signoff_approvals_channel: Channel | None = None
+    signoff_ops_channel: Channel | None = None
+    signoff_command: str = "/signoff"
+    signoff_public_url: str | None = None
+    signoff_lease_seconds: float = Field(30, ge=0.5, le=3600)
+    signoff_shutdown_seconds: float = Field(25, ge=0)
+    signoff_retention_days: float = Field(30, gt=0)
+    signoff_requests_per_minute: int = Field(120, ge=1)
+    signoff_slack_pacing: bool = True
+    signoff_data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("signoff"))
+    signoff_log_level: Annotated[Literal["debug", "info", "warning", "error"], _lower] = "info"
+    signoff_log_format: Annotated[Literal["auto", "json", "text"], _lower] = "auto"
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str):
+            return value
+        value = value.strip().strip("\"'“”‘’")
+        if info.field_name == "signoff_command":
+            value = "/" + value.lstrip("/").lower()
+        pattern, shape = _SHAPES.get(info.field_name or "", (".*", ""))
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"a right one {shape}")
+        return value
+
+
+def load_env_file(path: Path = Path(".env")) -> None:
+    """Add the file's settings to the environment, where the agents file sees them too. The environment wins."""
+    if not path.is_file():
+        return
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+    found: dict[str, str] = {}
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or "\0" in binding.original.string or (binding.key and binding.value is None):
+            source = binding.original.string
+            number = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
+            raise SetupError(f"{path}, line {number}, is not NAME=value in UTF-8. Check its quotes and its = sign.")
+        if binding.key and binding.value:
+            found[binding.key] = re.sub(r"^[“‘](.*)[”’]$", r"\1", binding.value)
+    os.environ.update({name: value for name, value in found.items() if not os.environ.get(name)})
+
+
+def load_settings(**overrides: Any) -> Settings:
+    load_env_file()
+    try:
+        settings = Settings(**overrides)
+    except ValidationError as error:
+        # The value is left out, since it may be a secret in the wrong place.
+        found = error.errors()[0]
+        problem = found["msg"].removeprefix("Value error, ")
+        raise SetupError(f"{str(found['loc'][0]).upper()} is wrong: {problem[0].lower()}{problem[1:]}.") from None
+    secrets = (settings.slack_bot_token, settings.slack_app_token, settings.slack_signing_secret)
+    remember(*(secret for secret in secrets if secret and len(secret) > 12))
+    return settings

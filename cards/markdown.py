@@ -1,0 +1,145 @@
+"""A model's Markdown as Slack rich text, split into as many messages as it needs."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from .blocks import Block, paragraph, pieces, preformatted, rich, words
+from .text import size, visible
+
+# Slack has been seen to refuse a message near 13,000 characters, however it is divided.
+MESSAGE_CHARS = 9_000
+PIECE_CHARS = 2_900
+# Each element costs something, so that a long list of short items is split too.
+ELEMENT_COST = 30
+DEEPEST_LIST = 6
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
+_BARE_URL = re.compile(r"(https?://[^\s<>\"`]{1,2000}[^\s<>\"`.,;:!?)\]'*_])")
+
+
+def messages(markdown: str) -> list[Block]:
+    """One rich text block for each message."""
+    groups: list[list[Block]] = []
+    room = 0
+    for element in _blocks(Node(_PARSER.parse(visible(markdown.replace("\r\n", "\n"), prose=True))).children):
+        for part in _split(element):
+            if _cost(part) > room:
+                groups.append([])
+                room = MESSAGE_CHARS
+            room -= _cost(part)
+            _append(groups[-1], part)
+    return [rich(*group) for group in groups]
+
+
+def _append(group: list[Block], part: Block) -> None:
+    last = group[-1] if group else {}
+    if part["type"] == "rich_text_list" == last.get("type"):
+        follows = last.get("offset", 0) + len(last["elements"]) == part.get("offset", 0) or part["style"] == "bullet"
+        if follows and (last["style"], last["indent"]) == (part["style"], part["indent"]):
+            last["elements"] += part["elements"]
+            return
+    if part["type"] == "rich_text_section" == last.get("type"):
+        last["elements"] += [words("\n\n"), *part["elements"]]
+    else:
+        group.append(part)
+
+
+def _cost(node: Block) -> int:
+    own = size(node.get("text", "")) + len(node.get("url", ""))
+    return ELEMENT_COST + own + sum(map(_cost, node.get("elements", ())))
+
+
+def _split(element: Block) -> Iterator[Block]:
+    """An element in parts that each fit a message. The rest of a long list item goes on as paragraphs."""
+    listed = element["type"] == "rich_text_list"
+    holder = element["elements"][0] if listed else element
+    runs: list[list[Block]] = [[]]
+    room = PIECE_CHARS * 2
+    for inline in holder["elements"]:
+        for part in [inline | {"text": text} for text in pieces(inline.get("text", ""), PIECE_CHARS)] or [inline]:
+            if _cost(part) > room and runs[-1]:
+                runs.append([])
+                room = PIECE_CHARS * 2
+            room -= _cost(part)
+            runs[-1].append(part)
+    for number, run in enumerate(runs):
+        part = holder | {"elements": run}
+        yield element | {"elements": [part]} if listed and number == 0 else part
+
+
+def _blocks(nodes: list[Node], depth: int = 0) -> Iterator[Block]:
+    for node in nodes:
+        match node.type:
+            case "bullet_list" | "ordered_list":
+                yield from _list(node, depth)
+            case "fence" | "code_block":
+                yield preformatted(node.content.rstrip("\n"))
+            case "table":
+                yield preformatted(_table(node))
+            case "hr":
+                yield paragraph(words("———"))
+            case "blockquote":
+                for inner in _blocks(node.children, depth):
+                    quoted = {"type": "rich_text_quote"} if inner["type"] == "rich_text_section" else {"border": 1}
+                    yield inner if inner["type"] == "rich_text_quote" else inner | quoted
+            case _:
+                if inline := list(_inline(node, ("bold",) if node.type == "heading" else ())):
+                    yield paragraph(*inline)
+
+
+def _list(node: Node, depth: int) -> Iterator[Block]:
+    ordered = node.type == "ordered_list"
+    for offset, item in enumerate(node.children, max(int(node.attrs.get("start", 1)) - 1, 0)):
+        begins = bool(item.children) and item.children[0].type == "paragraph"
+        first = list(_inline(item.children[0], ())) if begins else []
+        yield {
+            "type": "rich_text_list",
+            "style": "ordered" if ordered else "bullet",
+            "indent": min(depth, DEEPEST_LIST),
+            **({"offset": offset} if ordered and offset else {}),
+            "elements": [paragraph(*(first or [words(" ")]))],
+        }
+        yield from _blocks(item.children[begins:], depth + 1)
+
+
+def _inline(node: Node, styles: tuple[str, ...]) -> Iterator[Block]:
+    for child in node.children:
+        match child.type:
+            case "text":
+                for number, part in enumerate(_BARE_URL.split(child.content)):
+                    if part:
+                        yield {"type": "link", "url": part} if number % 2 else words(part, *styles)
+            case "code_inline":
+                yield words(child.content or " ", *styles, "code")
+            case "softbreak" | "hardbreak":
+                yield words("\n")
+            case "link" | "image":
+                url, text = str(child.attrs.get("href") or child.attrs.get("src") or ""), _plain(child)
+                if re.match(r"https?://|mailto:", url, re.IGNORECASE) and len(url) <= 2000:
+                    yield words(text or url, *styles) | {"type": "link", "url": url}
+                else:
+                    yield words(f"{text} ({url})", *styles)
+            case kind:
+                yield from _inline(child, (*styles, _STYLES[kind]) if kind in _STYLES else styles)
+
+
+def _plain(node: Node) -> str:
+    return "".join(map(_plain, node.children)) if node.children else node.content or ""
+
+
+def _cell(node: Node) -> str:
+    parts = _inline(node, ())
+    return "".join(
+        f"{p['text']} ({p['url']})" if "url" in p and "text" in p else p.get("text") or p["url"] for p in parts
+    )
+
+
+def _table(node: Node) -> str:
+    rows = [[_cell(cell) for cell in row.children] for part in node.children for row in part.children]
+    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["─" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

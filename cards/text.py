@@ -1,0 +1,76 @@
+"""Making text safe to show, and short enough."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from ..agent.people import is_id
+
+# Letters and marks that draw nothing, beyond the categories that say so.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_IN_PROSE = "\u200c\u200d\ufe0f\u00a0"
+MOST_MENTIONS = 20
+
+# Slack's markup for each @group and e-mail address that could be looked up.
+Mentions = Mapping[str, str]
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def size(text: str) -> int:
+    """Slack does not say what it counts, so we count the larger: UTF-16 units."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def head(text: str, most: int) -> str:
+    return text[:most].encode("utf-16-le", "replace")[: 2 * most].decode("utf-16-le", "ignore")
+
+
+def cut(text: str, most: int) -> str:
+    return text if size(text) <= most else head(text, most - 1) + "…"
+
+
+def line(text: str, most: int) -> str:
+    return cut(visible(" ".join(text[: 4 * most].split()), prose=True), most)
+
+
+def visible(text: str, *, prose: bool = False) -> str:
+    """Spell out what would be unseen or would reorder the text. Prose keeps what emoji and scripts need."""
+
+    def spell(match: re.Match[str]) -> str:
+        char = match[0]
+        hidden = unicodedata.category(char)[0] in "CZ" or _BLANK.match(char)
+        return f"⟨U+{ord(char):04X}⟩" if hidden and not (prose and char in _IN_PROSE) else char
+
+    return re.sub(r"[^\n\t -~]", spell, text)
+
+
+def inert(text: str, most: int) -> str:
+    """One line of someone's words for use inside mrkdwn, where it can open no formatting of its own."""
+    return "`" + escape(line(text, most).replace("`", "ˋ") or " ") + "`"
+
+
+def user(person: str) -> str:
+    return f"<@{person}>" if re.fullmatch(r"[UW][A-Z0-9_]+", person) else escape(line(person, 80))
+
+
+def people(entries: Iterable[str], mentions: Mentions) -> str:
+    named = [user(entry) if is_id(entry) else mentions.get(entry) or escape(line(entry, 80)) for entry in entries]
+    more = f" and {len(named) - MOST_MENTIONS} more" if len(named) > MOST_MENTIONS else ""
+    return ", ".join(named[:MOST_MENTIONS]) + more
+
+
+def when(at: float) -> str:
+    """A time that each reader sees in their own time zone."""
+    return f"<!date^{int(at)}^{{date_short_pretty}} at {{time}}|{datetime.fromtimestamp(at, UTC):%b %d at %H:%M} UTC>"
+
+
+def link(url: str | None, label: str) -> str:
+    return f"<{escape(url)}|{label}>" if url else label
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

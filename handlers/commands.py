@@ -1,0 +1,56 @@
+"""The slash command."""
+
+from slack_bolt.async_app import AsyncAck
+
+from ..agent.events import Origin
+from ..cards import lists
+from ..cards.blocks import Message, notice
+from . import intake, typed
+from .desk import App, Desk, explain
+from .overview import overview
+from .slack import Json
+
+
+def register(app: App, desk: Desk) -> None:
+    async def on_command(ack: AsyncAck, body: Json) -> None:
+        task = await desk.in_time(_answer(desk, body))
+
+        async def respond_late() -> None:
+            if late := await task:
+                await desk.slack.respond(body["response_url"], late)
+
+        if not task.done():
+            desk.spawn(respond_late())
+        reply = task.result() if task.done() else None
+        await (ack(text=reply.text, blocks=reply.blocks) if reply else ack())
+
+    app.command(desk.command)(on_command)
+
+
+async def _answer(desk: Desk, body: Json) -> Message | None:
+    try:
+        return await _handle(desk, body)
+    except Exception as error:
+        return notice(explain(error, "request"))
+
+
+async def _handle(desk: Desk, body: Json) -> Message | None:
+    user, text = body["user_id"], await intake.text_of(desk, body.get("text") or "")
+    match typed.keyword(text):
+        case "help":
+            return intake.help_message(desk)
+        case "status":
+            return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
+        case None:
+            pass
+    # We cannot post in a DM between two people, and a user id stands for that user's DM with us.
+    direct = body["channel_id"].startswith("D")
+    origin = Origin(channel=user if direct else body["channel_id"], direct=direct)
+    callee, request = intake.choose(desk, text)
+    if intake.needs_form(callee):
+        await intake.open_form(desk, user, body["trigger_id"], callee, origin)
+        return None
+    await intake.start(desk, user, callee, request, origin, f"command:{body['trigger_id']}")
+    return (
+        notice(f"Started. You can follow it in your DM with <@{desk.slack.identity['user_id']}>.") if direct else None
+    )

@@ -1,0 +1,140 @@
+"""Who is who in the workspace: people, user groups and channels, each cached for a short, stated time."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..agent import clock
+from ..agent.errors import Transient
+from ..agent.people import Person, is_group, is_id
+from .slack import Json, Slack, SlackFailure
+
+GROUP_SECONDS = 10
+PERSON_SECONDS = 60
+CHANNEL_SECONDS = 300
+MOST_CACHED = 5_000
+# In a larger group, guests and former staff are not looked for until they click.
+MOST_VETTED = 25
+_ABSENT = ("user_not_found", "users_not_found", "user_not_visible", "channel_not_found", "no_such_subteam")
+
+
+@dataclass(frozen=True)
+class Profile:
+    person: Person
+    active: bool
+    # Not a guest, a bot or someone from another organisation.
+    full: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    members: frozenset[str]
+
+
+class SlackDirectory:
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+        self._cache: dict[tuple[object, ...], tuple[float, asyncio.Task[Json | None]]] = {}
+
+    async def _ask(self, seconds: float, method: str, **arguments: Any) -> Json | None:
+        """Slack's answer, or None if there is no such thing. Callers at the same moment share one request."""
+        key, now = (method, *arguments.values()), clock.now()
+        until, task = self._cache.get(key, (0, None))
+        if task is None or until < now or (task.done() and (task.cancelled() or task.exception())):
+            self._cache.pop(key, None)
+            if len(self._cache) >= MOST_CACHED:
+                del self._cache[next(iter(self._cache))]
+            task = asyncio.create_task(self._fetch(method, arguments))
+            self._cache[key] = (now + seconds, task)
+        return await asyncio.shield(task)
+
+    async def _fetch(self, method: str, arguments: Json) -> Json | None:
+        try:
+            return await self._slack.call(method, **arguments)
+        except SlackFailure as failure:
+            # A plan without user groups has none, and we have no scope to look at group DMs.
+            unseen = method == "conversations.info" and failure.among("missing_scope")
+            if unseen or failure.among(*_ABSENT, "plan_upgrade_required"):
+                return None
+            raise Transient(f"Slack did not answer {method} ({failure.code}).", failure.retry_after) from None
+
+    async def profile(self, entry: str) -> Profile | None:
+        """For a user id or an e-mail address."""
+        method, argument = ("users.info", "user") if is_id(entry) else ("users.lookupByEmail", "email")
+        answer = await self._ask(PERSON_SECONDS, method, **{argument: str(entry)})
+        if answer is None:
+            return None
+        user, us = answer["user"], self._slack.identity
+        profile: Json = user.get("profile") or {}
+        grid: Json = user.get("enterprise_user") or {}
+        ours = user.get("team_id", us.get("team_id")) == us.get("team_id")
+        ours = ours or (bool(grid) and grid.get("enterprise_id") == us.get("enterprise_id"))
+        active = not (user.get("deleted") or user.get("is_bot"))
+        outside = any(user.get(flag) for flag in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+        name = user.get("real_name") or profile.get("real_name") or user.get("name") or ""
+        return Profile(Person(user["id"], name, profile.get("email")), active, active and ours and not outside)
+
+    async def person(self, user: str) -> Person:
+        profile = await self.profile(user)
+        return profile.person if profile else Person(user)
+
+    async def groups(self) -> dict[str, Group]:
+        """Every user group, by its @handle. One request covers them all, which its low rate limit calls for."""
+        answer = await self._ask(GROUP_SECONDS, "usergroups.list", include_users=True) or {}
+        groups: dict[str, Group] = {}
+        for group in answer.get("usergroups") or ():
+            listing = group
+            if "users" not in group and group.get("user_count") != 0:
+                listing = await self._ask(GROUP_SECONDS, "usergroups.users.list", usergroup=group["id"]) or {}
+            groups[f"@{group['handle'].lower()}"] = Group(group["id"], frozenset(listing.get("users") or ()))
+        return groups
+
+    async def entries(self, person: str, among: Sequence[str] | None = None) -> list[str]:
+        """The ways in which a list of people can name this person. `among` spares needless requests."""
+        profile = await self.profile(person)
+        if profile is None or not profile.full:
+            return [person]
+        groups = await self.groups() if among is None or any(map(is_group, among)) else {}
+        address = [profile.person.email.lower()] if profile.person.email else []
+        return [person, *address, *(handle for handle, group in groups.items() if person in group.members)]
+
+    async def includes(self, people: Sequence[str] | None, person: str) -> bool:
+        if people is None:
+            return bool((profile := await self.profile(person)) and profile.full)
+        if person in people or all(map(is_id, people)):
+            return person in people
+        return not set(people).isdisjoint(await self.entries(person, people))
+
+    async def expand(self, people: Sequence[str]) -> set[str]:
+        groups = await self.groups() if any(map(is_group, people)) else {}
+        members = {member for entry in people if entry in groups for member in groups[entry].members}
+        named = [entry for entry in people if not is_group(entry)]
+        if len(members) + len(named) > MOST_VETTED:
+            everyone, vetted = members | set(filter(is_id, named)), [entry for entry in named if not is_id(entry)]
+        else:
+            everyone, vetted = set[str](), [*named, *members]
+        for entry, profile in zip(vetted, await asyncio.gather(*map(self.profile, vetted)), strict=True):
+            # Slack may not show us someone from another organisation, who still counts if listed by id.
+            if is_id(entry) and entry in named and (profile is None or profile.active):
+                everyone.add(entry)
+            elif profile and profile.full:
+                everyone.add(profile.person.id)
+        return everyone
+
+    async def mentions(self, people: Iterable[str]) -> dict[str, str]:
+        """Markup that notifies each group and address."""
+        found: dict[str, str] = {}
+        for entry in people:
+            if is_group(entry) and (group := (await self.groups()).get(entry)):
+                found[entry] = f"<!subteam^{group.id}>"
+            elif not (is_id(entry) or is_group(entry)) and (profile := await self.profile(entry)):
+                found[entry] = f"<@{profile.person}>"
+        return found
+
+    async def is_private(self, channel: str) -> bool:
+        answer = (
+            None if channel.startswith("D") else await self._ask(CHANNEL_SECONDS, "conversations.info", channel=channel)
+        )
+        return answer is None or any(answer["channel"].get(flag) for flag in ("is_private", "is_im", "is_mpim"))

@@ -1,0 +1,90 @@
+"""Turning a request into a run, however it arrived."""
+
+import json
+from typing import Any
+
+from ..agent import decisions
+from ..agent.agents import Agent
+from ..agent.errors import Refused
+from ..agent.events import Arguments, Origin
+from ..agent.people import Person
+from ..agent.tools import Callee
+from ..agent.workflows import Workflow
+from ..cards import lists, modals
+from ..cards.blocks import Block, Message
+from ..cards.forms import Form
+from ..store.outbox import Pace
+from . import typed
+from .desk import Desk
+
+MOST_NAMED = 10
+
+
+async def text_of(desk: Desk, wire: str) -> str:
+    bot = desk.slack.identity["user_id"]
+    others = [user for user in typed.mentioned(wire) if user != bot][:MOST_NAMED]
+    people = [await desk.directory.person(user) for user in others]
+    return typed.as_typed(wire, bot, {person.id: person.name for person in people if person.name != person})
+
+
+def choose(desk: Desk, text: str) -> tuple[Callee, str]:
+    """Who takes the request, and the rest of it."""
+    served = list(desk.host.served.values())
+    first, rest = [*text.split(None, 1), "", ""][:2]
+    for callee in served if len(served) > 1 else ():
+        if typed.bare(first).replace("-", "_") == typed.bare(callee.name).replace("-", "_"):
+            return callee, rest.strip()
+    return served[0], text
+
+
+def needs_form(callee: Callee) -> bool:
+    return isinstance(callee, Workflow) and bool(callee.parameters.names)
+
+
+def help_message(desk: Desk) -> Message:
+    served = [
+        (name, callee.summary if isinstance(callee, Agent) else callee.description, needs_form(callee))
+        for name, callee in desk.host.served.items()
+    ]
+    return lists.help_message(desk.command, served)
+
+
+async def admit(desk: Desk, user: str, callee: Callee) -> Person:
+    """The requester, provided that they may use this agent and are not flooding us."""
+    if wait := await desk.outbox.turn(f"person:{user}", Pace(60 / desk.requests_per_minute, desk.requests_per_minute)):
+        limit = f"One person may make {desk.requests_per_minute} requests a minute"
+        raise Refused(f"{limit}, so I did not take this one. Try again in {max(round(wait), 1)} s.")
+    if not await desk.directory.includes(callee.users, user):
+        whom = "full members of this workspace" if callee.users is None else "certain people"
+        raise Refused(f"Sorry, {callee.name} is only for {whom}.")
+    return await desk.directory.person(user)
+
+
+async def start(desk: Desk, user: str, callee: Callee, given: str | Arguments, origin: Origin, key: str) -> None:
+    """Start a run from text or, for a workflow, from its arguments."""
+    requester = await admit(desk, user, callee)
+    if isinstance(callee, Workflow):
+        asked = callee.asked(given if isinstance(given, dict) else {}, requester, origin)
+    else:
+        asked = decisions.ask(callee.name, str(given), requester, origin=origin)
+    await desk.store.start(asked, key)
+
+
+def place(callee: Callee, origin: Origin) -> str:
+    """What a workflow's form carries along: which workflow, and where its run will be shown."""
+    return json.dumps({"name": callee.name, "origin": origin.model_dump()})
+
+
+def from_place(desk: Desk, carried: str) -> tuple[Callee, Origin]:
+    fields: dict[str, Any] = json.loads(carried)
+    if fields["name"] not in desk.host.served:
+        raise Refused(f"I no longer serve {fields['name']}.")
+    return desk.host.served[fields["name"]], Origin.model_validate(fields["origin"])
+
+
+async def open_form(desk: Desk, user: str, trigger: str, callee: Callee, origin: Origin) -> None:
+    await admit(desk, user, callee)
+    view: Block = modals.workflow(
+        callee.name, callee.description, Form(callee.parameters.schema), place(callee, origin)
+    )
+    await desk.slack.call("views.open", trigger_id=trigger, view=view)

@@ -1,0 +1,114 @@
+"""Mentions and DMs: new requests, and replies that answer or steer a run."""
+
+from slack_bolt import BoltResponse
+
+from ..agent import decisions, reviewing
+from ..agent.errors import Invalid, Missing, Refused, Stuck
+from ..agent.events import Origin
+from ..agent.scope import Scope
+from ..agent.state import Run, Wait
+from ..cards import lists
+from ..cards.blocks import Message, notice
+from ..cards.forms import Form, choices
+from . import attachments, intake, typed
+from .desk import App, Desk, explain
+from .overview import is_theirs, overview
+from .slack import Json, SlackFailure
+
+_FROM_PEOPLE = (None, "file_share", "thread_broadcast")
+
+
+def register(app: App, desk: Desk) -> None:
+    async def on_message(event: Json) -> BoltResponse:
+        ours = event["type"] == "app_mention" or event.get("channel_type") == "im"
+        typed_by_someone = event.get("subtype") in _FROM_PEOPLE and "user" in event and not event.get("bot_id")
+        if not ours or not typed_by_someone or event.get("edited"):
+            return BoltResponse(status=200)
+        task = await desk.in_time(_receive(desk, event))
+        # Without an acknowledgement Slack sends the event again, and its key makes that harmless.
+        return BoltResponse(status=200 if task.done() and task.exception() is None else 503)
+
+    for event in ("app_mention", "message"):
+        app.event(event)(on_message)
+
+
+async def _receive(desk: Desk, event: Json) -> None:
+    try:
+        reply = await _handle(desk, event)
+    except (Refused, Invalid, Stuck, Missing, SlackFailure) as error:
+        reply = notice(explain(error, "request"))
+    if reply and event["channel"].startswith("D"):
+        desk.spawn(desk.slack.post(event["channel"], reply, event.get("thread_ts")))
+    elif reply:
+        desk.spawn(desk.slack.whisper(event["channel"], event["user"], reply, event.get("thread_ts")))
+
+
+async def _handle(desk: Desk, event: Json) -> Message | None:
+    user, channel, files = event["user"], event["channel"], event.get("files", ())
+    key = f"message:{channel}:{event['ts']}"
+    text = await intake.text_of(desk, event.get("text") or "")
+    earlier = await desk.store.in_thread(channel, event["thread_ts"], user) if event.get("thread_ts") else None
+    if earlier and (earlier.run.id == decisions.new_id(key) or key in earlier.run.seen):
+        return None
+    questions = _questions(earlier.run) if earlier else []
+    keyword = None if files or (questions and text) else typed.keyword(text)
+    if keyword == "help":
+        return intake.help_message(desk)
+    if keyword == "status":
+        return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
+    attached = await attachments.read(desk.slack, files)
+    if earlier and len(questions) == 1:
+        return await _answer(Scope(desk.host, earlier), questions[0], (text + attached).strip(), key)
+    if earlier and (decisions.listeners(earlier.run) or not earlier.run.ending):
+        return await _steer(desk, Scope(desk.host, earlier), (text + attached).strip(), key)
+
+    origin = Origin(channel=channel, thread=event.get("thread_ts") or event["ts"], direct=channel.startswith("D"))
+    callee, request = intake.choose(desk, text)
+    if intake.needs_form(callee):
+        return lists.form_offer(callee.name, intake.place(callee, origin))
+    await intake.start(desk, user, callee, (request + attached).strip(), origin, key)
+    return None
+
+
+def _questions(run: Run) -> list[Wait]:
+    """The open questions that are put to the requester."""
+    asked = [wait for wait in run.open_waits if wait.kind == "question"]
+    return [wait for wait in asked if run.requester in run.reviewers(wait) and is_theirs(run, wait, run.requester)]
+
+
+async def _answer(scope: Scope, question: Wait, text: str, key: str) -> Message | None:
+    schema = question.answer_schema or {}
+    if not Form(schema).whole:
+        return notice("That question has a form. Use *Answer* on its card.")
+    chosen = [value for label, value in choices(schema) if typed.bare(label) == typed.bare(text)]
+    value = chosen[0] if len(chosen) == 1 else text
+    try:
+        await reviewing.answer(scope, question.id, scope.run.requester, value, key)
+    except Invalid as error:
+        raise Refused(f"That does not answer the question: {error}") from None
+    except decisions.Settled:
+        # The same message, delivered twice at once.
+        if key not in scope.run.seen:
+            raise
+    return None
+
+
+async def _steer(desk: Desk, scope: Scope, text: str, key: str) -> Message | None:
+    run = scope.run
+    if run.agent not in desk.host.served:
+        raise Missing(f"the agent {run.agent}")
+    await intake.admit(desk, run.requester, desk.host.served[run.agent])
+    written = await scope.journal.commit(
+        lambda run, now: [] if key in run.seen else decisions.steer(run, run.requester, text, key)
+    )
+    kinds = [wait.kind for wait in scope.run.open_waits if wait.stages or wait.kind == "pause"]
+    if not written or not kinds:
+        return None
+    if "pause" in kinds:
+        return notice("Noted. The agent will read that once you resume the run.")
+    if set(kinds) == {"question"}:
+        return notice("Noted. The questions above still stand: answer each on its card.")
+    return notice(
+        "Noted. The agent will read that at its next turn. The open card still stands: "
+        "a message neither approves nor changes it. To withdraw it, cancel the run."
+    )

@@ -1,0 +1,125 @@
+"""Slack's Web API, with one error for every way in which a call can fail."""
+
+from collections.abc import Awaitable
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from ..cards.blocks import Message
+
+Json = dict[str, Any]
+TIMEOUT = 15
+
+# Everything else either passes or is a fault of the set-up, which someone will mend: both are retried.
+BAD_PLACE = (
+    "channel_not_found",
+    "not_in_channel",
+    "is_archived",
+    "restricted_action",
+    "messages_tab_disabled",
+    "cannot_reply_to_message",
+    "cannot_dm_bot",
+    "user_not_found",
+    "user_disabled",
+    "user_not_in_channel",
+    "ekm_access_denied",
+    "thread_not_found",
+    "thread_locked",
+)
+BAD_CONTENT = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long", "no_text")
+GONE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "block_mismatch")
+
+
+class SlackFailure(Exception):
+    def __init__(self, code: str, retry_after: float | None = None) -> None:
+        super().__init__(code)
+        self.code, self.retry_after = code, retry_after
+
+    def among(self, *codes: str) -> bool:
+        return self.code.startswith(codes)
+
+
+async def checked(call: Awaitable[Any]) -> Any:
+    try:
+        return await call
+    except SlackApiError as error:
+        response: Any = error.response  # pyright: ignore[reportUnknownMemberType]
+        status, data = getattr(response, "status_code", "error"), getattr(response, "data", None)
+        wait = str(response.headers.get("Retry-After", ""))
+        code = response.get("error") if isinstance(data, dict) else None
+        raise SlackFailure(code or f"http_{status}", float(wait) if wait.isdecimal() else None) from None
+    except (aiohttp.ClientError, SlackClientError, TimeoutError) as error:
+        raise SlackFailure(f"unreachable: {type(error).__name__}") from None
+
+
+class Slack:
+    def __init__(self, token: str, api_url: str) -> None:
+        self._token = token
+        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT))
+        # The SDK's own retry would post twice whenever a connection drops after Slack has taken the post.
+        self.client = AsyncWebClient(
+            token, base_url=api_url.rstrip("/") + "/", session=self._session, timeout=TIMEOUT, retry_handlers=[]
+        )
+        self.identity: Json = {}
+        self.scopes: set[str] | None = None
+
+    async def sign_in(self) -> None:
+        client: Any = self.client
+        response = await checked(client.auth_test())
+        granted = response.headers.get("x-oauth-scopes")
+        self.identity = response.data
+        self.scopes = None if granted is None else {scope.strip() for scope in granted.split(",")}
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def call(self, method: str, **arguments: Any) -> Json:
+        return await checked(getattr(self.client, method.replace(".", "_"))(**arguments))
+
+    async def post(self, channel: str, message: Message, thread: str | None = None) -> Json:
+        quiet = {"unfurl_links": False, "unfurl_media": False}
+        return await self._send("chat.postMessage", message, channel=channel, thread_ts=thread, **quiet)
+
+    async def update(self, channel: str, ts: str, message: Message) -> None:
+        await self._send("chat.update", message, channel=channel, ts=ts)
+
+    async def whisper(self, channel: str, user: str, message: Message, thread: str | None = None) -> None:
+        await self._send("chat.postEphemeral", message, channel=channel, user=user, thread_ts=thread)
+
+    async def _send(self, method: str, message: Message, **arguments: Any) -> Json:
+        arguments |= {"text": message.text, "parse": "none"}
+        try:
+            return await self.call(method, blocks=message.blocks, **arguments)
+        except SlackFailure as failure:
+            if not failure.among(*BAD_CONTENT):
+                raise
+        return await self.call(method, blocks=message.simplified().blocks, **arguments)
+
+    async def respond(self, response_url: str, message: Message) -> None:
+        """Tell only the person who acted, without touching the message that they clicked."""
+        body = {"response_type": "ephemeral", "replace_original": False, "text": message.text, "blocks": message.blocks}
+        (await checked(self._session.post(response_url, json=body, raise_for_status=True))).release()
+
+    async def download(self, url: str, most: int) -> tuple[str, bytes]:
+        """A file's content type and up to `most` + 1 of its bytes. The token goes to Slack and nowhere else."""
+        host = urlsplit(url).hostname or ""
+        if host != urlsplit(self.client.base_url).hostname and not host.endswith((".slack.com", ".slack-gov.com")):
+            raise SlackFailure("not_kept_in_slack")
+
+        async def fetch() -> tuple[str, bytes]:
+            headers, content = {"Authorization": f"Bearer {self._token}"}, b""
+            async with self._session.get(url, headers=headers, raise_for_status=True, allow_redirects=False) as got:
+                while len(content) <= most and (chunk := await got.content.read(most + 1 - len(content))):
+                    content += chunk
+                return got.content_type, content
+
+        return await checked(fetch())
+
+    def permalink(self, channel: str, ts: str, thread: str | None) -> str:
+        base = str(self.identity.get("url") or "https://slack.com/").rstrip("/")
+        return f"{base}/archives/{channel}/p{ts.replace('.', '')}" + (
+            f"?thread_ts={thread}&cid={channel}" if thread else ""
+        )

@@ -1,0 +1,76 @@
+"""A real Redis, the sandbox and a scripted model, for every test that asks."""
+
+import os
+import secrets
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from harness import Clock, World, redis_program, workspace
+from signoff.agent import clock as engine_clock
+from signoff.sandbox import ScriptedModel
+from signoff.store.runs import Store
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's settings, .env or private stores."""
+    saved = dict(os.environ)
+    for name in saved:
+        if name.startswith(("SLACK_", "SIGNOFF_", "OPENAI_", "REDIS_")):
+            del os.environ[name]
+    os.environ["SIGNOFF_DATA_DIR"] = str(tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    yield
+    os.environ.clear()
+    os.environ.update(saved)
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        socket = Path(folder, "redis.sock")
+        command = [redis_program(), "--port", "0", "--unixsocket", socket, "--save", "", "--appendonly", "yes"]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server:
+            while not socket.exists() and server.poll() is None:
+                time.sleep(0.01)
+            yield f"unix://{socket}"
+            server.kill()
+
+
+@pytest.fixture
+async def store(redis_url):
+    opened = Store(redis_url, f"test-{secrets.token_hex(4)}", lease_seconds=1)
+    await opened.prepare()
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock.advance(hours=1)` moves the time that Signoff sees in this process."""
+    moved = Clock()
+    monkeypatch.setattr(engine_clock, "now", moved.now)
+    return moved
+
+
+@pytest.fixture
+async def model():
+    """The model that `agent.run` and every bot reach. Set `model.script`."""
+    async with ScriptedModel(lambda turn: "Hello.") as scripted:
+        os.environ["OPENAI_BASE_URL"] = scripted.base_url
+        yield scripted
+    assert scripted.violations == []
+
+
+@pytest.fixture
+async def world(redis_url, model, clock):
+    async with workspace() as slack:
+        made = World(slack, model, clock, redis_url)
+        try:
+            yield made
+        finally:
+            await made.close()
+    assert slack.violations == []
