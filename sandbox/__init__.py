@@ -1,6 +1,7 @@
 """Loopback stand-ins for Slack and for a model provider, for tests and for trying agents by hand."""
 
 from .gateway import Delivery
+from .history import keeping_history
 from .model import Call, Hang, Raw, ScriptedModel
 from .records import Message, Suggestion, View
 from .server import Sandbox
@@ -17,4 +18,5 @@ __all__ = [
     "Suggestion",
     "Turn",
     "View",
+    "keeping_history",
 ]

@@ -40,6 +40,8 @@ class Page:
             web.get("/static/{name}", self._static),
             web.get("/page/files/{id}", self._file),
             web.get("/page/live", self._live),
+            web.get("/page/messages", self._listing),
+            web.post("/page/act", self._scripted),
         ]
 
     async def _static(self, request: web.Request) -> web.Response:
@@ -54,6 +56,25 @@ class Page:
             raise web.HTTPNotFound
         saved = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"}
         return web.Response(body=file.content, headers=_HEADERS | saved)
+
+    async def _listing(self, _: web.Request) -> web.Response:
+        """For a script: the messages as a person reads them."""
+        listed = [
+            {"channel": m.channel, "ts": m.ts, "thread": m.thread_ts, "user": m.user, "text": m.shown}
+            | {"buttons": m.buttons}
+            for m in self._workspace.messages()
+        ]
+        return web.json_response(listed)
+
+    async def _scripted(self, request: web.Request) -> web.Response:
+        """For a script: one action, as the page would send it."""
+        try:
+            return web.json_response(await self._act(await request.json()))
+        except KeyError as error:
+            problem = f"Missing or unknown: {error}"
+        except (AttributeError, LookupError, PermissionError, SlackError, TypeError, ValueError) as error:
+            problem = str(error)
+        return web.json_response({"error": problem}, status=400)
 
     async def _live(self, request: web.Request) -> web.StreamResponse:
         socket = web.WebSocketResponse(max_msg_size=16 * 2**20, compress=False)
@@ -116,7 +137,7 @@ class Page:
 
     async def _send(self, user: str, action: Json) -> Delivery:
         workspace, text, thread = self._workspace, action["text"], action.get("thread")
-        files = [(file["name"], base64.b64decode(file["content"])) for file in action["files"]]
+        files = [(file["name"], base64.b64decode(file["content"])) for file in action.get("files", ())]
         if not text.startswith("/"):
             return await workspace.say(user, action["channel"], workspace.markup.from_typing(text), thread, files)
         if thread or files:
@@ -129,7 +150,9 @@ class Page:
         if "view" in where:
             on = workspace.views.get((user, where["view"]))
         else:
-            on = workspace.find(where["channel"], where["ts"], where["only_for"])
+            on = workspace.find(where["channel"], where["ts"], where.get("only_for"))
+        if on and "label" in action:
+            return await workspace.click(user, on, action["label"])
         labels: list[str] = []
         for label, block_id, button in on.controls if on else ():
             # The whole button must match: its value may have changed since the page drew it.
@@ -178,13 +201,19 @@ class Page:
             "messages": [self._message(message) for message in sorted(messages, key=lambda m: m.ts)],
         }
 
-    def _message(self, message: Message) -> Json:
-        workspace, pinged = self._workspace, set(message.notified)
-        for id in message.notified:
+    def _people(self, pings: frozenset[str], channel: str) -> list[str]:
+        workspace, found = self._workspace, set(pings)
+        for id in pings:
             if id in workspace.groups:
-                pinged |= workspace.groups[id].members
+                found |= workspace.groups[id].members
             elif id in BROADCASTS:
-                pinged |= workspace.channels[message.channel].members
+                found |= workspace.channels[channel].members
+        return [id for id in workspace.people if id in found]
+
+    def _message(self, message: Message) -> Json:
+        workspace = self._workspace
+        # A message that has buttons and calls for people is waiting for one of them.
+        awaited = self._people(message.addressed, message.channel) if message.controls else []
         return {
             "channel": message.channel,
             "ts": message.ts,
@@ -194,7 +223,14 @@ class Page:
             "only_for": message.only_for,
             "edits": message.edits,
             "blocks": message.expanded,
-            "pinged": sorted(pinged),
+            "pinged": self._people(message.notified, message.channel),
+            "waiting": {
+                "for": awaited,
+                "title": message.shown.partition("\n")[0],
+                "key": message.controls[0][2].get("value"),
+            }
+            if awaited
+            else None,
             "files": [file.wire() for file in message.files],
         }
 

@@ -18,10 +18,12 @@ class SlackError(Exception):
 
 
 class Suggestion(NamedTuple):
-    """A request that the page offers in one click."""
+    """A request that the page offers in one click. A `draft` is put in the box to be filled in, not sent."""
 
     label: str
     text: str
+    about: str = ""
+    draft: bool = False
 
 
 @dataclass
@@ -136,6 +138,11 @@ class Message(Surface):
     def pings(self) -> frozenset[str]:
         """Whom this text and these blocks mention: user ids, group ids, here, channel, everyone."""
         return pings([self._text, *self.expanded])
+
+    @property
+    def addressed(self) -> frozenset[str]:
+        """Whom the notification text mentions, leaving out those who are only named in the blocks."""
+        return pings([self._text])
 
     @property
     def notified(self) -> frozenset[str]:

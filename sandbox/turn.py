@@ -33,6 +33,8 @@ class Turn:
     messages: list[Said] = field(default_factory=list[Said])
     request: str = ""
     results: list[Result] = field(default_factory=list[Result])
+    # Every message and result of the conversation, in order.
+    timeline: list[Said | Result] = field(default_factory=list[Said | Result])
 
 
 class Invalid(Exception):
@@ -101,6 +103,7 @@ def _read_items(turn: Turn, items: list[Json]) -> None:
         for id, call in calls.items():
             _need(id in outputs, f"Call {id} has no result right after it.")
             turn.results.append(Result(call["name"], _arguments(call["arguments"]), outputs[id]))
+            turn.timeline.append(turn.results[-1])
         calls.clear()
         outputs.clear()
 
@@ -133,6 +136,7 @@ def _read_message(turn: Turn, role: str, text: str) -> None:
         turn.instructions = f"{turn.instructions}\n\n{text}" if turn.instructions else text
     elif text or role == "user":
         turn.messages.append(Said(role, text))
+        turn.timeline.append(turn.messages[-1])
     if role == "user":
         turn.request, turn.results = text, []
 

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -53,6 +53,8 @@ class Workspace:
         self.files: dict[str, File] = {}
         self.views: dict[tuple[str, str], View] = {}
         self.watchers: set[asyncio.Event] = set()
+        # Told of each message that is posted, edited or (with True) deleted.
+        self.recorders: list[Callable[[Message, bool], None]] = []
         # Each message is filed under every query that finds it, so that no reading scans the workspace.
         self._shelves: defaultdict[tuple[str | None, ...], dict[str, Message]] = defaultdict(dict)
         self._clock = 0
@@ -101,12 +103,12 @@ class Workspace:
         self.channels[channel].members.add(self.bot_user_id)
 
     def dm(self, user: str) -> str:
-        return self._direct(f"D{user}", user, self.bot_user_id)
+        return self.direct(f"D{user}", user, self.bot_user_id)
 
     def dm_between(self, a: str, b: str) -> str:
-        return self._direct("D" + "".join(sorted((a, b))), a, b)
+        return self.direct("D" + "".join(sorted((a, b))), a, b)
 
-    def _direct(self, id: str, *members: str) -> str:
+    def direct(self, id: str, *members: str) -> str:
         # The id follows from the people, so that one stored by the bot still works after a restart.
         self.channels.setdefault(id, Channel(id, "directmessage", set(members), private=True, direct=True))
         return id
@@ -156,22 +158,26 @@ class Workspace:
         elif not self._shelves.get((channel, thread_ts)):
             thread_ts = None  # There is no such thread, so the message lands in the channel.
         ts = self.next_ts()
-        return self._file(
+        return self.shelve(
             Message(channel=channel, ts=ts, thread_ts=thread_ts, user=user, markup=self.markup, **content)
         )
 
     def edit(self, message: Message, **content: Any) -> Message:
         original = message.original or message
-        return self._file(replace(message, original=original, edits=message.edits + 1, **content))
+        return self.shelve(replace(message, original=original, edits=message.edits + 1, **content))
 
     def delete(self, message: Message) -> None:
         for shelf in self._shelves_of(message):
             shelf.pop(message.ts, None)
+        for record in self.recorders:
+            record(message, True)
         self.changed()
 
-    def _file(self, message: Message) -> Message:
+    def shelve(self, message: Message) -> Message:
         for shelf in self._shelves_of(message):
             shelf[message.ts] = message
+        for record in self.recorders:
+            record(message, False)
         self.changed()
         return message
 

@@ -3,6 +3,7 @@
 import { blocks } from "./blocks.js";
 import { composer } from "./composer.js";
 import { $, draw, h, icon, iconButton, toast } from "./dom.js";
+import { showNext, showSuggestions } from "./guide.js";
 import { avatar, showMessages } from "./messages.js";
 import { showModal } from "./modal.js";
 import { openHome, showPeople, showSidebar } from "./navigation.js";
@@ -34,7 +35,15 @@ function ask(text, files = []) {
   return act("send", { channel: ui.channel, text, files });
 }
 
-function suggest(text) {
+function suggest({ text, draft }) {
+  if (draft) {
+    box.value = text;
+    box.focus();
+    const blank = text.indexOf("=") + 1 || text.length;
+    return box.setSelectionRange(blank, blank);
+  }
+  // Whoever asks cannot approve, so suggestions come from the first person and leave the reviewers free.
+  go({ user: world.people[0].id, thread: null });
   // The app is the first member of every workspace, so its handle comes first.
   const mention = `@${world.handles[0]}`;
   const heard = text.startsWith("/") || text.toLowerCase().includes(mention) || ui.channel === me().dm;
@@ -108,7 +117,11 @@ function showConversation() {
   const replies = (ui.thread && threads.get(ui.thread)) || [];
   $("thread").hidden = !ui.thread;
   $("home").hidden = !ui.home;
-  $("messages").hidden = $("compose").hidden = Boolean(ui.home);
+  $("compose").hidden = Boolean(ui.home);
+  const welcome = !top.length && world.suggestions.length > 0 && ui.channel === world.channels[0].id;
+  $("welcome").hidden = !welcome;
+  $("messages").hidden = welcome || Boolean(ui.home);
+  showSuggestions(suggest);
 
   // On a narrow screen the thread covers the channel.
   const uncovered = $("messages").checkVisibility();
@@ -143,12 +156,9 @@ function render() {
   if (!world.people.length) return;
   locate();
   document.body.classList.toggle("menu-open", Boolean(ui.menu));
-  draw($("suggestions"), world.suggestions, () =>
-    world.suggestions.map(({ label, text }) =>
-      h("button", { title: text, onclick: () => suggest(text) }, label),
-    ),
-  );
   showHeadings(channelOf(ui.channel));
+  // Before the messages, which scroll to the end of the room that is left.
+  showNext();
   showConversation();
   showPeople();
   showSidebar();

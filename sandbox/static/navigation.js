@@ -12,7 +12,7 @@ export function openHome() {
   act("home");
 }
 
-function become(person) {
+export function become(person) {
   $("toast").hidePopover();
   const inApp = ui.channel === me().dm;
   const stays = canRead(person.id, ui.channel);

@@ -1,0 +1,163 @@
+"""`signoff demo`: the real bot and a store of its own, against a stand-in for Slack."""
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import socket
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..agent.model import OpenAIModel
+from ..agent.tools import Callee
+from ..sandbox import Sandbox, ScriptedModel, keeping_history
+from . import demo_by_hand, demo_script, demo_workspace, logs
+from .agents_file import load_agents, needs_model
+from .errors import SetupError
+from .manifest import manifest
+from .service import serving, until_signalled
+from .settings import Settings, load_settings
+from .stores import demo_folder, open_store
+
+# Whatever could lead to real work is overridden, even where its value is wrong.
+_OWN: dict[str, Any] = {
+    "slack_bot_token": None,
+    "slack_app_token": None,
+    "slack_signing_secret": None,
+    "slack_api_url": "http://127.0.0.1/",
+    "redis_url": None,
+    "signoff_namespace": "signoff",
+    "signoff_approvals_channel": None,
+    "signoff_ops_channel": None,
+    "signoff_public_url": None,
+    "signoff_command": "/signoff",
+    "signoff_slack_pacing": False,
+}
+_DEFAULTS: dict[str, Any] = {"signoff_log_level": "warning", "signoff_log_format": "text", "signoff_lease_seconds": 10}
+_REAL_MODEL = "Set OPENAI_API_KEY for a real model."
+CONNECT_SECONDS = 60
+
+
+async def demo(file: Path | None, port: int) -> None:
+    _unwind_on_signals()
+    settings = _settings()
+    served = load_agents(file) if file else demo_script.EXAMPLES
+    folder = demo_folder(settings)
+    logs.configure(settings)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(_only_demo(folder))
+        if file is None:
+            # The examples keep their data in the working folder.
+            (folder / "examples").mkdir(exist_ok=True)
+            stack.enter_context(contextlib.chdir(folder / "examples"))
+        # The same ports as last time, where they are free, keep an open tab and earlier result URLs working.
+        ports = _last_ports(folder)
+        slack = Sandbox(manifest(), port=port or _if_free(ports.get("page")))
+        demo_workspace.furnish(slack)
+        if file:
+            demo_workspace.add_named(slack, served, file)
+        try:
+            await stack.enter_async_context(slack)
+        except OSError as error:
+            raise SetupError(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.") from None
+        stack.enter_context(keeping_history(slack, folder / "messages.db"))
+        store = await stack.enter_async_context(open_store(settings, folder))
+
+        model = OpenAIModel()
+        scripted = not (model.key or model.base_url)
+        if scripted:
+            stand_in = ScriptedModel(demo_by_hand.play if file else demo_script.play)
+            await stack.enter_async_context(stand_in)
+            model = OpenAIModel({"OPENAI_BASE_URL": stand_in.base_url})
+        elif not model.problem:
+            model.connect()
+        slack.notice = _notice(served, file, None if scripted else model.name)
+        slack.suggestions = demo_by_hand.offers(served, by_hand=scripted) if file else demo_script.REQUESTS
+
+        tokens = {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
+        settings = settings.model_copy(update={**tokens, "slack_api_url": slack.api_url})
+        with _without_proxies():
+            bot = serving(settings, store, served, model, port=_if_free(ports.get("bot")))
+            service = await stack.enter_async_context(bot)
+        await slack.until(lambda: slack.connections, CONNECT_SECONDS)
+        used = {"page": urlsplit(slack.url).port, "bot": urlsplit(service.url).port}
+        (folder / "ports.json").write_text(json.dumps(used))
+
+        kept = f"Runs and messages are kept in {logs.printable(str(folder))}"
+        print(f"\nThe demo is ready. Open {slack.url}\n\n{slack.notice}\n{kept}\nCtrl-C stops it.", flush=True)
+        await until_signalled()
+
+
+def _unwind_on_signals() -> None:
+    """Until the demo is up, treat these like Ctrl-C, so that a server that was just started is stopped."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task is not None
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            loop.add_signal_handler(number, task.cancel)
+
+
+def _settings() -> Settings:
+    settings = load_settings(**_OWN)
+    unset = {name: value for name, value in _DEFAULTS.items() if name not in settings.model_fields_set}
+    return settings.model_copy(update={**unset, "signoff_data_dir": settings.signoff_data_dir.expanduser().resolve()})
+
+
+@contextlib.contextmanager
+def _only_demo(folder: Path) -> Generator[None]:
+    """Two demos would take each other's runs from the store, and post them in different workspaces."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "demo.lock").open("w")
+    except OSError as error:
+        raise SetupError(f"Cannot write in {folder}: {error.strerror}. Set SIGNOFF_DATA_DIR.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            page = _last_ports(folder).get("page")
+            where = f" at http://127.0.0.1:{page}/" if page else ""
+            advice = "Stop it first, or give this one another SIGNOFF_DATA_DIR."
+            raise SetupError(f"A demo is already running{where}, and two cannot share a store. {advice}") from None
+        yield
+
+
+def _last_ports(folder: Path) -> dict[str, int]:
+    try:
+        return json.loads((folder / "ports.json").read_text())
+    except (OSError, ValueError):
+        return {}
+
+
+def _if_free(port: int | None) -> int:
+    """The port, or 0 for any other."""
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port or 0)):
+        return port or 0
+    return 0
+
+
+@contextlib.contextmanager
+def _without_proxies() -> Generator[None]:
+    """Clients read these as they are made, and Slack's would send even loopback requests to the proxy."""
+    proxies = {name: os.environ.pop(name) for name in list(os.environ) if name.lower().endswith("_proxy")}
+    try:
+        yield
+    finally:
+        os.environ.update(proxies)
+
+
+def _notice(served: Sequence[Callee], file: Path | None, model: str | None) -> str:
+    if not needs_model(served):
+        return "Slack is a stand-in. Your tools run for real."
+    if model:
+        return f"The model is real ({model}), so ask in your own words. Slack is a stand-in, and tools run for real."
+    if file is None:
+        return f"The model is scripted, and knows only the requests offered here. {_REAL_MODEL}"
+    return (
+        "The model is scripted, so name a tool and its arguments yourself: /signoff TOOL name=value. "
+        f"Your tools, policies and workflows run for real. {_REAL_MODEL}"
+    )

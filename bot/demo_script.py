@@ -1,0 +1,286 @@
+"""What stands in for a model when the demo has none: a small script for each example agent.
+
+A script sees only what a model would: the request, later words from people, and the results of its calls.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, get_args
+
+from ..examples import db_access, expense, hr, laptops, payments, rooms, stock, support, writer
+from ..sandbox import Call, Suggestion, Turn
+from ..sandbox.model import Reply
+from ..sandbox.turn import Result, Said
+
+EXAMPLES = [
+    agent
+    for example in (support, payments, hr, rooms, laptops, stock, writer, expense, db_access)
+    for agent in example.agents
+]
+REQUESTS = [
+    Suggestion("Refund an order", "/signoff refund order A-1001", "Start here. Finance approves, edits or rejects it."),
+    Suggestion("Pay a vendor", "/signoff payments pay $4,800 to Sample Supplies", "A manager, then two from finance."),
+    Suggestion("Onboard someone", "/signoff hr onboard Sam Sample as a developer", "A sub-agent waits for security."),
+    Suggestion("Book a room", "/signoff rooms book a room for Friday", "The agent asks you a question."),
+    Suggestion("Order a laptop", "/signoff laptops order a laptop for Sam Sample", "The result comes from outside."),
+    Suggestion("Check the stock", "/signoff stock check shelves 1 to 12", "Slow work to pause, steer or cancel."),
+    Suggestion(
+        "Draft a notice",
+        "/signoff writer announce that the office is closed on Friday",
+        "A manager reviews the result.",
+    ),
+    Suggestion("Claim an expense", "/signoff expense", "A workflow with forms and no model."),
+    Suggestion("Get database access", "/signoff db_access", "Granted on approval, revoked after two hours."),
+]
+FOR_A_MODEL = "For a real model, set `OPENAI_API_KEY` and start the demo again."
+
+
+@dataclass
+class Task:
+    """The conversation since the agent last answered."""
+
+    request: str
+    # What people said while the agent was at work.
+    asides: list[str]
+    results: list[Result]
+    turn: Turn
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Task":
+        start = 0
+        for index, (before, entry) in enumerate(zip(turn.timeline, turn.timeline[1:], strict=False), 1):
+            if (
+                isinstance(before, Said)
+                and isinstance(entry, Said)
+                and (before.role, entry.role) == ("assistant", "user")
+            ):
+                start = index
+        entries = turn.timeline[start:]
+        request, *asides = [entry.text for entry in entries if isinstance(entry, Said) and entry.role == "user"]
+        return cls(request, asides, [entry for entry in entries if isinstance(entry, Result)], turn)
+
+    @property
+    def said(self) -> list[str]:
+        """Everything that people have said in the whole conversation."""
+        return [message.text for message in self.turn.messages if message.role == "user"]
+
+    def output(self, tool: str) -> str | None:
+        return next((result.output for result in reversed(self.results) if result.name == tool), None)
+
+    def find(self, pattern: str, *, ever: bool = False) -> str | None:
+        """The pattern's group in the request or, with `ever`, in the latest message that has it."""
+        texts = reversed(self.said) if ever else [self.request]
+        return next((found[1] for text in texts if (found := re.search(pattern, text, re.IGNORECASE))), None)
+
+
+def _data(output: str) -> Any:
+    """A result as JSON, or None if it is an error or a refusal."""
+    try:
+        return json.loads(output)
+    except ValueError:
+        return None
+
+
+def _report(output: str, verb: str) -> str:
+    """What came of a call whose tool answers with a sentence that begins with `verb`."""
+    note, _, result = output.rpartition("\nResult: ")
+    if result.startswith(verb):
+        return f"{'A reviewer changed it first. ' if note else ''}I {result[0].lower()}{result[1:]}"
+    return f"That did not go through. {result.removeprefix('Error: ').removeprefix('Not run. ')}"
+
+
+_MONEY = r"(\d[\d,]*(?:\.\d+)?)"
+_NAME = r"([^\W\d][\w'’. -]*?)"
+
+
+def _support(task: Task) -> Reply | None:
+    if "list_my_runs" in task.turn.tools and task.find(r"\b(how(?:['’]s| is| are)|what happened|any news|status)\b"):
+        return _my_runs(task)
+    numbers = [*re.findall(r"(?<![\w$])[a-z]-?\d+\b|(?<=order )#?\d+", task.request, re.IGNORECASE)]
+    wants_refund = task.find(r"\b(refund|money back)") and not task.find(r"\b(don['’]?t|not|never|how|was|has)\b")
+    if not (numbers or wants_refund or task.find(r"\b(orders)\b")):
+        return None
+    number = numbers[0] if numbers else wants_refund and task.find(r"\b([a-z]-?\d+)\b", ever=True)
+    if not number:
+        return _offer_orders(task, "Which order do you mean?" if wants_refund else "")
+    order = f"{number[0].upper() if number[0].isalpha() else 'A'}-{re.sub(r'[^0-9]', '', number)}"
+    if (found := task.output("find_order")) is None:
+        return Call("find_order", order=order)
+    if (details := _data(found)) is None:
+        return _offer_orders(task, found.removeprefix("Error: "))
+    bought = f"{details['customer']} paid ${details['paid']} for the {details['item'].lower()}"
+    if not wants_refund:
+        return f"Order {order}: {bought}, and ${details['refunded']} has been refunded."
+    if (outcome := task.output("refund")) is not None:
+        return _report(outcome, "Refunded") + (" I left the other orders alone." if len(numbers) > 1 else "")
+    left = Decimal(details["paid"]) - Decimal(details["refunded"])
+    if not left:
+        return _offer_orders(task, f"Order {order} has been refunded in full already.")
+    rest = task.request.replace(number, "")
+    given = re.search(rf"\$ ?{_MONEY}", rest) or re.search(rf"(?<![\w.-]){_MONEY}(?: dollars| on| of| from|$)", rest)
+    amount = Decimal(given[1].replace(",", "")) if given else left
+    if amount > left:
+        return f"Order {order} has only ${left} left to refund, so I did nothing."
+    share = "all" if amount == Decimal(details["paid"]) else "part"
+    return [f"{bought}, and is to get {share} of it back.", Call("refund", order=order, amount=str(amount))]
+
+
+def _offer_orders(task: Task, opening: str) -> Reply:
+    if (listed := task.output("refundable_orders")) is None:
+        return Call("refundable_orders")
+    if not (orders := _data(listed)):
+        return f"{opening} No order is left to refund.".strip()
+    return f"{opening} These can be refunded: {', '.join(orders)}. Try `/signoff refund order {orders[0]}`.".strip()
+
+
+def _my_runs(task: Task) -> Reply:
+    if (listed := task.output("list_my_runs")) is None:
+        return Call("list_my_runs")
+    lines = [f"- {run['request']}: **{run['status']}**. {run['outcome']}".strip() for run in _data(listed) or ()]
+    return "\n".join(["Your latest requests:", *lines]) if lines else "You have not asked for anything else yet."
+
+
+def _payments(task: Task) -> Reply | None:
+    amount = task.find(rf"\$ ?{_MONEY}") or task.find(rf"\bpay {_MONEY}")
+    vendor = task.find(r"\bto (.+?)(?: for .*)?[.!]?$") or task.find(r"\bpay ([^$\d]+?) \$")
+    if not (amount and vendor):
+        return None
+    if (outcome := task.output("pay_vendor")) is None:
+        return Call("pay_vendor", vendor=vendor, amount=amount.replace(",", ""))
+    return _report(outcome, "Paid")
+
+
+_NEWCOMER = rf"\b(?:onboard|account for) {_NAME}(?: as .*|,.*|[.!])?$"
+_ROLE = r"\bas (?:an? )?(developer|admin|viewer)"
+
+
+def _hr(task: Task) -> Reply | None:
+    if not (name := task.find(_NEWCOMER)):
+        return None
+    if (account := task.output("accounts")) is None:
+        return Call("accounts", request=f"Set up an account for {name} as {task.find(_ROLE) or 'viewer'}.")
+    address = re.search(r"\S+@example\.com", account)
+    if not address or "I gave" not in account:
+        return f"{account}\n\nI have held the welcome e-mail back."
+    if (sent := task.output("send_email")) is None:
+        body = f"Welcome, {name}! Your account is ready: sign in as {address[0]}."
+        return Call("send_email", to=address[0], subject="Welcome aboard", body=body)
+    return f"{account} {_report(sent, 'Put')}"
+
+
+def _accounts(task: Task) -> Reply | None:
+    if not (name := task.find(_NEWCOMER)):
+        return None
+    if (email := task.output("create_account")) is None:
+        return Call("create_account", name=name)
+    if (outcome := task.output("authorize_account")) is None:
+        role = (task.find(_ROLE) or "viewer").lower()
+        return [f"{name} is joining and needs the {role} role.", Call("authorize_account", email=email, role=role)]
+    return f"{name} has an account. {_report(outcome, 'Gave')}"
+
+
+def _rooms(task: Task) -> Reply | None:
+    if not task.find(r"\b(book|room)"):
+        return None
+    words = " ".join([task.request, *(result.output for result in task.results if result.name == "ask_human")]).lower()
+    days = list(get_args(rooms.Day))
+    if not (day := next((day for day in days if day.lower() in words), None)):
+        return Call("ask_human", question="For which day?", choices=days)
+    if (listed := task.output("free_rooms")) is None:
+        return Call("free_rooms", day=day)
+    if not (free := _data(listed)):
+        return f"Every room is taken on {day}. Try another day."
+    if not (room := next((room for room in free if room.lower() in words), None)):
+        return Call("ask_human", question=f"Which room would you like on {day}?", choices=free)
+    if (outcome := task.output("book_room")) is None:
+        return Call("book_room", room=room, day=day)
+    return _report(outcome, "Booked")
+
+
+def _laptops(task: Task) -> Reply | None:
+    if not (person := task.find(rf"\bfor {_NAME}[.!]?$")):
+        return None
+    if (report := task.output("order_laptop")) is None:
+        return Call("order_laptop", person=person)
+    return f"The supplier has reported back on the laptop for {person}:\n> {report}"
+
+
+def _shelves(text: str) -> set[int]:
+    spans = re.findall(r"\b(\d{1,3})\b(?: ?(?:to|through|-|–) ?(\d{1,3})\b)?", text)
+    return {shelf for first, last in spans for shelf in range(int(first), int(last or first) + 1)}
+
+
+def _stock(task: Task) -> Reply | None:
+    if not task.find(r"\b(check|count|shel)"):
+        return None
+    everything = set(range(1, 13))
+    wanted = _shelves(task.request) or everything
+    for aside in list(task.asides):
+        named, words = _shelves(aside), aside.lower()
+        if re.search(r"\b(skip|not|don['’]?t|except|leave)\b", words) and named:
+            wanted = wanted - named
+        elif re.search(r"\b(stop|enough|finish|wrap)\b", words):
+            wanted = {shelf for shelf in wanted if shelf <= max(named, default=0)}
+        elif named:
+            wanted = named if "only" in words else wanted | named
+        else:
+            continue
+        task.asides.remove(aside)
+    done = {result.arguments["shelf"]: _data(result.output) for result in task.results}
+    if left := (wanted & everything) - done.keys():
+        return Call("check_shelf", shelf=min(left))
+    if not (read := {shelf: found for shelf, found in done.items() if found}):
+        return "I checked no shelf. They are numbered 1 to 12."
+    low = [f"- Shelf {shelf}: {found['stock']} {found['item']}" for shelf, found in read.items() if found["low"]]
+    opening = f"Shelves checked: {', '.join(map(str, read))}."
+    return "\n".join([f"{opening} Running low:", *low]) if low else f"{opening} Nothing is running low."
+
+
+def _writer(task: Task) -> Reply | None:
+    first, *feedback = task.said
+    if not (news := re.search(r"\bannounce(?:ment)?:? (?:that )?(.+)", first, re.IGNORECASE | re.DOTALL)):
+        return None
+    facts, short, unmet = [news[1]], False, False
+    for words in (text.split("feedback: ", 1)[-1] for text in feedback):
+        more = re.search(r"\b(?:mention|add|say):? (?:that )?(.+)", words, re.IGNORECASE)
+        shorter = re.search(r"\b(short|brief|too long)", words, re.IGNORECASE)
+        facts += [more[1]] if more else []
+        short, unmet = short or bool(shorter), not (more or shorter)
+    task.asides.clear()
+    body = " ".join(f"{fact[0].upper()}{fact[1:].rstrip('.! ')}." for fact in facts)
+    draft = body if short else f"Hello everyone,\n\n{body} If you have questions, just ask in #general.\n\nThank you!"
+    limits = "\n\n(I am a script, and follow only feedback such as “shorter” or “mention that …”.)"
+    return draft + limits * unmet
+
+
+_SCRIPTS: dict[str, Callable[[Task], Reply | None]] = {
+    support.support.instructions: _support,
+    payments.payments.instructions: _payments,
+    hr.hr.instructions: _hr,
+    hr.accounts.instructions: _accounts,
+    rooms.rooms.instructions: _rooms,
+    laptops.laptops.instructions: _laptops,
+    stock.stock.instructions: _stock,
+    writer.writer.instructions: _writer,
+}
+
+
+def as_example(turn: Turn) -> Reply | None:
+    """The next reply, if the agent is one of the examples and its script knows the request."""
+    task = Task.of(turn)
+    script = next((script for instructions, script in _SCRIPTS.items() if instructions in turn.instructions), None)
+    reply = script and script(task)
+    if isinstance(reply, str) and task.asides:
+        return f"{reply}\n\nI am a script, and could not follow this: “{task.asides[-1]}”"
+    return reply
+
+
+def play(turn: Turn) -> Reply:
+    known = "\n".join(f"- `{request.text}`" for request in REQUESTS)
+    return as_example(turn) or (
+        "I am a script that stands in for a model, and I do not know that request, so I did nothing. "
+        f"These work, with other names and numbers too:\n{known}\n\n{FOR_A_MODEL}"
+    )
