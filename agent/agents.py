@@ -1,11 +1,12 @@
 """`Agent`: instructions, tools and a model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, cast
 
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 
 from . import decisions, limits
 from .arguments import Signature
@@ -36,6 +37,13 @@ class Toolset:
     async def tools(self) -> Sequence[Callee]:
         raise NotImplementedError
 
+    def family(self) -> Iterator[Callee]:
+        """Stand-ins that carry the policies, for checks at start-up."""
+        return iter(())
+
+    def hold(self) -> None:
+        """A host has begun to use this, and will call `close` once."""
+
     async def close(self) -> None:
         """Let go of any process or connection."""
 
@@ -62,6 +70,16 @@ def _parameters(request: Annotated[str, Field(min_length=1)]) -> str:
 _SIGNATURE = Signature(_parameters, "agent", Context)
 
 
+def _settings(owner: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in ("model", "messages", "input", "instructions", "tools", "store", "stream"):
+        if name in given:
+            raise DefinitionError(f"{owner}: `model_settings` cannot set {name!r}, which Signoff sets itself")
+    try:
+        return to_jsonable_python(dict(given))
+    except ValueError as error:
+        raise DefinitionError(f"{owner}: `model_settings` must hold only JSON values ({error})") from None
+
+
 class Agent(Served):
     """A model with tools. Among another agent's tools, it is a sub-agent."""
 
@@ -85,9 +103,13 @@ class Agent(Served):
     ) -> None:
         super().__init__(name, description or f"Hand a task to the {name} agent.", _SIGNATURE, users=users)
         self.verify()
+        if not isinstance(cast(object, instructions), str):
+            raise DefinitionError(f"{name}: `instructions` must be text, not {instructions!r}")
+        if not isinstance(cast(object, tools), Iterable):
+            raise DefinitionError(f"{name}: `tools` must be a list, not {tools!r}")
         self.summary = description
         self.instructions, self.tools, self.model = instructions, list(tools), model
-        self.model_settings = dict(model_settings or {})
+        self.model_settings = _settings(name, model_settings or {})
         self.review = approvals(review, name, ["output"])
         self.pause_when = None if pause_when is None else Callback(pause_when, "`pause_when`")
         self.max_turns = max_turns
@@ -111,10 +133,14 @@ class Agent(Served):
         return named
 
     def family(self) -> Iterator[Callee]:
-        yield self
-        for tool in self.tools:
-            if isinstance(tool, Callee):
-                yield from tool.family()
+        found: list[Callee] = [self]
+        # An agent may be among its own descendants.
+        for member in found:
+            yield member
+            for entry in member.tools if isinstance(member, Agent) else ():
+                found += [
+                    tool for tool in ([entry] if isinstance(entry, Agent) else entry.family()) if tool not in found
+                ]
 
     async def toolbox(self) -> dict[str, Callee]:
         tools: list[Callee] = []

@@ -21,9 +21,9 @@ from pydantic_core import from_json
 
 from .errors import DefinitionError, Invalid
 from .events import Arguments, Values
-from .limits import ARGUMENT_CHARS
+from .limits import ARGUMENT_CHARS, NESTING
 from .redaction import MASK, describe, redact
-from .values import as_text, is_finite, plain, secrets_in
+from .values import as_text, is_finite, plain, secrets_in, too_deep
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def parse(raw: str) -> Arguments:
         raise Invalid({"": f"the arguments are not valid JSON ({error})"}) from None
     if not isinstance(given, dict):
         raise Invalid({"": "the arguments must be a JSON object"})
+    if too_deep(given):
+        raise Invalid({"": f"the arguments are nested more than {NESTING} deep"})
     _require_finite(given)
     return given
 
@@ -161,9 +163,13 @@ class Signature:
     def load_result(self, value: JsonValue) -> Any:
         """A recorded result, as the type that the function's annotation names, if it fits that."""
         try:
-            return TypeAdapter[Any](self.returns).validate_json(json.dumps(value))
+            return self._result.validate_json(json.dumps(value))
         except (ValidationError, PydanticUserError):
             return value
+
+    @cached_property
+    def _result(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.returns)
 
     def _load(self, raw: str) -> BaseModel:
         try:

@@ -11,7 +11,7 @@ from . import events as ev
 from . import limits, outcomes
 from .arguments import Checked
 from .context import Context
-from .errors import Bail, ToolError
+from .errors import ApprovalNeeded, Bail, ToolError
 from .redaction import describe
 from .scope import Scope
 from .state import Call, Run
@@ -41,9 +41,7 @@ class Report:
 
 async def attempt(scope: Scope, call: Call, tool: Callee, checked: Checked) -> Report:
     settle = partial(Report, call.id, call.attempts)
-    # A step that a workflow's approval allowed is as risky as a call with a policy of its own.
-    risky = call.has_policy or scope.run.authority(call) is not None
-    task = asyncio.create_task(_outcome(tool, checked, Context(scope, call, acts=True), risky))
+    task = asyncio.create_task(_outcome(scope, call, tool, checked))
     try:
         await asyncio.wait([task], timeout=tool.timeout)
     except asyncio.CancelledError:
@@ -65,15 +63,19 @@ async def attempt(scope: Scope, call: Call, tool: Callee, checked: Checked) -> R
     return settle(_lost(f"It did not finish within {tool.timeout:g} seconds."))
 
 
-async def _outcome(tool: Callee, checked: Checked, ctx: Context, risky: bool) -> _Outcome:
+async def _outcome(scope: Scope, call: Call, tool: Callee, checked: Checked) -> _Outcome:
+    # A step that a workflow's approval allowed is as risky as a call with a policy of its own.
+    risky = call.has_policy or scope.run.authority(call) is not None
     try:
-        result: Any = await tool.execute(checked.native, ctx)
+        result: Any = await tool.execute(checked.native, Context(scope, call, acts=True))
     except Bail as bail:
         value = bail.result
         return lambda run, call, now: [
             *outcomes.finished(run, call, value),
             *outcomes.stopped(run, "bail", value),
         ]
+    except ApprovalNeeded:
+        return lambda run, call, now: [*_undoubted(run, call), ev.ApprovalDemanded(call=call.id)]
     except Exception as error:
         problem = as_text(plain(str(error))) if isinstance(error, ToolError) else describe(error)
         if isinstance(error, tool.unsure) or (risky and not isinstance(error, ToolError)):
@@ -81,11 +83,8 @@ async def _outcome(tool: Callee, checked: Checked, ctx: Context, risky: bool) ->
         return lambda run, call, now: outcomes.finished(run, call, problem, failed=True)
     if isinstance(result, Pending):
         return lambda run, call, now: _pending(run, call, now, result)
-    try:
-        plain(result)
-    except Exception as error:
-        result = f"{tool.name} ran, but its result cannot be stored as JSON: {describe(error)}"
-    return lambda run, call, now: outcomes.returned(run, call, result)
+    finish = outcomes.returned(scope.run, call, result)
+    return lambda run, call, now: finish(run, call)
 
 
 def _lost(why: str) -> _Outcome:
@@ -93,8 +92,13 @@ def _lost(why: str) -> _Outcome:
 
 
 def _pending(run: Run, call: Call, now: float, pending: Pending) -> list[ev.Event]:
-    doubt = run.wait_on(call)
     until = now + pending.eta.total_seconds() if pending.eta else None
     status = as_text(plain(pending.status))[: limits.SUMMARY_CHARS]
     opened = ev.WaitOpened(wait=run.next_wait, call=call.id, kind="result", prompt=status, until=until)
-    return [ev.WaitClosed(wait=doubt.id, outcome="answered"), opened] if doubt else [opened]
+    return [*_undoubted(run, call), opened]
+
+
+def _undoubted(run: Run, call: Call) -> list[ev.Event]:
+    """Closes the wait that opened because this attempt was taken for lost."""
+    doubt = run.wait_on(call)
+    return [ev.WaitClosed(wait=doubt.id, outcome="answered")] if doubt else []

@@ -7,7 +7,7 @@ import inspect
 import threading
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, cast
 
 from .errors import DefinitionError
 from .limits import CALLBACK_SECONDS
@@ -21,6 +21,12 @@ async def invoke(function: Callable[..., Any], arguments: Mapping[str, Any]) -> 
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:
         raise RuntimeError(f"it called exit({error.code!r})") from None
+    except BaseExceptionGroup as group:
+        # A TaskGroup wraps what its tasks raise, which would hide `ctx.bail` and a workflow's suspension.
+        signal = group.split(Exception)[1]
+        while isinstance(signal, BaseExceptionGroup):
+            signal = cast(BaseExceptionGroup[BaseException], signal).exceptions[0]
+        raise (signal or group) from None
 
 
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:

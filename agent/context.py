@@ -1,6 +1,7 @@
 """`Context`: what a tool, a callback or a workflow knows of its run, and can do to it."""
 
 import asyncio
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -12,6 +13,7 @@ from . import events as ev
 from .errors import Bail, Missing, ToolError
 from .people import Person
 from .policy import Policy, seconds
+from .redaction import MASK
 from .state import Call, Run
 from .values import as_text, plain
 
@@ -27,9 +29,17 @@ cleanups: dict[str, "Tool[..., Any]"] = {}
 
 
 def as_tool(function: "Callable[..., Any] | Callee") -> "Callee":
-    from .tools import Callee, Tool
+    from .tools import Callee
 
-    return function if isinstance(function, Callee) else Tool(function)
+    return function if isinstance(function, Callee) else _wrapped(function)
+
+
+# Each replay of a workflow passes all of its steps again, and building a schema is slow.
+@functools.lru_cache(maxsize=256)
+def _wrapped(function: Callable[..., Any]) -> "Callee":
+    from .tools import Tool
+
+    return Tool(function)
 
 
 def find_cleanup(address: str) -> "Callee":
@@ -60,19 +70,25 @@ class Context:
         )
         self._scope, self._call, self._acts, self._replay = scope, call.id, acts, replay
         self._loop = asyncio.get_running_loop()
-        self._effects = 0
+        self._tells = self._defers = 0
 
     def bail(self, result: object = None) -> NoReturn:
         """End the whole run as done, with this as its output."""
         self._require_acting("bail")
-        raise Bail(plain(result))
+        raise Bail(plain(result, lambda _: MASK))
 
     async def tell(self, text: str, private: bool = False, file: Path | str | tuple[str, bytes] | None = None) -> None:
         """Say something to the requester, once. Private text goes by DM and is erased once delivered.
 
         `file` is a path, or a name and its bytes.
         """
-        if (ordinal := self._next_effect("tell")) is None:
+        self._require_acting("tell")
+        self._tells = ordinal = self._tells + 1
+
+        def made(call: Call) -> bool:
+            return ordinal <= call.told
+
+        if self._already(made):
             return
         if isinstance(file, Path | str):
             file = (Path(file).name, await asyncio.to_thread(Path(file).read_bytes))
@@ -82,15 +98,23 @@ class Context:
             raise ValueError(f"ctx.tell takes up to {most}")
         public, hidden = ("", text) if private else (text, "")
         told = ev.Told(call=self._call, text=public, private=private, private_text=hidden, file=file)
-        await self._once(ordinal, lambda run, now: [told])
+        await self._once(made, lambda run, now: [told])
 
     async def defer(self, tool: Callable[..., Any], /, *, after: timedelta, **arguments: Any) -> None:
         """Schedule an ungated clean-up. It runs when due, or at once if the run is cancelled or fails."""
-        if (ordinal := self._next_effect("defer")) is None:
+        self._require_acting("defer")
+        self._defers = ordinal = self._defers + 1
+
+        def made(call: Call) -> bool:
+            return ordinal in call.deferred
+
+        if self._already(made):
             return
         cleanup, delay = cast("Tool[..., Any]", as_tool(tool)), seconds(after, "`after`", least=0)
-        if cleanup.kind != "tool" or cleanup.policy or "<lambda>" in cleanup.address:
-            raise ValueError(f"ctx.defer takes a named tool that has no policy, which {cleanup.name} is not")
+        if cleanup.kind != "tool" or cleanup.policy:
+            raise ValueError(f"ctx.defer takes a tool that has no policy, which {cleanup.name} is not")
+        if cleanup is not tool and getattr(sys.modules.get(tool.__module__), cleanup.name, None) is not tool:
+            raise ValueError(f"ctx.defer could not find {cleanup.name} again after a restart. Add @tool to it")
         cleanups[cleanup.address] = cleanup
         values = cleanup.signature.store(arguments)
 
@@ -104,10 +128,11 @@ class Context:
                 secrets=values.secrets,
                 due=due,
                 address=cleanup.address,
+                ordinal=ordinal,
             )
             return [requested, ev.WaitOpened(wait=run.next_wait, call=call, kind="timer", until=due)]
 
-        await self._once(ordinal, schedule)
+        await self._once(made, schedule)
 
     async def step(self, function: Callable[..., Any], /, **arguments: Any) -> Any:
         """In a workflow: call a function or tool at most once, and give its recorded result."""
@@ -148,18 +173,16 @@ class Context:
         if self._replay:
             self._replay.stay_suspended()
 
-    def _next_effect(self, what: str) -> int | None:
-        """This effect's number, or None if an earlier attempt or replay has made it."""
-        self._require_acting(what)
-        self._effects += 1
+    def _already(self, made: Callable[[Call], bool]) -> bool:
+        """Whether an earlier attempt or replay has had this effect."""
         call = self._scope.run.calls.get(self._call)
-        return None if call and self._effects <= call.effects else self._effects
+        return call is not None and made(call)
 
-    async def _once(self, ordinal: int, events: Callable[[Run, float], list[ev.Event]]) -> None:
+    async def _once(self, made: Callable[[Call], bool], events: Callable[[Run, float], list[ev.Event]]) -> None:
         def decide(run: Run, now: float) -> list[ev.Event]:
             if self._call not in run.calls:
                 raise ToolError("The call is over, and its run has moved on.")
-            return events(run, now) if ordinal > run.calls[self._call].effects else []
+            return [] if made(run.calls[self._call]) else events(run, now)
 
         # A sync tool gets here through asyncio.run in its own thread, so the write is handed to our loop.
         write = self._scope.journal.commit_fact(decide)

@@ -1,13 +1,14 @@
 """`Continuation`: a whole run as portable data, and the decisions that can be made on it."""
 
 import asyncio
+import json
 import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from pydantic import BaseModel, Field, JsonValue, PrivateAttr, field_serializer, field_validator
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr, ValidationError, field_serializer, field_validator
 from pydantic_core import from_json
 
 from . import clock, decisions, forks, outcomes, rules
@@ -16,7 +17,7 @@ from .errors import Refused
 from .fold import fold
 from .people import Person, trusted
 from .state import Decision, Run, Wait
-from .values import plain
+from .values import as_text, plain
 
 # Stands for whoever filled in a file's `decision` without saying who they are.
 FILE_EDITOR = "file"
@@ -44,6 +45,8 @@ class OpenWait(BaseModel):
         own = wait.kind != "pause" and not wait.review and call.kind != "agent"
         hide = run.hide if masked else str
         arguments = call.values.shown if masked else call.values.arguments
+        if call.due is not None and call.raw:
+            arguments = from_json(call.raw)
         return cls(
             id=run.wait_id(wait.id),
             kind=wait.kind,
@@ -51,8 +54,8 @@ class OpenWait(BaseModel):
             prompt=hide(call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool)),
             call_id=run.call_id(call.id),
             tool=call.tool if own else None,
-            arguments=from_json(hide(call.raw)) if call.due and call.raw else arguments if own else {},
-            preview=wait.preview and hide(wait.preview),
+            arguments=(run.masked(arguments) if masked else arguments) if own else {},
+            preview=run.masked(wait.preview) if masked else wait.preview,
             reviewers=run.reviewers(wait),
             answer_schema=wait.answer_schema,
             until=wait.until,
@@ -68,7 +71,7 @@ def _prompt(wait: Wait, tool: str) -> str:
 class Continuation(BaseModel):
     """A run, at the point where it stopped. As JSON it holds arguments unmasked, and is trusted input."""
 
-    version: int = ev.FORMAT
+    version: int = Field(default=ev.FORMAT, ge=1)
     id: str
     waits: list[OpenWait] = []
     events: list[ev.TaggedEvent] = Field(repr=False)
@@ -82,6 +85,15 @@ class Continuation(BaseModel):
             raise ValueError(f"format {version} is from a newer Signoff; this one reads up to {ev.FORMAT}")
         return version
 
+    @field_validator("waits", mode="before")
+    @classmethod
+    def _decisions_only(cls, waits: object) -> object:
+        """All else about a wait comes from the events, so no other edit can matter."""
+        if not isinstance(waits, list):
+            return waits
+        edited = [cast(dict[str, Any], wait) for wait in cast(list[object], waits) if isinstance(wait, dict)]
+        return [{"id": str(wait.get("id")), "decision": wait.get("decision")} for wait in edited]
+
     @field_serializer("events")
     def _compact(self, events: list[ev.Event]) -> list[Any]:
         return [from_json(ev.encode(event)) for event in events]
@@ -91,9 +103,11 @@ class Continuation(BaseModel):
             raise ValueError("the events do not begin with a request")
         try:
             self._run = fold(self.id, self.events)
+            self._list_waits()
         except LookupError as error:
-            raise ValueError(f"the events are damaged: they refer to {error}, which is not there") from None
-        self._list_waits()
+            raise ValueError(
+                f"the events are damaged: they refer to a call or wait that is not there ({error})"
+            ) from None
 
     @classmethod
     def begin(cls, asked: ev.Asked) -> Self:
@@ -102,12 +116,21 @@ class Continuation(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
+        """Read a saved file, or raise `Refused` with what is wrong with it."""
+        try:
+            return cls.model_validate(json.loads(Path(path).read_bytes()))
+        except ValidationError as error:
+            found = error.errors(include_input=False)[0]
+            cause = ": ".join(filter(None, [".".join(map(str, found["loc"])), found["msg"]]))
+            raise Refused(f"{path} is no continuation that can be read: {cause.replace('Value error, ', '')}") from None
+        except (ValueError, RecursionError) as error:
+            raise Refused(f"{path} is not valid JSON: {error}") from None
 
     def save(self, path: str | Path) -> None:
         """Write the file in one step, readable by its owner only."""
+        content = f"{self.model_dump_json(indent=2)}\n".encode()
         with tempfile.NamedTemporaryFile("wb", dir=Path(path).parent, delete=False) as file:
-            file.write(self.model_dump_json(indent=2).encode())
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         os.replace(file.name, path)
@@ -166,8 +189,7 @@ class Continuation(BaseModel):
             wait = decisions.current(run, number)
             match wait.kind:
                 case "question":
-                    _validate(given, wait.answer_schema or {})
-                    return decisions.answer(run, wait, "", True, given)
+                    return decisions.answer(run, wait, "", True, _validated(given, wait.answer_schema or {}))
                 case "result":
                     return decisions.complete(run, wait.call, given)
                 case "pause":
@@ -240,11 +262,16 @@ class Continuation(BaseModel):
         return wait.id, person, by == FILE_EDITOR or not people or trusted(people, person)
 
 
-def _validate(value: JsonValue, schema: dict[str, Any]) -> None:
-    from jsonschema import ValidationError, validate
+def _validated(value: JsonValue, schema: dict[str, Any]) -> JsonValue:
+    """The answer, with a choice spelled as it was offered."""
+    import jsonschema
 
+    choices: list[JsonValue] = schema.get("enum", [])
+    alike = [choice for choice in choices if as_text(choice).casefold() == as_text(value).strip().casefold()]
+    value = alike[0] if len(alike) == 1 else value
     try:
-        validate(value, schema)
-    except ValidationError as error:
+        jsonschema.validate(value, schema)
+    except jsonschema.ValidationError as error:
         where = ".".join(map(str, error.path))
         raise Refused(f"That is not a valid answer: {where + ': ' if where else ''}{error.message}") from None
+    return value

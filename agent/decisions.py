@@ -8,6 +8,7 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Sequence
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -16,7 +17,7 @@ from . import limits, outcomes
 from .errors import Refused
 from .people import Person, is_id
 from .state import Call, Run, Wait
-from .values import as_text
+from .values import as_text, too_deep
 
 
 class Settled(Refused):
@@ -47,7 +48,7 @@ def ask(
     origin: ev.Origin | None = None,
 ) -> ev.Asked:
     _check_text(request)
-    if not all("role" in message or "type" in message for message in history):
+    if not all(isinstance(m, dict) and ("role" in m or "type" in m) for m in cast(Sequence[object], history)):
         raise Refused('Each message in the history needs a "role" and a "content".')
     values = values or ev.Values()
     return ev.Asked(
@@ -67,6 +68,13 @@ def _check_text(text: str) -> None:
         raise Refused("The request is empty. Say what you need.")
     if len(text) > limits.REQUEST_CHARS:
         raise Refused(f"The request has {len(text):,} characters. The limit is {limits.REQUEST_CHARS:,}.")
+
+
+def _check_size(value: JsonValue, what: str) -> None:
+    if too_deep(value):
+        raise Refused(f"The {what} is nested more than {limits.NESTING} deep.")
+    if len(as_text(value)) > limits.RESULT_CHARS:
+        raise Refused(f"The {what} is over the limit of {limits.RESULT_CHARS:,} characters.")
 
 
 def current(run: Run, wait_id: int, revision: int | None = None) -> Wait:
@@ -127,6 +135,7 @@ def send_back(run: Run, wait: Wait, by: str, listed: bool, feedback: str) -> lis
 def it_ran(run: Run, wait: Wait, by: str, listed: bool, value: JsonValue = None) -> list[ev.Event]:
     _expect(wait, "doubt")
     may_decide(run, wait, by, listed)
+    _check_size(value, "result")
     note = "The call ran, as a person confirmed, but its result was lost." if value is None else ""
     return [
         ev.WaitClosed(wait=wait.id, outcome="answered", by=by or None),
@@ -137,6 +146,7 @@ def it_ran(run: Run, wait: Wait, by: str, listed: bool, value: JsonValue = None)
 def answer(run: Run, wait: Wait, by: str, listed: bool, value: JsonValue, key: str | None = None) -> list[ev.Event]:
     _expect(wait, "question")
     may_decide(run, wait, by, listed)
+    _check_size(value, "answer")
     # A form's answer may hold secrets, which only the workflow's own schema can tell.
     shown = None if isinstance(value, dict) else as_text(value)[: limits.SUMMARY_CHARS]
     if '"password"' in as_text(wait.answer_schema):
@@ -177,15 +187,14 @@ def _awaiting_result(run: Run, call_id: int) -> Call | None:
         return None
     if call.finished:
         raise Refused(f"Call {run.call_id(call_id)} has ended ({call.outcome}) and takes no result.")
-    if call.kind != "tool" or call.phase not in ("running", "unsettled"):
+    if call.kind != "tool" or not call.attempts:
         raise Refused(f"Call {run.call_id(call_id)} has not been started, so it takes no result.")
     return call
 
 
 def complete(run: Run, call_id: int, value: JsonValue, failed: bool = False) -> list[ev.Event]:
     """An outside result. The first one counts, even before the tool has returned `Pending`."""
-    if len(as_text(value)) > limits.RESULT_CHARS:
-        raise Refused(f"The result is over the limit of {limits.RESULT_CHARS:,} characters.")
+    _check_size(value, "result")
     call = _awaiting_result(run, call_id)
     return [ev.ResultReceived(call=call.id, value=value, failed=failed)] if call else []
 

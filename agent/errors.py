@@ -38,6 +38,10 @@ class Invalid(ValueError):
         self.problems = problems
 
 
+class ApprovalNeeded(Exception):
+    """Raised by another framework's tool that has done nothing yet, and will not without approval."""
+
+
 class Transient(Exception):
     """A step failed in a way that time may mend."""
 

@@ -141,6 +141,8 @@ class CallRequested(_Event):
     secrets: list[str] = []
     due: float | None = None
     address: str | None = None
+    # Which of its parent's calls of `ctx.defer` this is.
+    ordinal: int = 0
 
 
 class CallChecked(_Event):
@@ -164,6 +166,13 @@ class CallLost(_Event):
     type: Literal["call_lost"] = "call_lost"
     call: int
     error: str
+
+
+class ApprovalDemanded(_Event):
+    """A tool that was started did nothing, and asked to be approved first."""
+
+    type: Literal["approval_demanded"] = "approval_demanded"
+    call: int
 
 
 class ResultReceived(_Event):
@@ -297,6 +306,7 @@ Event = (
     | CallChecked
     | CallStarted
     | CallLost
+    | ApprovalDemanded
     | ResultReceived
     | Progressed
     | CallFinished

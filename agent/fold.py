@@ -44,9 +44,9 @@ def apply(run: Run, event: ev.Event) -> None:
             if event.due is None:
                 _next_turn(run, event.parent).children.append(event.call)
             else:
-                run.calls[event.parent].effects += 1
+                run.calls[event.parent].deferred.append(event.ordinal)
             call = _add_call(run, event.parent, event.call, event.tool, as_text(event.arguments))
-            call.due, call.address = event.due, event.address
+            call.due, call.address, call.ordinal = event.due, event.address, event.ordinal
             _learn(run, event.secrets)
         case ev.CallChecked():
             call = run.calls[event.call]
@@ -58,9 +58,16 @@ def apply(run: Run, event: ev.Event) -> None:
             call = run.calls[event.call]
             call.phase, call.idempotent, call.retries = "running", event.idempotent, 0
             call.attempts += 1
+            if call.due is not None:
+                # Should the tool that deferred this be run again, it will need cleaning up after again.
+                _undefer(run, call, "tool")
         case ev.CallLost():
             call = run.calls[event.call]
             call.phase, call.summary = "unsettled", _summary(event.error)
+        case ev.ApprovalDemanded():
+            call = run.calls[event.call]
+            call.demanded, call.attempts = True, call.attempts - 1
+            _recheck(call)
         case ev.ResultReceived():
             run.calls[event.call].early = event
         case ev.Progressed():
@@ -77,7 +84,7 @@ def apply(run: Run, event: ev.Event) -> None:
             call.phase, call.outcome, call.summary = "ready", None, _summary(event.problem)
         case ev.Told():
             if event.call in run.calls:
-                run.calls[event.call].effects += 1
+                run.calls[event.call].told += 1
         case ev.WaitOpened():
             _open(run, event)
         case ev.WaitRevised():
@@ -135,6 +142,12 @@ def _add_call(run: Run, parent: int, call: int, tool: str, raw: str) -> Call:
     return run.calls[call]
 
 
+def _undefer(run: Run, cleanup: Call, *kinds: ev.CallKind) -> None:
+    parent = run.calls[cleanup.parent or ev.ROOT]
+    if parent.kind in kinds:
+        parent.deferred = [ordinal for ordinal in parent.deferred if ordinal != cleanup.ordinal]
+
+
 def _next_turn(run: Run, frame_id: int) -> Call:
     """Begin a frame's next turn or step, and forget the finished calls that no card shows."""
     frame = run.calls[frame_id]
@@ -172,6 +185,8 @@ def _open(run: Run, event: ev.WaitOpened) -> None:
     run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, **fields)
     run.next_wait = event.wait + 1
     call = run.calls[event.call]
+    # The approval may have passed only by escalation, which the doubt then needs too.
+    run.waits[event.wait].staffed = event.kind != "doubt" or run.authority(call) is None
     call.retries += event.retry
     call.gated |= event.kind == "approval" and not event.review
     if event.kind == "result":
@@ -236,7 +251,10 @@ def _recheck(call: Call) -> None:
 
 
 def _fork(run: Run, event: ev.Forked) -> None:
-    """Keep what is finished. Forget every wait and vote, and the clean-ups, which stay with the source."""
+    """Keep what is finished, and forget every wait and vote.
+
+    Clean-ups stay with the source. A tool or workflow that goes on in the fork defers its own afresh.
+    """
     if run.retryable:
         _reopen(run)
     run.origin, run.key, run.started = event.origin, event.key, event.at
@@ -245,6 +263,9 @@ def _fork(run: Run, event: ev.Forked) -> None:
         if wait.kind == "approval" and not wait.review:
             run.calls[wait.call].floor = wait.stages
     run.waits, run.seen, run.baseline = {}, [], (run.turns, run.tokens, event.at)
+    for call in run.calls.values():
+        if call.due is not None and not call.finished:
+            _undefer(run, call, "tool", "workflow")
     run.calls = {key: call for key, call in run.calls.items() if call.due is None}
     for call in run.calls.values():
         call.retries = 0
@@ -253,5 +274,6 @@ def _fork(run: Run, event: ev.Forked) -> None:
             parent.children = sorted({*parent.children, call.id})
             _recheck(call)
         elif not call.finished and (call.gated or call.kind not in ("agent", "workflow")):
-            call.attempts = 0
+            call.attempts, call.progress = 0, ""
+            call.told = 0 if call.kind == "tool" else call.told
             _recheck(call)

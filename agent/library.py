@@ -56,15 +56,17 @@ class MemoryJournal:
 
 async def resume(served: Callee, continuation: Continuation) -> None:
     journal, model = MemoryJournal(continuation), OpenAIModel()
+    host = Host({served.name: served}, model_override.get() or model)
     continuation.listen(journal.changed)
     try:
         for wait in list(continuation.waits):
             _take_decision(continuation, wait)
         continuation.apply(lambda run, now: decisions.retry(run, "") if run.retryable else [])
-        await Driver(Host({served.name: served}, model_override.get() or model), journal).drive()
+        await Driver(host, journal).drive()
     finally:
         continuation.listen(None)
         await model.close()
+        await host.close()
 
 
 def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
@@ -74,11 +76,14 @@ def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
     if wait.decision is None or still_open is None:
         return
     decision = wait.decision
+    if wait.kind in ("pause", "timer") and decision is False:
+        return
     if wait.kind not in ("approval", "doubt"):
         continuation.answer(wait.id, decision)
         return
-    fields: dict[str, JsonValue] = decision if isinstance(decision, dict) else {"vote": decision}
-    by, reason = str(fields.get("by") or FILE_EDITOR), fields.get("reason")
+    given: dict[str, JsonValue] = decision if isinstance(decision, dict) else {"vote": decision}
+    fields = {name.strip().lower(): value for name, value in given.items()}
+    by, reason = str(fields.get("by") or FILE_EDITOR).strip(), fields.get("reason")
     match " ".join(str(fields.get("vote")).lower().replace("_", " ").split()):
         case "approve" | "approved" | "yes" | "true" if wait.kind == "approval":
             continuation.approve(wait.id, by)

@@ -6,6 +6,8 @@ CALLS_PER_TURN = 64
 WORKFLOW_STEPS = 1_000
 REQUEST_CHARS = 200_000
 ARGUMENT_CHARS = 100_000
+# Well under the 200 levels at which the JSON parser would refuse the stored event.
+NESTING = 64
 RESULT_CHARS = 256_000
 PREVIEW_CHARS = 100_000
 FILE_BYTES = 5_000_000

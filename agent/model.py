@@ -115,19 +115,20 @@ class OpenAIModel:
             # `create` would walk every message of the history on every turn.
             raw = await client.post(api.path, content=to_json(body), cast_to=bytes)
         except openai.APIStatusError as error:
-            raise _failure(error.status_code, error.body, error.response.headers) from None
+            raise failure(error.status_code, error.body, error.response.headers) from None
         except openai.APIConnectionError as error:
             raise Transient(f"The model could not be reached ({describe(error.__cause__ or error)}).") from None
         try:
             answer = from_json(raw)
             if answer.get("error"):
-                raise _failure(200, answer["error"], {})
+                raise failure(200, answer["error"], {})
             return api.read(answer)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
 
 
-def _failure(status: int, body: object, headers: Mapping[str, str]) -> Exception:
+def failure(status: int, body: object, headers: Mapping[str, str]) -> Exception:
+    """What an error from a model's server means: `Transient` or `Stuck`."""
     error = cast(dict[str, Any], body) if isinstance(body, dict) else {"message": body}
     codes = [str(error[name]) for name in ("code", "type") if error.get(name)]
     detail = redact(" ".join(str(error.get("message") or "no details").split()))[:500]

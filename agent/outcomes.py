@@ -1,15 +1,15 @@
 """The events that end a wait or a call, and what the model is told of each. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from pydantic import JsonValue
 
 from . import events as ev
-from .limits import RESULT_CHARS
-from .redaction import MASK
+from .limits import NESTING, RESULT_CHARS
+from .redaction import MASK, describe
 from .state import Call, Run, Wait
-from .values import as_text, plain, secrets_in
+from .values import as_text, plain, secrets_in, too_deep
 
 
 def finished(
@@ -22,7 +22,7 @@ def finished(
         note = f"A reviewer changed the arguments on purpose. The call ran with {shown} and not as you asked."
     if call.id != ev.ROOT and len(text := as_text(value)) > RESULT_CHARS:
         problem = f"{call.tool} ran, but its result has {len(text):,} characters, over {RESULT_CHARS:,}"
-        if call.due is None and run.calls[call.parent or ev.ROOT].kind == "workflow":
+        if _is_step(run, call):
             value, failed = f"{problem}.", True
         else:
             value = f"{text[:RESULT_CHARS]}\n[Cut here: {problem}.]"
@@ -35,11 +35,29 @@ def finished(
     return events
 
 
-def returned(run: Run, call: Call, result: object) -> list[ev.Event]:
-    """A function returned. A workflow gets secrets in a result back whole; a model or a person, masked."""
-    for_workflow = call.due is None and call.parent is not None and run.calls[call.parent].kind == "workflow"
-    value = plain(result) if for_workflow else plain(result, lambda _: MASK)
-    return finished(run, call, value, secrets=secrets_in(result) if for_workflow else ())
+def returned(run: Run, call: Call, result: object) -> Callable[[Run, Call], list[ev.Event]]:
+    """A function returned. A workflow gets secrets in a result back whole; a model or a person, masked.
+
+    The result is read here and once, since a decision may be asked for many times.
+    """
+    whole = _is_step(run, call)
+    try:
+        value = plain(result) if whole else plain(result, lambda _: MASK)
+        secrets, problem = secrets_in(result) if whole else [], None
+        if too_deep(value):
+            problem = f"it is nested more than {NESTING} deep"
+    except Exception as error:
+        value, secrets, problem = None, [], describe(error)
+    if problem:
+        value = f"{call.tool} ran, but its result cannot be stored as JSON: {problem}"
+    # A model can make sense of that sentence. Code would take it for the result.
+    failed = problem is not None and (whole or call.id == ev.ROOT)
+    return lambda run, call: finished(run, call, value, failed=failed, secrets=secrets)
+
+
+def _is_step(run: Run, call: Call) -> bool:
+    parent = None if call.parent is None else run.calls.get(call.parent)
+    return call.due is None and parent is not None and parent.kind == "workflow"
 
 
 def refused(call: Call, why: str) -> ev.CallFinished:

@@ -17,12 +17,13 @@ def remember(*secrets: str) -> None:
     _known.update(secrets)
 
 
-def redact(text: str, secrets: Iterable[str] = ()) -> str:
+def redact(text: str, secrets: Iterable[str] = (), *, guess: bool = True) -> str:
+    """Mask known secrets and, with `guess`, whatever looks like a credential."""
     for secret in sorted({*secrets, *_known}, key=len, reverse=True):
         if len(secret) >= SHORTEST_HIDDEN:
             for spelling in {secret, json.dumps(secret, ensure_ascii=False)[1:-1], repr(secret)[1:-1]}:
                 text = text.replace(spelling, MASK)
-    return _CREDENTIAL.sub(MASK, text)
+    return _CREDENTIAL.sub(MASK, text) if guess else text
 
 
 def describe(error: BaseException) -> str:

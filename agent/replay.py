@@ -10,13 +10,13 @@ from . import events as ev
 from . import limits, outcomes
 from .arguments import Checked, Given, Signature, values_of
 from .context import Context
-from .errors import Bail, Invalid, LeaseLost, Missing, Rejected, Stuck, ToolError
+from .errors import Bail, Invalid, Missing, Rejected, Stuck, ToolError
 from .people import Person
 from .policy import Policy, approvals
 from .questions import TypedQuestion
 from .redaction import describe
 from .state import Call, Decision, Run
-from .tools import Callee
+from .tools import Callee, Pending
 from .values import as_text, secrets_in
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Replay:
         if isinstance(ending, Rejected):
             how = "expiry" if ending.expired else "rejection"
             return lambda run, now: outcomes.stopped(run, how, str(ending))
-        if isinstance(ending, LeaseLost):
+        if isinstance(ending, self._scope.journal.failures):
             raise ending
         if isinstance(ending, BaseException):
             problem = str(ending) if isinstance(ending, ToolError) else describe(ending)
@@ -95,7 +95,10 @@ class Replay:
             return lambda run, now: outcomes.finished(run, run.calls[frame.id], problem, failed=True)
         if self._reached < len(self._steps):
             raise Stuck(self._diverged(f"ended before its step {self._steps[self._reached].tool}"))
-        return lambda run, now: outcomes.returned(run, run.calls[frame.id], ending[0])
+        if isinstance(ending[0], Pending):
+            raise Stuck(f"The workflow {frame.tool} returned Pending, which only a tool can. Do that in a step.")
+        finish = outcomes.returned(self._scope.run, frame, ending[0])
+        return lambda run, now: finish(run, run.calls[frame.id])
 
     async def _play(self) -> tuple[Any] | BaseException:
         scope, frame = self._scope, self._frame
@@ -112,13 +115,17 @@ class Replay:
         ctx = Context(scope, frame, acts=True, replay=self)
         # Approvals inside the workflow are added as the replay passes them.
         ctx.approvers = own.voters if (own := scope.run.authority(frame)) else []
+        deadline = asyncio.timeout(limits.CALLBACK_SECONDS)
         try:
-            async with asyncio.timeout(limits.CALLBACK_SECONDS):
+            async with deadline:
                 return (await workflow.execute(self._arguments, ctx),)
         except (Exception, Suspended, Bail) as error:
+            if deadline.expired():
+                self._problem = (
+                    f"The workflow {frame.tool} took over {limits.CALLBACK_SECONDS} seconds outside its steps. "
+                    "Put slow work in ctx.step, and wait with ctx.sleep."
+                )
             return error
-        except BaseExceptionGroup as group:
-            return group
 
     def _request(self, callee: Callee, values: ev.Values) -> Decision:
         def build(run: Run, now: float) -> list[ev.Event]:

@@ -20,7 +20,7 @@ from .fold import apply
 from .state import Call, Decision, Run, Wait
 
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
-Action = Literal["check", "start", "recover", "turn", "review", "replay", "staff"]
+Action = Literal["check", "start", "recover", "turn", "review", "replay", "wind_up", "staff"]
 
 
 class Step(NamedTuple):
@@ -79,7 +79,11 @@ def _action(run: Run, call: Call) -> Action | None:
         return "recover"
     if wait := run.wait_on(call):
         return None if wait.staffed else "staff"
-    if not live(run, call) or _held(run, call):
+    acted = _last_step(run, call)
+    # The lines after a step may defer its clean-up, so neither Cancel nor Pause keeps a workflow from them.
+    if acted and acted.finished and run.over:
+        return "wind_up"
+    if not (live(run, call) or (acted and run.ending is None)) or _held(run, call):
         return None
     if call.phase != "running":
         return "check" if call.phase == "new" else "start"
@@ -88,6 +92,14 @@ def _action(run: Run, call: Call) -> Action | None:
     if call.kind == "workflow":
         return "replay"
     return "turn" if call.answer is None or call.heard < call.steers else "review"
+
+
+def _last_step(run: Run, call: Call) -> Call | None:
+    """A workflow's latest step, if that is a tool that has taken effect or is running."""
+    if call.kind != "workflow" or call.phase != "running" or not call.children:
+        return None
+    step = run.calls[call.children[-1]]
+    return step if step.kind == "tool" and (step.phase == "running" or step.outcome == "ok") else None
 
 
 def _earlier(run: Run, call: Call) -> list[Call]:
@@ -180,7 +192,7 @@ def _call_rule(run: Run, call: Call, now: float) -> list[ev.Event]:
     if run.wait_on(call):
         return []
     if run.over and call.due is None:
-        return [outcomes.abandoned(call)]
+        return [] if _last_step(run, call) else [outcomes.abandoned(call)]
     if call.phase == "unsettled":
         return [_settle(run, call, now)]
     if call.phase == "ready" and not call.gated:

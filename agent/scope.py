@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from .agents import Agent
+from .agents import Agent, Toolset
 from .context import Context, find_cleanup
-from .errors import Missing
+from .errors import Missing, Transient
 from .journal import Journal
 from .model import Model
 from .people import Directory, TrustingDirectory
@@ -31,6 +31,26 @@ class Host:
     handover: float = 0
     # Tools for the run's top agent, besides its own.
     extra_tools: Callable[[Run], Sequence[Callee]] = lambda run: ()
+    _held: set[Toolset] = field(default_factory=set[Toolset])
+
+    def hold(self, agent: Agent) -> None:
+        for toolset in {entry for entry in agent.tools if isinstance(entry, Toolset)} - self._held:
+            self._held.add(toolset)
+            toolset.hold()
+
+    async def prepare(self) -> None:
+        """Start the toolsets. Raises `DefinitionError` for a mistake in one; one that is down is tried later."""
+        for member in dict.fromkeys(member for top in self.served.values() for member in top.family()):
+            if isinstance(member, Agent):
+                self.hold(member)
+                try:
+                    await member.toolbox()
+                except Transient as error:
+                    log.warning("%s", error)
+
+    async def close(self) -> None:
+        while self._held:
+            await self._held.pop().close()
 
 
 class Scope:
@@ -50,7 +70,7 @@ class Scope:
             if found is None or (call.phase != "new" and found.kind != call.kind):
                 raise Missing(f"the {call.kind if call.parent is not None else 'agent'} {call.tool}")
             self.known[call.id] = found
-        return self.known[call.id]
+        return self.known[call.id].for_call(self, call)
 
     async def _find(self, call: Call) -> Callee | None:
         if call.address:
@@ -67,12 +87,13 @@ class Scope:
     async def toolbox(self, frame: Call) -> dict[str, Callee]:
         agent = cast(Agent, await self.resolve(frame))
         extra = self.host.extra_tools(self.run) if frame.parent is None else ()
+        self.host.hold(agent)
         own = await agent.toolbox()
         return own | {tool.name: tool for tool in extra if tool.name not in own}
 
     async def enabled(self, callee: Callee, call: Call, arguments: Mapping[str, Any] | None) -> bool:
         """Whether the requester may use a tool. A callback that needs arguments is asked once there are some."""
-        if callee.enabled is None or (arguments is None and callee.enabled.needs - {"ctx"}):
+        if callee.enabled is None or call.due is not None or (arguments is None and callee.enabled.needs - {"ctx"}):
             return True
         try:
             return bool(await callee.enabled(arguments or {}, Context(self, call)))

@@ -43,6 +43,8 @@ class Call(BaseModel):
     has_policy: bool = False
     gated: bool = False
     edited: bool = False
+    # The tool itself asked for approval.
+    demanded: bool = False
     refusal: str | None = None
     # The stages of an approval that was withdrawn, which apply when the call is checked again.
     floor: list[Stage] = []
@@ -51,8 +53,9 @@ class Call(BaseModel):
     idempotent: bool = False
     attempts: int = 0
     retries: int = 0
-    # Calls of `ctx.tell` and `ctx.defer` so far, which a replay must not repeat.
-    effects: int = 0
+    # The calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
+    told: int = 0
+    deferred: list[int] = []
     progress: str = ""
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None
@@ -60,6 +63,7 @@ class Call(BaseModel):
     # A clean-up outlives its parent and its run.
     due: float | None = None
     address: str | None = None
+    ordinal: int = 0
     # For a frame: its open turn or step, and how many it has had.
     children: list[int] = []
     turns: int = 0
@@ -246,6 +250,14 @@ class Run(BaseModel):
     def hide(self, text: str) -> str:
         """The text with this run's secrets masked."""
         return redact(text, self.secrets)
+
+    def masked(self, value: JsonValue) -> Any:
+        """What is being approved, with known secrets masked wherever they recur. Nothing is hidden on a guess."""
+        if isinstance(value, dict):
+            return {key: self.masked(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.masked(inner) for inner in value]
+        return redact(value, self.secrets, guess=False) if isinstance(value, str) else value
 
 
 # The events that someone wants stored, given the run and the time. It may be asked more than once.

@@ -5,6 +5,7 @@ moved on, so a decision begins by asking whether its step is still wanted.
 """
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
@@ -23,6 +24,7 @@ from .replay import Replay
 from .rules import Step
 from .scope import Scope
 from .state import Call, Decision, Run
+from .tools import Callee
 from .transcript import transcript
 from .values import as_text
 
@@ -43,14 +45,13 @@ async def perform(scope: Scope, step: Step, draining: asyncio.Event) -> Decision
         decide = await _ACTIONS[step.action](scope, call)
         return decide if step.action == "turn" else _if_wanted(step, decide)
     except Invalid as error:
-        events = [outcomes.refused(call, f"The arguments for {call.tool} are not valid: {error}")]
+        events = [outcomes.refused(call, _not_valid(call, error))]
         return _if_wanted(step, lambda run, now: events)
     except Refused as error:
         events = outcomes.unstaffed(call, str(error))
         return _if_wanted(step, lambda run, now: events)
     except Transient as error:
-        most = limits.THROTTLED_RETRIES if error.after else limits.RETRIES
-        return _if_wanted(step, _retry(call, str(error), most, error.after or 2**call.retries))
+        return _if_wanted(step, _retry(call, str(error), *_patience(call.retries, error.after)))
     except Missing as error:
         why, handover = f"This run needs {error}, which is no longer served.", scope.host.handover
         return _if_wanted(step, _retry(call, why, HANDOVER_TRIES if handover else 0, handover / HANDOVER_TRIES))
@@ -63,11 +64,21 @@ async def perform(scope: Scope, step: Step, draining: asyncio.Event) -> Decision
         return _if_wanted(step, _retry(call, f"Signoff met an error of its own: {describe(error)}", 0, 0))
 
 
+def _patience(retries: int, after: float | None) -> tuple[int, float]:
+    """How many retries a step may have, and the delay before the next."""
+    if after is None:
+        return limits.RETRIES, 2**retries
+    # A provider that keeps naming a few milliseconds would use up every retry in a moment.
+    least = min(2 ** (retries - limits.RETRIES), 60) if retries >= limits.RETRIES else 0
+    return limits.THROTTLED_RETRIES, max(after, least)
+
+
 def _retry(call: Call, why: str, most: int, delay: float) -> Decision:
     def decide(run: Run, now: float) -> list[ev.Event]:
         if run.calls[call.id].retries < most:
             return [outcomes.retry_timer(run, call, why, now + delay)]
-        return decisions.fail(run, why) if call.due is None else [outcomes.refused(call, why)]
+        # Where there is no run left to fail, the step would otherwise be tried for ever.
+        return [outcomes.refused(call, why)] if call.due is not None or run.over else decisions.fail(run, why)
 
     return decide
 
@@ -80,9 +91,15 @@ async def _check(scope: Scope, call: Call) -> Decision:
         if not await scope.host.directory.includes(callee.users, run.requester):
             return lambda run, now: [outcomes.refused(call, f"The requester may not use {call.tool}.")]
     top_agent = call.id == ev.ROOT and callee.kind == "agent"
-    checked = Checked({}, ev.Values()) if top_agent else callee.parameters.check(call.raw)
+    # A hidden tool is refused before its arguments are looked at, since their errors would describe it.
+    if not await scope.enabled(callee, call, None):
+        return _turned_down(call, callee, f"{call.tool} is not available to this requester.")
+    try:
+        checked = Checked({}, ev.Values()) if top_agent else callee.parameters.check(call.raw)
+    except Invalid as error:
+        return _turned_down(call, callee, _not_valid(call, error))
     if not await scope.enabled(callee, call, checked.native):
-        return lambda run, now: [outcomes.refused(call, f"{call.tool} is not available to this requester.")]
+        return _turned_down(call, callee, f"{call.tool} is not available to this requester with those arguments.")
     valid = ev.CallChecked(call=call.id, kind=callee.kind, values=checked.values, has_policy=bool(callee.policy))
     try:
         stages = await gate.required(scope, call, callee, checked)
@@ -92,6 +109,16 @@ async def _check(scope: Scope, call: Call) -> Decision:
         valid.gated, events = True, outcomes.unstaffed(call, str(error))
         return lambda run, now: [valid, *events]
     return lambda run, now: [valid, *ask(run, now)]
+
+
+def _not_valid(call: Call, error: Invalid) -> str:
+    return f"The arguments for {call.tool} are not valid: {error}"
+
+
+def _turned_down(call: Call, callee: Callee, why: str) -> Decision:
+    """Rule 5: a call that never reached its policy counts as gated, so those listed after it are skipped."""
+    gated = [ev.CallChecked(call=call.id, kind=callee.kind, has_policy=True, gated=True)] if callee.policy else []
+    return lambda run, now: [*gated, outcomes.refused(call, why)]
 
 
 async def _start(scope: Scope, call: Call, draining: asyncio.Event) -> Decision:
@@ -146,7 +173,8 @@ async def _turn(scope: Scope, frame: Call) -> Decision:
         return _if_wanted(Step("turn", frame.id), lambda run, now: decisions.pause(run, why, ask=True))
     if frame.turns >= agent.max_turns:
         raise Stuck(f"The agent {agent.name} used its {agent.max_turns} turns without finishing.")
-    tools = [tool for tool in (await scope.toolbox(frame)).values() if await scope.enabled(tool, frame, None)]
+    toolbox = await scope.toolbox(frame)
+    tools = [tool for tool in toolbox.values() if await scope.enabled(tool, frame, None)]
     conversation, heard = transcript(await scope.journal.events(), frame.id)
     reply = await agent.think(scope.host.model, conversation, tools)
     if reply.cut_off and not reply.calls:
@@ -159,11 +187,11 @@ async def _turn(scope: Scope, frame: Call) -> Decision:
             return f"Not run: your reply was cut off ({reply.cut_off}). Ask again, for less at a time."
         if len(reply.calls) > limits.CALLS_PER_TURN:
             return f"Not run: one turn may have {limits.CALLS_PER_TURN} calls, and this had {len(reply.calls)}."
-        return None if any(tool == offered.name for offered in tools) else f"There is no tool named {tool!r}."
+        return None if tool in toolbox else f"There is no tool named {tool!r}."
 
     def decide(run: Run, now: float) -> list[ev.Event]:
         # A reply that was paid for is kept even if the run was paused, or failed elsewhere, meanwhile.
-        if run.over or run.calls[frame.id].finished:
+        if run.over or frame.id not in run.calls or run.calls[frame.id].finished:
             return []
         requests = [
             ev.Request(call=run.next_call + n, tool=c.tool, arguments=c.arguments, ref=c.ref, refusal=refusal(c.tool))
@@ -215,6 +243,13 @@ async def _replay(scope: Scope, frame: Call) -> Decision:
     return await Replay(scope, frame).advance()
 
 
+async def _wind_up(scope: Scope, frame: Call) -> Decision:
+    """The run is over, but the workflow goes on as far as its next step, to defer what it would have."""
+    with contextlib.suppress(Missing, Stuck, Transient):
+        await Replay(scope, frame).advance()
+    return lambda run, now: [outcomes.abandoned(frame)]
+
+
 async def _staff(scope: Scope, call: Call) -> Decision:
     """At each new stage and reminder: find the reviewers afresh, and act if too few are left."""
     seen = scope.run.wait_on(call)
@@ -251,5 +286,6 @@ _ACTIONS: dict[rules.Action, Callable[[Scope, Call], Awaitable[Decision]]] = {
     "turn": _turn,
     "review": _review,
     "replay": _replay,
+    "wind_up": _wind_up,
     "staff": _staff,
 }

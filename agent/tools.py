@@ -1,10 +1,11 @@
 """Tools, and what they share with agents and workflows: all are things that can be called."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from pydantic import PydanticUserError
 
@@ -16,6 +17,10 @@ from .errors import DefinitionError
 from .events import CallKind
 from .people import tidy
 from .policy import Policy, approvals, seconds
+
+if TYPE_CHECKING:
+    from .scope import Scope
+    from .state import Call
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -79,6 +84,10 @@ class Callee:
             cause = str(error).splitlines()[0]
             raise DefinitionError(f"{self.name}: its annotations give no schema: {cause}") from None
 
+    def for_call(self, scope: "Scope", call: "Call") -> "Callee":
+        """The form that this takes for one call. Another framework's agents and tools depend on the run."""
+        return self
+
     def family(self) -> Iterator["Callee"]:
         """This, and everything that it is known to call."""
         yield self
@@ -94,7 +103,11 @@ class Function(Callee, Generic[P, R]):
     def __init__(self, function: Callable[P, R], **options: Any) -> None:
         if not callable(function):
             raise DefinitionError(f"expected a function, not {function!r}. Options are keyword-only")
+        if isinstance(function, Callee):
+            raise DefinitionError(f"{function.name} is a {function.kind} already. Give it one decorator")
         name: str = getattr(function, "__name__", type(function).__name__)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise DefinitionError(f"{name}: it must return its result, not yield it")
         self.function: Callable[..., R] = function
         self.signature = Signature(function, name, Context)
         self.__doc__ = function.__doc__
@@ -118,6 +131,8 @@ class Tool(Function[P, R]):
         **options: Any,
     ) -> None:
         super().__init__(function, **options)
+        if not isinstance(cast(object, idempotent), bool):
+            raise DefinitionError(f"{self.name}: `idempotent` must be True or False, not {idempotent!r}")
         self.idempotent, self.timeout = idempotent, seconds(timeout, f"{self.name}: `timeout`")
         self.address = f"{function.__module__}:{getattr(function, '__qualname__', self.name)}"
 

@@ -25,7 +25,7 @@ Conversation = list[ev.Message | Exchange]
 
 
 def transcript(events: Sequence[ev.Event], frame: int) -> tuple[Conversation, int]:
-    """The frame's conversation, and how many steering messages are in it."""
+    """The frame's conversation up to any turn that is still open, and how many steering messages are in it."""
     results = {event.call: event for event in events if isinstance(event, ev.CallFinished)}
     conversation: Conversation = []
     steers: list[ev.Message] = []
@@ -41,6 +41,8 @@ def transcript(events: Sequence[ev.Event], frame: int) -> tuple[Conversation, in
             case ev.ModelReplied() if event.call == frame:
                 # Words that arrived while the model was writing come after what it wrote.
                 conversation += steers[heard : event.heard]
+                if any(asked.call not in results for asked in event.requests):
+                    return conversation, event.heard
                 conversation.append(Exchange(event, [results[asked.call] for asked in event.requests]))
                 heard = event.heard
             case _:

@@ -10,6 +10,8 @@ from typing import Any, cast
 from pydantic import BaseModel, JsonValue, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
+from .limits import NESTING
+
 SECRET_TYPES = (SecretStr, SecretBytes, Secret)
 _COLLECTIONS = (list, tuple, set, frozenset)
 
@@ -36,6 +38,13 @@ def is_finite(value: object) -> bool:
         leaf.is_finite() if isinstance(leaf, Decimal) else not isinstance(leaf, float) or math.isfinite(leaf)
         for leaf in leaves(value)
     )
+
+
+def too_deep(value: JsonValue, levels: int = NESTING) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(too_deep(part, levels - 1) for part in parts)
 
 
 def secrets_in(value: object) -> list[str]:

@@ -1,0 +1,82 @@
+"""For a developer's own tests: who would have to approve a call, and a model that follows a script."""
+
+import contextlib
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from . import decisions, gate
+from .continuation import Continuation
+from .errors import Stuck
+from .events import ROOT
+from .library import MemoryJournal, model_override
+from .model import Prompt, Reply, Wanted
+from .people import Person
+from .scope import Host, Scope
+from .tools import Callee
+from .transcript import Exchange
+from .values import as_text, plain
+
+__all__ = ["Call", "Gate", "Script", "gates", "scripted"]
+
+
+class Gate(NamedTuple):
+    """One stage that a call must pass."""
+
+    reviewers: list[str]
+    quorum: int = 1
+
+
+async def gates(tool: Callee, arguments: Mapping[str, Any], *, requester: str = "requester") -> list[Gate]:
+    """The stages that this call would have to pass, in order. The tool itself never runs.
+
+    Raises `ValueError` for arguments that are not valid, or that could not be put up for approval.
+    """
+    continuation = Continuation.begin(decisions.ask(tool.name, tool.name, Person.of(requester)))
+    scope = Scope(Host({tool.name: tool}, Script(())), MemoryJournal(continuation))
+    checked = tool.parameters.check(as_text(plain(arguments)))
+    stages = await gate.required(scope, scope.run.calls[ROOT], tool, checked)
+    if stages:
+        gate.require_stable(tool, checked)
+    return [Gate([requester] if s.reviewers is None else s.reviewers, s.quorum) for s in stages]
+
+
+class Call:
+    """In a script: the model calls a tool."""
+
+    def __init__(self, tool: str, /, **arguments: Any) -> None:
+        self.tool, self.arguments = tool, arguments
+
+
+class Script:
+    """A model that gives its replies in order, whichever agent asks."""
+
+    def __init__(self, replies: Sequence[str | Call | Sequence[Call]]) -> None:
+        self._replies = list(replies)
+        #: The result of each call, as the model read it.
+        self.results: list[str] = []
+        #: The tools that were offered in the latest turn.
+        self.tools: list[str] = []
+
+    async def reply(self, prompt: Prompt) -> Reply:
+        latest = [entry for entry in prompt.conversation if isinstance(entry, Exchange)][-1:]
+        self.results += [output for exchange in latest for _, output in exchange.outputs]
+        self.tools = [tool.name for tool in prompt.tools]
+        if not self._replies:
+            raise Stuck("The script has no more replies.")
+        said = self._replies.pop(0)
+        if isinstance(said, str):
+            return Reply("script", [], said)
+        calls = [said] if isinstance(said, Call) else said
+        wanted = [Wanted(call.tool, as_text(plain(call.arguments)), f"call_{n}") for n, call in enumerate(calls)]
+        return Reply("script", [], calls=wanted)
+
+
+@contextlib.contextmanager
+def scripted(*replies: str | Call | Sequence[Call]) -> Generator[Script]:
+    """Within the block, `run` and `resume` use these replies and no network. Tools do run."""
+    script = Script(replies)
+    token = model_override.set(script)
+    try:
+        yield script
+    finally:
+        model_override.reset(token)
