@@ -12,7 +12,7 @@ from .errors import Refused
 from .policy import Approval
 from .redaction import describe
 from .scope import Scope
-from .state import Call, Decision, Wait
+from .state import Call, Decision, Run, Wait
 from .tools import Callee
 from .values import as_text, plain
 
@@ -39,17 +39,33 @@ async def matching(
     floor: Sequence[ev.Stage] = (),
 ) -> list[ev.Stage]:
     """The stages that apply to these arguments. Those in `floor` apply whatever their `when` says."""
-    forced = {(stage.position, stage.bar) for stage in floor}
+    forced = {(stage.position, stage.bar): stage for stage in floor}
     stages: list[ev.Stage] = []
     for position, approval in enumerate(policy):
         stage = approval.stage(position, names)
         if stage.reviewers is None and any(other.reviewers is None for other in stages):
             continue
-        if (position, stage.bar) in forced or await _applies(approval, arguments, ctx):
+        stored = forced.get((position, stage.bar))
+        if stored or await _applies(approval, arguments, ctx):
+            stage = stored.model_copy() if stored else stage
             if approval.finder:
                 stage.reviewers = await staffing.find(approval.finder, arguments, ctx)
             stages.append(stage)
     return covering(stages, floor)
+
+
+def bar_so_far(run: Run, wait: Wait) -> list[ev.Stage]:
+    """The wait's stages, and those of any approval that its call was given before a deploy."""
+    stages = wait.stages
+    for earlier in _passed(run, wait.call):
+        stages = covering(stages, earlier.stages)
+    return stages
+
+
+def _passed(run: Run, call: int) -> list[Wait]:
+    """Each approval and Run again that a call has been given, the latest last."""
+    passed = [wait for wait in run.waits.values() if wait.call == call and wait.outcome == "approved"]
+    return sorted(passed, key=lambda wait: wait.closed or 0)
 
 
 async def _applies(approval: Approval, arguments: Mapping[str, Any], ctx: Context) -> bool:
@@ -115,15 +131,22 @@ async def asking(scope: Scope, call: Call, callee: Callee, checked: Checked, sta
 
 async def objection(scope: Scope, call: Call, callee: Callee, checked: Checked) -> Decision | None:
     """Rules 2 and 3 at the last moment: what must happen instead of starting the call, if anything."""
-    stages, approval = await required(scope, call, callee, checked), scope.run.approval_of(call)
-    if approval is None and not stages:
-        return None
-    if approval is None or not await staffing.satisfied(scope, approval, stages):
-        return await asking(scope, call, callee, checked, stages)
-    require_stable(callee, checked)
-    shown = await preview(scope, call, callee, checked)
+    run, stages = scope.run, await required(scope, call, callee, checked)
+    approval = run.approval_of(call)
     changed = checked.values if checked.values.arguments != call.values.arguments else None
-    if shown == approval.preview and changed is None:
-        return None
-    merged = covering(approval.stages, stages)
-    return lambda run, now: [ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, values=changed)]
+    if approval is None:
+        if not stages:
+            return None
+        # A deploy has gated the call since it was checked, and may have given it new defaults too.
+        again = ev.CallChecked(call=call.id, kind=callee.kind, values=checked.values, has_policy=bool(callee.policy))
+        ask = await asking(scope, call, callee, checked, stages)
+        return lambda run, now: [again, *ask(run, now)]
+    require_stable(callee, checked)
+    enough = await staffing.satisfied(scope, _passed(run, call.id)[-1], stages)
+    shown = await preview(scope, call, callee, checked)
+    if shown != approval.preview or changed:
+        merged = covering(bar_so_far(run, approval), () if enough else stages)
+        return lambda run, now: [ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, values=changed)]
+    return (
+        None if enough else await opening(scope, call, stages, kind="approval", prompt=approval.prompt, preview=shown)
+    )

@@ -1,8 +1,11 @@
 """`Approval`: a policy as a developer writes it."""
 
+import hashlib
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 from enum import Enum
+from types import CodeType
 from typing import Any, Literal, cast
 
 from .callbacks import Callback
@@ -19,6 +22,19 @@ def seconds(duration: object, what: str, *, least: float = 0.001) -> float:
     if not isinstance(duration, timedelta) or duration.total_seconds() < least:
         raise DefinitionError(f"{what} must be a positive timedelta, not {duration!r}")
     return duration.total_seconds()
+
+
+def _identity(finder: Callback) -> str:
+    """A callback's name and a digest of its code. One that a deploy rewrites is another, and loosens no open wait."""
+
+    def spelled(part: object) -> object:
+        if isinstance(part, CodeType):
+            return part.co_code, part.co_names, [spelled(constant) for constant in part.co_consts]
+        # A set's order differs between processes.
+        return sorted(map(repr, cast(frozenset[object], part))) if isinstance(part, frozenset) else part
+
+    code = getattr(inspect.unwrap(finder.function), "__code__", None)
+    return f"{finder.name}@{hashlib.sha256(repr(spelled(code)).encode()).hexdigest()[:8]}"
 
 
 class Approval:
@@ -41,6 +57,14 @@ class Approval:
     ) -> None:
         self.when = None if when is None else Callback(when, "`when`")
         self.finder = Callback(reviewers, "`reviewers`") if callable(reviewers) else None
+        self.finder_id = self.finder and _identity(self.finder)
+        for name, given, kinds, shape in (
+            ("allow_self", allow_self, bool, "True or False"),
+            ("editable", editable, (bool, Collection), "True, False or parameter names"),
+            ("channel", channel, (str, type(None)), "a channel's name or id"),
+        ):
+            if not isinstance(given, kinds):
+                raise DefinitionError(f"`{name}` must be {shape}, not {given!r}")
         self.editable = [editable] if isinstance(editable, str) else editable
         named = None if reviewers is _Default.REQUESTER else [] if self.finder else tidy(reviewers, "`reviewers`")
         if named == [] and not self.finder:
@@ -58,10 +82,10 @@ class Approval:
         self._stage = Stage.model_validate(
             {
                 "reviewers": named,
-                "callback": self.finder and self.finder.name,
+                "callback": self.finder_id,
                 "quorum": quorum,
                 "allow_self": allow_self,
-                "channel": channel.strip() if channel else None,
+                "channel": (channel or "").strip() or None,
                 "escalate_to": tidy(escalate_to or (), "`escalate_to`"),
                 "stop": on_reject == "stop",
                 **{name: None if t is None else seconds(t, f"`{name}`") for name, t in times.items()},

@@ -48,26 +48,40 @@ async def decide(
             return
 
 
-async def edit(scope: Scope, wait_id: int, revision: int, person: Person, changes: ev.Arguments) -> None:
-    """Change the editable arguments and vote for the result. Raises `Invalid` or `Refused`."""
+async def approve(scope: Scope, wait_id: int, revision: int, person: Person) -> None:
+    """Vote for an approval, or for Run again. Raises `Refused`."""
+    seen = decisions.current(scope.run, wait_id, revision)
+    needed_later = await staffing.needed_later(scope, seen, person)
+
+    def vote(run: Run, wait: Wait, listed: bool) -> list[ev.Event]:
+        events = decisions.approve(run, wait, person, listed)
+        if needed_later and wait.passed == seen.passed:
+            raise Refused("A later stage cannot pass without you, and you count once. Leave this one to someone else.")
+        return events
+
+    await decide(scope, wait_id, revision, person, vote)
+
+
+async def edit(scope: Scope, wait_id: int, revision: int, person: Person, changes: ev.Arguments) -> bool:
+    """Change the editable arguments, and say whether that was a vote for them too. Raises `Invalid` or `Refused`."""
     wait = decisions.current(scope.run, wait_id, revision)
     decisions.may_decide(scope.run, wait, person, await staffing.listed(scope, wait, person))
     call = scope.run.calls[wait.call]
-    if wait.kind != "approval" or not changes.keys() <= set(wait.stage.editable):
+    if wait.kind != "approval" or not wait.stage.editable or not changes.keys() <= set(wait.stage.editable):
         raise Refused("Those arguments cannot be edited.")
     callee = await scope.resolve(call)
     before = callee.parameters.check(as_text(call.values.arguments))
     after = callee.parameters.check(as_text(call.values.arguments | changes))
-    if after.values.arguments == call.values.arguments:
-        await decide(scope, wait_id, revision, person, lambda r, w, listed: decisions.approve(r, w, person, listed))
-        return
+    if after.values.arguments == before.values.arguments:
+        await approve(scope, wait_id, revision, person)
+        return True
     gate.require_stable(callee, after)
     if not await scope.enabled(callee, call, after.native):
         raise Refused(f"The requester may not use {callee.name} with those arguments.")
 
     # An edit never lowers the bar. Where it changes what a callback says, both sets of reviewers are asked.
     policy, names, ctx = callee.policy, callee.parameters.names, Context(scope, call)
-    old = await gate.matching(policy, names, before.native, ctx, wait.stages)
+    old = await gate.matching(policy, names, before.native, ctx, gate.bar_so_far(scope.run, wait))
     new = await gate.matching(policy, names, after.native, ctx, old)
     replaced = [
         stage.model_copy(update={"callback": None})
@@ -77,32 +91,29 @@ async def edit(scope: Scope, wait_id: int, revision: int, person: Person, change
     stages = sorted([*replaced, *new], key=lambda stage: stage.position)
     shown = await gate.preview(scope, call, callee, after)
 
-    same_stage = wait.passed == 0 and stages[0].bar == wait.stage.bar
-    added = {"escalated": wait.escalated, "assigned": wait.assigned} if same_stage else {}
-    draft = Wait.model_validate(
-        {
-            "id": wait.id,
-            "call": call.id,
-            "kind": "approval",
-            "opened": 0,
-            "since": 0,
-            "stages": stages,
-            **added,
-        }
-    )
+    draft = Wait(id=wait.id, call=call.id, kind="approval", opened=0, since=0, stages=stages)
+    if wait.passed == 0 and stages[0].bar == wait.stage.bar:
+        draft.escalated, draft.assigned = wait.escalated, wait.assigned
     await staffing.needs_escalation(scope, draft)
-    # A vote is for a preview too, so the editor's counts only if they have seen this one.
-    votes = shown == wait.preview and await scope.host.directory.includes(scope.run.reviewers(draft), person)
+    # A vote is for all that is shown, so the editor's counts only if nothing changed but what they typed.
+    moved = {name for name, value in after.values.arguments.items() if value != call.values.arguments.get(name)}
+    seen = shown == wait.preview and moved <= changes.keys()
+    listed = seen and await scope.host.directory.includes(scope.run.reviewers(draft), person)
+    try:
+        vote = decisions.approve(
+            scope.run, draft, person, listed and not await staffing.needed_later(scope, draft, person)
+        )
+    except Refused:
+        vote = []
 
-    def revise(run: Run, wait: Wait, listed: bool) -> list[ev.Event]:
-        decisions.may_decide(run, wait, person, listed)
-        revised = ev.WaitRevised(wait=wait.id, stages=stages, preview=shown, values=after.values, by=person.id)
-        try:
-            return [revised, *decisions.approve(run, draft, person, votes)]
-        except Refused:
-            return [revised]
+    def revise(run: Run, now_open: Wait, listed: bool) -> list[ev.Event]:
+        decisions.may_decide(run, now_open, person, listed)
+        if (now_open.passed, now_open.assigned) != (wait.passed, wait.assigned):
+            raise Refused("This has passed to other reviewers since you opened the form. Look at the card again.")
+        return [ev.WaitRevised(wait=wait.id, stages=stages, preview=shown, values=after.values, by=person.id), *vote]
 
     await decide(scope, wait_id, revision, person, revise)
+    return bool(vote)
 
 
 async def answer(scope: Scope, wait_id: int, person: str, value: JsonValue, key: str | None = None) -> None:

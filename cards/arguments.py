@@ -1,5 +1,6 @@
 """A call's arguments as a reviewer reads them: exact, with nothing unseen, and marked where they are cut."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -15,6 +16,11 @@ VALUE_CHARS = 1_000
 TOTAL_CHARS = 3_500
 INLINE_CHARS = 80
 _ABSENT = object()
+
+
+def weight(blocks: object) -> int:
+    """Bytes on the wire, which is what Slack's limit on a view counts at worst."""
+    return len(json.dumps(blocks))
 
 
 def rows(value: JsonValue, path: str = "") -> Iterator[tuple[str, JsonValue]]:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from ..agent.state import Run, Wait
 from . import text as t
+from .arguments import weight
 from .blocks import Block, Message, actions, button, context, divider, header, notice, section
 from .notices import wait_line
 from .status import CardLinks, activity, state
-from .waits import card
+from .waits import card, subject
 
-# A card has at most 10 blocks and 30 kB, and a view may have 100 and 250 kB.
+# A view may have 100 blocks and 250 kB. A card has at most 11 blocks, and one that is too heavy becomes a link.
 HOME_CARDS = 7
+HOME_CARD_BYTES = 180_000
 MOST_RUNS = 10
 MOST_WAITS = 10
 MOST_SERVED = 30
@@ -56,7 +58,7 @@ def _run_block(run: Run, url: str | None, links: CardLinks) -> Block:
 
 def status_list(overview: Overview) -> Message:
     blocks = [section("*Waiting for you*")]
-    blocks += [section(wait_line(*entry)) for entry in overview.waits] or [context("Nothing is waiting for you.")]
+    blocks += [section(wait_line(*entry)) for entry in overview.waits] or [context(_nothing(overview))]
     if overview.next is not None:
         blocks.append(context(f"These are the oldest of {overview.total:,}. My Home tab has them all."))
     blocks.append(section("*Your runs*"))
@@ -65,19 +67,36 @@ def status_list(overview: Overview) -> Message:
 
 
 def home(overview: Overview, mentions: t.Mentions, command: str, *, start: int = 0, banner: str = "") -> Block:
-    blocks = [section(f"ℹ️ {banner}")] if banner else []
+    blocks = [section(banner)] if banner else []
     blocks.append(header(f"Waiting for you ({overview.total:,})" if overview.waits else "Waiting for you"))
-    for run, wait, _ in overview.waits:
-        blocks += [*card(run, wait, mentions).blocks, divider()]
+    room = HOME_CARD_BYTES
+    for run, wait, url in overview.waits:
+        shown = card(run, wait, mentions, at_home=True).blocks
+        if weight(shown) > room:
+            shown = [section(wait_line(run, wait, url))]
+        room -= weight(shown)
+        blocks += [*shown, divider()]
     if not overview.waits:
-        blocks.append(context("Nothing is waiting for you."))
+        blocks.append(context(_nothing(overview)))
     pages = [button("Back to the oldest", "home_first", 0)] if start else []
     pages += [] if overview.next is None else [button("Next page", "home_next", overview.next)]
     blocks += [*actions(pages), header("Your runs")]
     blocks += [_run_block(*entry) for entry in overview.runs] or [context(f"None yet. Start one with `{command}`.")]
-    return {"type": "home", "blocks": blocks}
+    return {"type": "home", "blocks": blocks, "private_metadata": str(start)}
+
+
+def _nothing(overview: Overview) -> str:
+    return "Nothing is waiting for you." if overview.next is None else "The oldest ones are for other people to decide."
+
+
+def receipt(run: Run, wait_id: int, action: str) -> str:
+    """What a click on the Home tab did, since its card is gone and the next has taken its place."""
+    if (wait := run.waits.get(wait_id)) is None:
+        return "✅ Done."
+    verb = "approved" if action == "approve" else "answered" if wait.kind == "question" else "decided on"
+    return f"✅ You {verb} {subject(run, wait)} for {t.user(run.requester)}."
 
 
 def home_unavailable(banner: str) -> Block:
-    text = banner or "I cannot load your inbox just now. Nothing is lost."
-    return {"type": "home", "blocks": [section(f"⚠️ {text}"), *actions([button("Try again", "home_first", 0)])]}
+    blocks = [*([section(banner)] if banner else []), section("I cannot load your inbox just now. Nothing is lost.")]
+    return {"type": "home", "blocks": blocks + actions([button("Try again", "home_first", 0)])}

@@ -90,6 +90,6 @@ def everything(run: Run, wait: Wait, page: int) -> Block:
     return modal("In full", blocks + actions([button(name, f"page_{to}", _ref(run, wait)) for name, to in turns]))
 
 
-def told(text: str) -> Block:
-    """What takes a form's place when its submission did not count. `text` is mrkdwn."""
-    return modal("Not done", [section(text)])
+def told(text: str, *, done: bool = False) -> Block:
+    """What takes a form's place when there is something to say of its submission. `text` is mrkdwn."""
+    return modal("Saved" if done else "Not done", [section(text)])

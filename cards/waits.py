@@ -62,7 +62,7 @@ def buttoned_choices(wait: Wait) -> list[tuple[str, Any]]:
     return options if len(options) <= MOST_CHOICE_BUTTONS and all(t.size(o) <= 70 for o, _ in options) else []
 
 
-def card(run: Run, wait: Wait, mentions: t.Mentions) -> Message:
+def card(run: Run, wait: Wait, mentions: t.Mentions, *, at_home: bool = False) -> Message:
     call, title = run.calls[wait.call], _title(run, wait)
     path = " › ".join(f"*{t.escape(name)}*" for name in run.path(call))
     details, is_cut = _details(run, wait, call)

@@ -16,7 +16,8 @@ CHANNEL_SECONDS = 300
 MOST_CACHED = 5_000
 # In a larger group, guests and former staff are not looked for until they click.
 MOST_VETTED = 25
-_ABSENT = ("user_not_found", "users_not_found", "user_not_visible", "channel_not_found", "no_such_subteam")
+_ABSENT = ("user_not_found", "users_not_found", "channel_not_found", "no_such_subteam")
+_QUESTIONS = {"users": "who someone is", "usergroups": "who is in a group", "conversations": "who can see a channel"}
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,14 @@ class SlackDirectory:
         try:
             return await self._slack.call(method, **arguments)
         except SlackFailure as failure:
+            if failure.among("user_not_visible"):
+                return {"user": {"id": arguments["user"], "is_stranger": True}} if "user" in arguments else None
             # A plan without user groups has none, and we have no scope to look at group DMs.
             unseen = method == "conversations.info" and failure.among("missing_scope")
             if unseen or failure.among(*_ABSENT, "plan_upgrade_required"):
                 return None
-            raise Transient(f"Slack did not answer {method} ({failure.code}).", failure.retry_after) from None
+            what = _QUESTIONS[method.partition(".")[0]]
+            raise Transient(f"Slack could not say {what} ({failure.code}).", failure.retry_after) from None
 
     async def profile(self, entry: str) -> Profile | None:
         """For a user id or an e-mail address."""
@@ -70,7 +74,7 @@ class SlackDirectory:
         profile: Json = user.get("profile") or {}
         grid: Json = user.get("enterprise_user") or {}
         ours = user.get("team_id", us.get("team_id")) == us.get("team_id")
-        ours = ours or (bool(grid) and grid.get("enterprise_id") == us.get("enterprise_id"))
+        ours = ours or (bool(us.get("enterprise_id")) and grid.get("enterprise_id") == us["enterprise_id"])
         active = not (user.get("deleted") or user.get("is_bot"))
         outside = any(user.get(flag) for flag in ("is_restricted", "is_ultra_restricted", "is_stranger"))
         name = user.get("real_name") or profile.get("real_name") or user.get("name") or ""
@@ -116,10 +120,7 @@ class SlackDirectory:
         else:
             everyone, vetted = set[str](), [*named, *members]
         for entry, profile in zip(vetted, await asyncio.gather(*map(self.profile, vetted)), strict=True):
-            # Slack may not show us someone from another organisation, who still counts if listed by id.
-            if is_id(entry) and entry in named and (profile is None or profile.active):
-                everyone.add(entry)
-            elif profile and profile.full:
+            if profile and (profile.full or (profile.active and is_id(entry) and entry in named)):
                 everyone.add(profile.person.id)
         return everyone
 

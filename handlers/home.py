@@ -16,9 +16,17 @@ def register(app: App, desk: Desk) -> None:
     app.event("app_home_opened")(on_opened)
 
 
+def page_of(body: Json) -> int | None:
+    """For a click on the Home tab: where in the inbox its page begins."""
+    view: Json = body.get("view") or {}
+    return int(view.get("private_metadata") or 0) if view.get("type") == "home" else None
+
+
 async def publish(desk: Desk, user: str, *, start: int = 0, banner: str = "") -> None:
     try:
         found = await overview(desk, user, lists.HOME_CARDS, start)
+        if start and not found.waits and found.next is None:
+            start, found = 0, await overview(desk, user, lists.HOME_CARDS)
         mentions = await desk.directory.mentions({e for run, wait, _ in found.waits for e in run.reviewers(wait)})
         view = lists.home(found, mentions, desk.command, start=start, banner=banner)
     except (Unavailable, Transient):

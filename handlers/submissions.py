@@ -1,82 +1,103 @@
-"""Submitted modals."""
+"""Submitted modals. One closes only once what it held is stored."""
 
+import asyncio
+import contextlib
 import re
+from dataclasses import dataclass, field
 
 from slack_bolt.async_app import AsyncAck
 
 from ..agent import decisions, reviewing
-from ..agent.errors import Invalid
+from ..agent.errors import Invalid, Transient
 from ..agent.scope import Scope
 from ..cards import modals
+from ..cards import text as t
 from ..cards.blocks import Ref, notice
 from ..cards.forms import WHOLE, Form
+from ..store.connection import Unavailable
 from . import home, intake, votes
 from .desk import App, Desk, explain
-from .slack import Json
+from .slack import Json, SlackFailure
+
+SLOW = "This has not counted yet, because I am slow just now. If nothing changes, send it again."
+EDITED_ONLY = "Your edit is saved, but *it is not approved yet*. The card shows what will run and who is asked now."
 
 
-class _Errors(Exception):
-    def __init__(self, form: Form, invalid: Invalid) -> None:
-        super().__init__(str(invalid))
-        self.beside = form.errors(invalid) if form.fields else {}
+@dataclass(frozen=True)
+class _Outcome:
+    taken: bool = True
+    # What to tell the person, as mrkdwn.
+    text: str = ""
+    # With these beside its fields, the form stays open and keeps what was typed.
+    errors: dict[str, str] = field(default_factory=dict[str, str])
 
 
 def register(app: App, desk: Desk) -> None:
     async def on_submit(ack: AsyncAck, body: Json) -> None:
         task = await desk.in_time(_submit(desk, body))
-
-        async def tell_late() -> None:
-            if late := await task:
-                await desk.slack.post(body["user"]["id"], notice(f"Your form was not taken. {late[0]}"))
-
         if not task.done():
-            desk.spawn(tell_late())
-        problem, beside = (task.result() if task.done() else None) or ("", None)
-        if beside:
-            await ack(response_action="errors", errors=beside)
-        elif problem:
-            await ack(response_action="update", view=modals.told(problem))
+            desk.spawn(_tell_late(desk, body, task))
+        outcome = task.result() if task.done() else _worth_another_try(body["view"], SLOW)
+        if outcome.errors:
+            await ack(response_action="errors", errors=outcome.errors)
+        elif outcome.text:
+            await ack(response_action="update", view=modals.told(outcome.text, done=outcome.taken))
         else:
             await ack()
 
     app.view(re.compile(".*"))(on_submit)
 
 
-async def _submit(desk: Desk, body: Json) -> tuple[str, dict[str, str] | None] | None:
-    """None if it was taken. Else why not and, if the form should stay open, what to show beside its fields."""
+def _worth_another_try(view: Json, problem: str) -> _Outcome:
+    return _Outcome(False, problem, dict.fromkeys(list(view["state"]["values"])[:1], problem))
+
+
+async def _tell_late(desk: Desk, body: Json, task: asyncio.Task[_Outcome]) -> None:
+    outcome = await task
+    if not outcome.taken:
+        await desk.slack.post(body["user"]["id"], notice(f"Your form was not taken. {outcome.text}"))
+        return
+    # They may have closed it by now.
+    with contextlib.suppress(SlackFailure):
+        view = modals.told(outcome.text or "That has gone through.", done=True)
+        await desk.slack.call("views.update", view_id=body["view"]["id"], view=view)
+
+
+async def _submit(desk: Desk, body: Json) -> _Outcome:
     user, view = body["user"]["id"], body["view"]
     try:
         if view["callback_id"] == "workflow":
-            await _start(desk, user, view)
-            return None
+            return await _start(desk, user, view)
         ref = Ref.parse(view["private_metadata"])
         async with votes.acting(desk, ref, user, view["callback_id"]) as scope:
-            await _decide(desk, scope, ref, user, view)
-    except _Errors as errors:
-        return explain(Invalid({"": str(errors)})), errors.beside
+            outcome = await _decide(desk, scope, ref, user, view)
+    except (Unavailable, Transient, SlackFailure) as error:
+        return _worth_another_try(view, explain(error, "form"))
     except Exception as error:
-        problem = explain(error, "form")
-        # What was typed is kept where trying again may help.
-        first = next(iter(view["state"]["values"]), None)
-        return problem, {first: problem} if first and "Try again" in problem else None
-    desk.spawn(home.publish(desk, user))
-    return None
+        return _Outcome(False, explain(error, "form"))
+    if outcome.taken:
+        desk.spawn(home.publish(desk, user))
+    return outcome
 
 
-async def _start(desk: Desk, user: str, view: Json) -> None:
+def _mistakes(form: Form, invalid: Invalid) -> _Outcome:
+    return _Outcome(False, t.escape(t.line(str(invalid), 500)), form.errors(invalid))
+
+
+async def _start(desk: Desk, user: str, view: Json) -> _Outcome:
     callee, origin = intake.from_place(desk, view["private_metadata"])
     form = Form(callee.parameters.schema)
     try:
         await intake.start(desk, user, callee, form.read(view["state"]["values"]), origin, f"form:{view['id']}")
     except Invalid as invalid:
-        raise _Errors(form, invalid) from None
+        return _mistakes(form, invalid)
+    return _Outcome()
 
 
-async def _decide(desk: Desk, scope: Scope, ref: Ref, user: str, view: Json) -> None:
+async def _decide(desk: Desk, scope: Scope, ref: Ref, user: str, view: Json) -> _Outcome:
     name, state = view["callback_id"], view["state"]["values"]
     if name in ("edit", "answer"):
-        await _fill(desk, scope, ref, user, name, state)
-        return
+        return await _fill(desk, scope, ref, user, name, state)
     words: str = state[modals.WORDS]["value"].get("value") or ""
     if name == "instruct":
         votes.require_requester(scope, user)
@@ -84,19 +105,19 @@ async def _decide(desk: Desk, scope: Scope, ref: Ref, user: str, view: Json) -> 
     else:
         deny = decisions.send_back if name == "send_back" else decisions.reject
         await reviewing.decide(scope, ref.wait, ref.revision, user, lambda r, w, ok: deny(r, w, user, ok, words))
+    return _Outcome()
 
 
-async def _fill(desk: Desk, scope: Scope, ref: Ref, user: str, name: str, state: Json) -> None:
-    run, wait = scope.run, await votes.decidable(scope, ref, user)
-    if name == "edit":
-        form = modals.edit_form(run, wait, (await scope.resolve(run.calls[wait.call])).parameters.schema)
-    else:
-        form = modals.answer_form(wait)
+async def _fill(desk: Desk, scope: Scope, ref: Ref, user: str, name: str, state: Json) -> _Outcome:
+    wait = await votes.decidable(scope, ref, user)
+    form = await votes.edit_form(scope, wait) if name == "edit" else modals.answer_form(wait)
     try:
         values = form.read(state)
-        if name == "edit":
-            await reviewing.edit(scope, ref.wait, ref.revision, await votes.voter(desk, user), values)
-        else:
+        if name == "answer":
             await reviewing.answer(scope, ref.wait, user, values.get(WHOLE) if form.whole else values)
+        elif not await reviewing.edit(scope, ref.wait, ref.revision, await votes.voter(desk, user), values):
+            return _Outcome(text=EDITED_ONLY)
     except Invalid as invalid:
-        raise _Errors(form, invalid) from None
+        # A validator's message may quote an argument that this person was not shown.
+        return _mistakes(form, Invalid({name: scope.run.hide(text) for name, text in invalid.problems.items()}))
+    return _Outcome()

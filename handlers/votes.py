@@ -8,7 +8,9 @@ from ..agent.errors import Refused, Transient
 from ..agent.people import Person
 from ..agent.scope import Scope
 from ..agent.state import Wait
+from ..cards import modals
 from ..cards.blocks import Ref
+from ..cards.forms import Form
 from ..store import audit
 from ..store.connection import Unavailable
 from .desk import Desk
@@ -22,7 +24,9 @@ async def acting(desk: Desk, ref: Ref, user: str, action: str) -> AsyncGenerator
         yield scope
     except (Refused, Transient) as refusal:
         run, wait = scope.run, scope.run.waits.get(ref.wait)
-        details = {"action": action, "wait": wait and run.wait_id(wait.id), "reason": run.hide(str(refusal))}
+        # The error of a developer's callback may quote a secret.
+        refusal.args = (run.hide(str(refusal)),)
+        details = {"action": action, "wait": wait and run.wait_id(wait.id), "reason": str(refusal)}
         with contextlib.suppress(Unavailable):
             await desk.store.audit.add(
                 audit.record(run, clock.now(), "refused", user, wait and run.calls[wait.call], **details)
@@ -35,6 +39,11 @@ async def decidable(scope: Scope, ref: Ref, user: str) -> Wait:
     wait = decisions.current(scope.run, ref.wait, ref.revision)
     decisions.may_decide(scope.run, wait, user, await staffing.listed(scope, wait, user))
     return wait
+
+
+async def edit_form(scope: Scope, wait: Wait) -> Form:
+    callee = await scope.resolve(scope.run.calls[wait.call])
+    return modals.edit_form(scope.run, wait, callee.parameters.schema)
 
 
 def require_requester(scope: Scope, user: str) -> None:
