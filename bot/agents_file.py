@@ -29,15 +29,24 @@ def load_agents(path: Path) -> list[Callee]:
     try:
         spec.loader.exec_module(module)
     except SyntaxError as error:
-        raise SetupError(f"{error.filename or path}, line {error.lineno}: {error.msg}") from None
+        raise SetupError(f"{_place(path, error)}: {error.msg}") from None
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         cause = " ".join(str(error).split()) if isinstance(error, DefinitionError) else describe(error)
-        raise SetupError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from None
+        raise SetupError(f"{_place(path, error)}: {cause}") from None
     try:
         return verified(getattr(module, "agents", None))
     except DefinitionError as error:
         raise SetupError(f"{path}: {error}") from None
+
+
+def _place(path: Path, error: BaseException) -> str:
+    """The last line that the error passed through in the file, or in a module beside it."""
+    folder = path.resolve().parent
+    lines = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        lines.append((error.filename, error.lineno))
+    ours = [(Path(name), line) for name, line in lines if Path(name).parent == folder]
+    return f"{path.with_name(ours[-1][0].name)}, line {ours[-1][1]}" if ours else str(path)
 
 
 def verified(agents: object) -> list[Callee]:
@@ -59,9 +68,14 @@ def verified(agents: object) -> list[Callee]:
     return list(served.values())
 
 
+def members(served: Sequence[Callee]) -> list[Callee]:
+    """Every agent, workflow and tool that can be seen without running anything, each once."""
+    return list(dict.fromkeys(member for top in served for member in top.family()))
+
+
 def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:
     """Each policy that can be seen without running anything, and whose it is."""
-    for callee in dict.fromkeys(member for top in served for member in top.family()):
+    for callee in members(served):
         for approval in [*callee.policy, *(callee.review if isinstance(callee, Agent) else ())]:
             yield callee.name, approval.stage(0, {})
 
@@ -69,9 +83,9 @@ def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:
 def people_named(served: Sequence[Callee]) -> Iterator[tuple[str, str]]:
     for owner, stage in stages_named(served):
         yield from ((owner, person) for person in [*(stage.reviewers or ()), *stage.escalate_to])
-    for callee in (member for top in served for member in top.family()):
+    for callee in members(served):
         yield from ((callee.name, person) for person in callee.users or ())
 
 
 def needs_model(served: Sequence[Callee]) -> bool:
-    return any(isinstance(member, Agent) and member.uses_model for top in served for member in top.family())
+    return any(isinstance(member, Agent) and member.uses_model for member in members(served))

@@ -14,15 +14,15 @@ from ..agent.continuation import OpenWait
 from ..agent.errors import Refused
 from ..agent.people import Person
 from ..agent.state import Decision, Run, split_call_id
-from ..agent.values import plain
-from ..handlers.directory import SlackDirectory
-from ..handlers.slack import Slack
+from ..agent.values import as_text, plain
+from ..store.connection import Unavailable
 from ..store.runs import Store
-from .service import sign_in
+from .errors import SetupError
+from .lookup import identify
 from .settings import channel_name, load_settings
-from .stores import existing_folder, open_store
+from .stores import NO_STORE, embedded_folder, exists, open_store
 
-__all__ = ["Client", "RunState"]
+__all__ = ["Client", "RunState", "SetupError", "Unavailable"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class RunState:
 
 
 class Client:
-    """Use with `async with`. It finds the store as the commands do, unless it is told where to look."""
+    """Use with `async with`. Its store is `redis_url`, else REDIS_URL, else that of `serve --embedded`."""
 
     def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
         given = {"redis_url": redis_url, "signoff_namespace": namespace}
@@ -54,11 +54,14 @@ class Client:
         self._opened: Store | None = None
 
     async def __aenter__(self) -> Self:
-        folder = await existing_folder(self._settings)
+        folder = None if self._settings.redis_url else embedded_folder(self._settings)
+        if folder and not exists(folder):
+            raise SetupError(f"There is no store yet. {NO_STORE}")
         self._opened = await self._stack.enter_async_context(open_store(self._settings, folder))
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._opened = None
         await self._stack.aclose()
 
     @property
@@ -70,37 +73,27 @@ class Client:
     async def start(
         self,
         agent: str,
-        request: str | Mapping[str, Any],
+        request: str = "",
         *,
         requester: str,
+        arguments: Mapping[str, Any] | None = None,
         channel: str | None = None,
         key: str | None = None,
         history: Sequence[ev.Message] = (),
     ) -> str:
-        """Start a run and give its id. `request` is text for an agent, or a workflow's arguments.
+        """Start a run and give its id. An agent takes a `request`, and a workflow takes `arguments`.
 
         The run is shown in `channel`, or else in the requester's DM. A `key` starts one run, however often
         it is given.
         """
-        person = await self._identify(requester)
+        if key is not None and not key.strip():
+            raise Refused("The key is empty. Leave it out, or give one that names this request.")
+        # Policies may read the requester's name and address, so Slack is asked for them if it can be.
+        person = requester if isinstance(requester, Person) else await identify(self._settings, requester)
         origin = ev.Origin(channel=channel_name(channel) if channel else person.id, direct=not channel)
-        text, values = (request, None) if isinstance(request, str) else (agent, values_of(request))
-        asked = decisions.ask(agent, text, person, values=values, history=history, origin=origin)
+        text, values = (request, None) if arguments is None else (request or agent, values_of(arguments))
+        asked = decisions.ask(agent, as_text(plain(text)), person, values=values, history=history, origin=origin)
         return await self._store.start(asked, None if key is None else f"client:{key}")
-
-    async def _identify(self, requester: str) -> Person:
-        """Policies may read the requester's name and address, so Slack is asked for them if it can be."""
-        token = self._settings.slack_bot_token
-        if isinstance(requester, Person) or not token:
-            if not requester.strip() or "@" in requester:
-                raise Refused("Give the requester's user id. An e-mail address needs SLACK_BOT_TOKEN.")
-            return Person.of(requester)
-        async with contextlib.aclosing(Slack(token, self._settings.slack_api_url)) as slack:
-            await sign_in(slack, self._settings)
-            profile = await SlackDirectory(slack).profile(requester.strip())
-        if profile is None:
-            raise Refused(f"Slack knows nobody as {requester}.")
-        return profile.person
 
     async def state(self, run_id: str) -> RunState:
         return RunState.of((await self._store.open(run_id)).run)
@@ -108,7 +101,7 @@ class Client:
     async def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> bool:
         """Give the result of a call that returned `Pending`, or say that it failed. False if it had one."""
         run_id, call = split_call_id(call_id)
-        value = plain(result) if error is None else error
+        value = plain(result if error is None else error)
         return await self._decide(run_id, lambda run, now: decisions.complete(run, call, value, error is not None))
 
     async def progress(self, call_id: str, status: str) -> None:

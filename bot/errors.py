@@ -1,5 +1,17 @@
-"""The one error that stops a command."""
+"""The errors that stop a command, and what is said of them."""
+
+from ..agent.errors import Refused, Stuck, Transient
+from ..agent.redaction import redact
+from ..store.connection import Unavailable
+from .terminal import printable
 
 
 class SetupError(Exception):
     """Something that the operator has to mend. The message is one line, and names the cause."""
+
+
+def cause_of(error: Exception) -> str | None:
+    """One line for a failure that an operator can mend. None for any other, which deserves its traceback."""
+    if isinstance(error, Unavailable):
+        return printable(f"Redis cannot be used: {error}")
+    return printable(redact(str(error))) if isinstance(error, SetupError | Refused | Stuck | Transient) else None

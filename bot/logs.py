@@ -1,17 +1,21 @@
-"""Logs: one line a record, with the run's id, and with no secrets or arguments."""
+"""Logs: one line a record, with the run's id, never with a secret, and with arguments only when debugging."""
 
 import json
 import logging
 import sys
-from datetime import UTC, datetime
+import traceback
 
 from ..agent import events as ev
 from ..agent.redaction import redact
 from ..agent.state import Run
+from ..agent.values import as_text
 from .settings import Settings
+from .terminal import printable, timestamp
 
 log = logging.getLogger("signoff")
-_FIELDS = ("run", "call", "wait", "agent", "tool", "kind", "outcome", "by")
+_FIELDS = ("run", "call", "wait", "agent", "tool", "kind", "outcome", "by", "arguments")
+_NOTABLE = (ev.Asked, ev.WaitOpened, ev.Voted, ev.Chased, ev.WaitClosed, ev.Ended, ev.Retried)
+_NOTABLE_BELOW_THE_ROOT = (ev.CallStarted, ev.CallLost, ev.CallFinished)
 
 
 class _Formatter(logging.Formatter):
@@ -20,19 +24,22 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        time = timestamp(record.created, "milliseconds")
         message, level = redact(record.getMessage()), record.levelname.lower()
         fields = {name: value for name in _FIELDS if (value := getattr(record, name, None)) is not None}
-        trace = {"traceback": redact(self.formatException(record.exc_info))} if record.exc_info else {}
+        error = record.exc_info and record.exc_info[1]
+        trace = {"traceback": _traceback(error, brief="run" in fields)} if error else {}
         if self._as_json:
             return json.dumps({"time": time, "level": level, "message": message, **fields, **trace}, default=str)
         line = " ".join([time, level, message, *(f"{name}={value}" for name, value in fields.items())])
         return "\n  ".join([printable(line), *map(printable, trace.get("traceback", "").splitlines())])
 
 
-def printable(text: str) -> str:
-    """One line that cannot move a terminal's cursor, colour it or forge another line."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+def _traceback(error: BaseException, *, brief: bool) -> str:
+    """An exception's own words may quote a run's arguments, so they are logged only when debugging."""
+    if brief and not log.isEnabledFor(logging.DEBUG):
+        return redact("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))
+    return redact("".join(traceback.format_exception(error)))
 
 
 def configure(settings: Settings) -> None:
@@ -41,14 +48,15 @@ def configure(settings: Settings) -> None:
     handler.setFormatter(_Formatter(not sys.stderr.isatty() if chosen == "auto" else chosen == "json"))
     # Libraries stay at warnings whatever is asked for, since their debug logs hold whole payloads.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     log.setLevel(settings.signoff_log_level.upper())
 
 
 def log_events(run: Run, events: list[ev.Event]) -> None:
     for event in events:
-        notable = ev.Asked | ev.WaitOpened | ev.Voted | ev.WaitClosed | ev.CallStarted | ev.CallLost | ev.CallFinished
-        level = logging.INFO if isinstance(event, notable | ev.Ended | ev.Chased) else logging.DEBUG
+        notable = isinstance(event, _NOTABLE) or (isinstance(event, _NOTABLE_BELOW_THE_ROOT) and event.call != ev.ROOT)
+        level = logging.INFO if notable else logging.DEBUG
         if log.isEnabledFor(level):
             wait = run.waits.get(getattr(event, "wait", -1))
             call = run.calls.get(wait.call if wait else getattr(event, "call", -1))
@@ -59,7 +67,16 @@ def log_events(run: Run, events: list[ev.Event]) -> None:
                 "call": call and run.call_id(call.id),
                 "tool": call.tool if call and call.refusal is None else None,
                 "kind": wait and wait.kind,
-                "outcome": getattr(event, "outcome", None) or (run.ending if isinstance(event, ev.Ended) else None),
-                "by": getattr(event, "by", None),
+                "outcome": _outcome(event),
+                "by": event.requester.id if isinstance(event, ev.Asked) else getattr(event, "by", None),
+                "arguments": run.hide(as_text(event.values.shown)) if isinstance(event, ev.CallChecked) else None,
             }
             log.log(level, event.type, extra=fields)
+
+
+def _outcome(event: ev.Event) -> str | None:
+    match event:
+        case ev.CallFinished(outcome=word) | ev.WaitClosed(outcome=word) | ev.Ended(status=word) | ev.Chased(how=word):
+            return word
+        case _:
+            return None

@@ -1,6 +1,10 @@
 """The Slack app's manifest. manifest.yml is this, written out."""
 
+import json
 from typing import Any
+from urllib.parse import quote
+
+import yaml
 
 SCOPES = {
     "app_mentions:read": "start runs from mentions",
@@ -17,7 +21,10 @@ SCOPES = {
 }
 
 
-def manifest(command: str = "/signoff") -> dict[str, Any]:
+def manifest(command: str = "/signoff", url: str | None = None) -> dict[str, Any]:
+    """For Socket Mode or, given the bot's public address, for signed HTTP."""
+    events = f"{url}/slack/events"
+    requests = {"request_url": events} if url else {}
     return {
         "display_information": {
             "name": "Signoff",
@@ -37,13 +44,24 @@ def manifest(command: str = "/signoff") -> dict[str, Any]:
                     "description": "Ask an agent to do something",
                     "usage_hint": "refund order A-1001 | status | help",
                     "should_escape": True,
+                    **({"url": events} if url else {}),
                 }
             ],
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["app_home_opened", "app_mention", "message.im"]},
-            "interactivity": {"is_enabled": True},
-            "socket_mode_enabled": True,
+            "event_subscriptions": {"bot_events": ["app_home_opened", "app_mention", "message.im"], **requests},
+            "interactivity": {"is_enabled": True, **requests},
+            "socket_mode_enabled": not url,
         },
     }
+
+
+def manifest_file(command: str = "/signoff", url: str | None = None) -> str:
+    heading = "# Paste this at https://api.slack.com/apps, under Create New App > From a manifest.\n"
+    return heading + yaml.safe_dump(manifest(command, url), sort_keys=False, width=120)
+
+
+def creation_link(command: str, url: str | None) -> str:
+    compact = json.dumps(manifest(command, url), separators=(",", ":"))
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
+from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -21,8 +22,19 @@ _SHAPES = {
     "signoff_public_url": (r"https?://\S+", "begins with https:// or http://"),
     "redis_url": (r"(rediss?(\+sentinel|\+cluster)?|unix)://\S+", "begins with redis://, rediss:// or unix://"),
     "signoff_namespace": (r"[\w.:-]{1,64}", "has only letters, digits and _ . : -"),
-    "signoff_command": (r"/[\w-]{1,31}", "is a slash and up to 31 letters, digits, _ and -"),
+    "signoff_command": (r"/[a-z0-9_-]{1,31}", "is a slash and up to 31 letters, digits, _ and -"),
 }
+
+
+def as_meant(setting: str, text: str) -> str:
+    """A value without the spaces and quotes that came along with it, or `ValueError` if its shape is wrong."""
+    value = text.strip().strip("\"'“”‘’")
+    if setting == "signoff_command":
+        value = "/" + value.lstrip("/").lower()
+    pattern, shape = _SHAPES.get(setting, (".+", "is one line, and not empty"))
+    if not re.fullmatch(pattern, value):
+        raise ValueError(f"a right one {shape}")
+    return value
 
 
 def channel_name(text: str) -> str:
@@ -62,15 +74,7 @@ class Settings(BaseSettings):
     @field_validator("*", mode="before")
     @classmethod
     def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
-        if not isinstance(value, str):
-            return value
-        value = value.strip().strip("\"'“”‘’")
-        if info.field_name == "signoff_command":
-            value = "/" + value.lstrip("/").lower()
-        pattern, shape = _SHAPES.get(info.field_name or "", (".*", ""))
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"a right one {shape}")
-        return value
+        return as_meant(info.field_name or "", value) if isinstance(value, str) else value
 
 
 def load_env_file(path: Path = Path(".env")) -> None:
@@ -83,15 +87,16 @@ def load_env_file(path: Path = Path(".env")) -> None:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
-    found: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(text)):
         if binding.error or "\0" in binding.original.string or (binding.key and binding.value is None):
             source = binding.original.string
             number = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
             raise SetupError(f"{path}, line {number}, is not NAME=value in UTF-8. Check its quotes and its = sign.")
-        if binding.key and binding.value:
-            found[binding.key] = re.sub(r"^[“‘](.*)[”’]$", r"\1", binding.value)
-    os.environ.update({name: value for name, value in found.items() if not os.environ.get(name)})
+    # A parser would take the channel in NAME=#channel for a comment, and cards would silently go elsewhere.
+    text = re.sub(r"(?m)(?<=_CHANNEL)([ \t]*=[ \t]*)(#[\w.-]+)(?=[ \t]*$|[ \t]+#)", r'\1"\2"', text)
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if value and not os.environ.get(name):
+            os.environ[name] = re.sub(r"^[“‘](.*)[”’]$", r"\1", value)
 
 
 def load_settings(**overrides: Any) -> Settings:

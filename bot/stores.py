@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..agent.redaction import redact
 from ..store.connection import Unavailable
-from ..store.private import ServerError, private_server, running
+from ..store.private import ServerError, private_server
 from ..store.runs import Store
 from .errors import SetupError
 from .settings import Settings
@@ -22,14 +22,9 @@ def demo_folder(settings: Settings) -> Path:
     return settings.signoff_data_dir.expanduser() / "demo"
 
 
-async def existing_folder(settings: Settings) -> Path | None:
-    """For commands that start no bot: the private store to use, or None for REDIS_URL."""
-    if settings.redis_url:
-        return None
-    used = [folder for folder in (embedded_folder(settings), demo_folder(settings)) if (folder / "address").exists()]
-    if not used:
-        raise SetupError(f"There is no store yet. {NO_STORE}")
-    return ([folder for folder in used if await running(folder)] or used)[0]
+def exists(folder: Path) -> bool:
+    """Whether a private store has ever been started there."""
+    return (folder / "address").exists()
 
 
 @contextlib.asynccontextmanager

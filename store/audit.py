@@ -5,7 +5,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from ..agent import clock
 from ..agent import events as ev
+from ..agent.limits import SUMMARY_CHARS
 from ..agent.state import Call, Run, Wait
 from .connection import Connection, Word
 
@@ -17,6 +19,11 @@ def record(run: Run, at: float, what: str, by: str | None, call: Call | None = N
     about = {"call": run.call_id(call.id), "tool": call.tool} if call else {}
     found = {"at": at, "event": what, "run": run.id, "requester": run.requester.id, "by": by, **about, **details}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def _brief(run: Run, summary: str) -> str:
+    # The head keeps more than this, so a secret that its own cut has split falls off the end.
+    return run.hide(summary)[:SUMMARY_CHARS]
 
 
 def _about(run: Run, wait: Wait) -> Record:
@@ -34,7 +41,7 @@ def record_for(run: Run, event: ev.Event) -> Record | None:
     match event:
         # The request's words come with each approval instead: by then any secret among them is known.
         case ev.Asked():
-            return record(run, event.at, "asked", run.requester.id, agent=run.agent)
+            return record(run, event.at, "asked", run.requester.id, agent=run.agent, name=run.requester.name)
         case ev.Forked():
             return record(run, event.at, "forked", None, agent=run.agent, source=event.source)
         case ev.Ended():
@@ -60,7 +67,7 @@ def _of_call(run: Run, call: Call, event: ev.CallStarted | ev.CallLost | ev.Call
         return record(run, event.at, "started", None, call, arguments=call.values.shown, approvers=approvers)
     if isinstance(event, ev.CallLost):
         return record(run, event.at, "lost", None, call, error=run.hide(event.error))
-    return record(run, event.at, "finished", event.by, call, outcome=event.outcome, result=run.hide(call.summary))
+    return record(run, event.at, "finished", event.by, call, outcome=event.outcome, result=_brief(run, call.summary))
 
 
 def _of_wait(run: Run, wait: Wait, event: ev.Event) -> Record | None:
@@ -71,7 +78,7 @@ def _of_wait(run: Run, wait: Wait, event: ev.Event) -> Record | None:
         case _ if wait.kind == "question":
             return None
         case ev.WaitOpened():
-            words = {"request": run.hide(run.request), "prompt": run.hide(wait.prompt) or None}
+            words = {"request": _brief(run, run.request), "prompt": run.hide(wait.prompt) or None}
             return record(run, event.at, f"{wait.kind}_opened", None, call, **words, **_about(run, wait))
         case ev.WaitRevised():
             what, before = ("edited", wait.before) if event.by else ("revised", None)
@@ -115,5 +122,7 @@ class Audit:
                 after = cursor.decode()
                 yield {"cursor": after, **from_json(next(iter(fields.values())))}
 
-    async def prune(self, before: float) -> int:
+    async def prune(self, before: float, by: str) -> int:
+        """Delete the records from before then, and give their number. The record of that is written first."""
+        await self.add({"at": clock.now(), "event": "pruned", "by": by, "up_to": before})
         return await self._connection.command("XTRIM", self._key, "MINID", max(int(before * 1000), 0))

@@ -1,30 +1,38 @@
 """`signoff serve`."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..agent.model import OpenAIModel
-from . import logs
-from .agents_file import load_agents
-from .errors import SetupError
-from .service import require_settings, serving, until_signalled
-from .settings import load_settings
-from .stores import NO_STORE, embedded_folder, open_store
+from ...agent.model import OpenAIModel
+from ...agent.tools import Callee
+from .. import logs
+from ..agents_file import load_agents
+from ..errors import SetupError
+from ..service import require_settings, serving, until_signalled
+from ..settings import Settings, load_settings
+from ..stores import NO_STORE, embedded_folder, open_store
 
 log = logging.getLogger("signoff")
 
 
-async def serve(file: Path, host: str, port: int, embedded: bool) -> None:
+def prepare(file: Path, embedded: bool) -> tuple[Settings, list[Callee]]:
+    """What is done before the event loop starts, since an agents file may call `asyncio.run` itself."""
     settings = load_settings()
-    served, model = load_agents(file), OpenAIModel()
     if embedded and settings.redis_url:
         raise SetupError("Both REDIS_URL and --embedded say where to keep approvals. Remove one.")
+    served = load_agents(file)
     if not embedded and not settings.redis_url:
         raise SetupError(f"There is nowhere to keep approvals. {NO_STORE}")
+    return settings, served
+
+
+async def serve(settings: Settings, served: Sequence[Callee], host: str, port: int) -> None:
+    model = OpenAIModel()
     require_settings(settings, served, model)
     logs.configure(settings)
     async with (
-        open_store(settings, embedded_folder(settings) if embedded else None) as store,
+        open_store(settings, None if settings.redis_url else embedded_folder(settings)) as store,
         serving(settings, store, served, model, host, port) as service,
     ):
         how = "Socket Mode" if settings.slack_app_token else "HTTP"

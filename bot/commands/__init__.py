@@ -1,0 +1,1 @@
+"""What each command does. cli.py declares their options, and imports one of these only to run it."""

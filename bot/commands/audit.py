@@ -1,0 +1,115 @@
+"""`signoff audit` and `signoff prune-audit`."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import click
+
+from ...agent import clock
+from ...agent.errors import Refused
+from ...agent.people import is_id
+from ...agent.values import as_text
+from ...store.audit import Record
+from ..lookup import identify, person_named
+from ..settings import Settings
+from ..terminal import printable, remark, say, say_json, say_row, timestamp
+from .common import moment, operator, period, run_of, session
+
+# Cursors come from Redis's clock and `at` from a replica's, so a search by time begins this much early.
+CLOCK_SLACK = 86_400
+TABLE = {"time": 20, "run": 16, "event": 15, "by": 11, "tool": 14}
+CSV_COLUMNS = ("time", "run", "event", "requester", "by", "tool", "call", "wait", "arguments", "outcome", "reason")
+_FORMULA_OR_NUMBER = re.compile(r"\s*[=+\-@＝＋－＠].*|[\d\s.,:/%$()e+-]+|true|false", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Filters:
+    since: str | None
+    until: str | None
+    person: str | None
+    tool: str | None
+    run_id: str | None
+
+
+async def export(
+    filters: Filters, form: Literal["table", "json", "csv"], cursor: str | None, follow: bool, demo: bool
+) -> None:
+    start, end = period(filters.since, filters.until)
+    run_id, tool = filters.run_id and run_of(filters.run_id), (filters.tool or "").strip().lower()
+    after = (cursor or "").strip() or str(max(int((start - CLOCK_SLACK) * 1000), 0))
+    if not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", after):
+        raise Refused(f"--cursor {cursor!r} is not the cursor of a record. One looks like 1772357400000-0.")
+    async with session(demo) as (settings, store):
+        person = filters.person and await _as_recorded(settings, filters.person)
+        records = (
+            record
+            async for record in store.audit.read(after, follow=follow)
+            if start <= record["at"] < end
+            and (not run_id or run_id == record.get("run"))
+            and (not tool or tool == record.get("tool", "").lower())
+            and (not person or person in (record.get("requester"), record.get("by"), *record.get("approvers", ())))
+        )
+        await {"table": _as_table, "json": _as_json, "csv": _as_csv}[form](records)
+
+
+async def _as_recorded(settings: Settings, text: str) -> str:
+    if text.strip().startswith("operator:") or text.strip() == "client":
+        return text.strip()
+    # An id is taken as it is, since the trail outlives people's accounts.
+    return entry if is_id(entry := person_named(text)) else (await identify(settings, entry)).id
+
+
+def _timed(record: Record, precision: str = "milliseconds") -> Record:
+    rest = {name: timestamp(value) if name == "up_to" else value for name, value in record.items() if name != "at"}
+    return {"time": timestamp(record["at"], precision), **rest}
+
+
+async def _as_json(records: AsyncIterator[Record]) -> None:
+    async for record in records:
+        say_json(_timed(record))
+
+
+async def _as_table(records: AsyncIterator[Record]) -> None:
+    widths, any_found = [*TABLE.values(), 0], False
+    async for found in records:
+        if not any_found:
+            say_row([*map(str.upper, TABLE), "DETAILS"], widths)
+        record, any_found = _timed(found, "seconds"), True
+        skipped = {*TABLE, "cursor", "requester", "call", "wait"}
+        details = " ".join(f"{name}={as_text(value)}" for name, value in record.items() if name not in skipped)
+        say_row([*(record.get(name) or "-" for name in TABLE), details], widths)
+    if not any_found:
+        remark("No record matches.")
+
+
+async def _as_csv(records: AsyncIterator[Record]) -> None:
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    click.echo(_csv_line([*CSV_COLUMNS, "details"]).encode("utf-8-sig"), nl=False)
+    async for found in records:
+        record = _timed(found)
+        rest = {name: value for name, value in record.items() if name not in (*CSV_COLUMNS, "cursor")}
+        cells = [*(as_text(record.get(name, "")) for name in CSV_COLUMNS), as_text(rest) if rest else ""]
+        click.echo(_csv_line(cells).encode(), nl=False)
+
+
+def _csv_line(cells: Iterable[str]) -> str:
+    """A cell that a spreadsheet would take for a formula, a number or a date gets an apostrophe in front."""
+    line = io.StringIO()
+    texts = ("'" + cell if _FORMULA_OR_NUMBER.fullmatch(cell) else cell for cell in map(printable, cells))
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(texts)
+    return line.getvalue()
+
+
+async def prune(before: str, yes: bool, by: str | None, demo: bool) -> None:
+    limit = moment(before, "--before")
+    if limit > clock.now():
+        raise Refused(f"--before {before} is in the future.")
+    async with session(demo) as (_, store):
+        if not yes:
+            click.confirm(f"Delete every audit record from before {timestamp(limit)}, for good?", abort=True, err=True)
+        count = await store.audit.prune(limit, operator(by))
+    say(f"Deleted {count:,} audit record{'' if count == 1 else 's'} from before {timestamp(limit)}.")

@@ -1,0 +1,79 @@
+"""What the commands that use a store share: finding it, and reading what the operator typed."""
+
+import contextlib
+import getpass
+import os
+import re
+from collections.abc import AsyncGenerator
+from datetime import UTC, datetime
+
+from ...agent import clock
+from ...agent.errors import Refused
+from ...agent.values import as_text, plain
+from ...store.private import running
+from ...store.runs import Store
+from ..errors import SetupError
+from ..settings import Settings, load_settings
+from ..stores import NO_STORE, demo_folder, embedded_folder, exists, open_store
+from ..terminal import remark
+
+_UNITS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
+_NOT_THE_DEMOS = dict.fromkeys(("redis_url", "slack_bot_token", "slack_app_token", "slack_signing_secret"))
+
+
+@contextlib.asynccontextmanager
+async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
+    """REDIS_URL if it is set. Otherwise a private store: one that is running, or else one that has been used."""
+    settings = load_settings(**(_NOT_THE_DEMOS if demo else {}))
+    folder = None
+    if not settings.redis_url:
+        used = list(
+            filter(exists, [demo_folder(settings)] if demo else [embedded_folder(settings), demo_folder(settings)])
+        )
+        if not used:
+            raise SetupError("`signoff demo` has not been run yet." if demo else f"There is no store yet. {NO_STORE}")
+        folder = ([folder for folder in used if await running(folder)] or used)[0]
+    if folder == demo_folder(settings) and not demo:
+        remark("Using the store of `signoff demo`.")
+        settings = settings.model_copy(update=_NOT_THE_DEMOS)
+    async with open_store(settings, folder) as store:
+        yield settings, store
+
+
+def run_of(given: str) -> str:
+    """A run's id, from itself or from the id of one of its calls or waits."""
+    found = re.fullmatch(r"([0-9a-f]{16})(-[cw]\d+)?", given.strip().strip("`").lower())
+    if not found:
+        raise Refused(f"{given!r} is not a run id. One looks like 3f9a1c0b7d2e4a68, and `signoff runs` lists them.")
+    return found[1]
+
+
+def operator(name: str | None) -> str:
+    """Marked, so that no command can put words in the audit trail that read as a click in Slack."""
+    try:
+        name = (name or "").strip() or getpass.getuser()
+    except (KeyError, OSError):
+        name = f"uid {os.getuid()}"
+    return f"operator:{as_text(plain(name))}"
+
+
+def moment(text: str, option: str) -> float:
+    """Seconds since the epoch, for a time in ISO 8601 or an age."""
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)(?: ago)?", text.strip().lower()):
+        for unit, seconds in _UNITS.items():
+            if unit.startswith(age[2]):
+                return max(clock.now() - float(age[1]) * seconds, 0)
+    try:
+        time = datetime.fromisoformat(text.strip().upper())
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    except ValueError:
+        forms = "Write 2026-03-01, 2026-03-01T09:30 (UTC), 2026-03-01T09:30+01:00, or an age such as 36h or 7d"
+        raise Refused(f"{option} {text!r} is not a time. {forms}.") from None
+
+
+def period(since: str | None, until: str | None) -> tuple[float, float]:
+    start = 0 if since is None else moment(since, "--since")
+    end = float("inf") if until is None else moment(until, "--until")
+    if since and until and start >= end:
+        raise Refused(f"--since {since} is not before --until {until}, so nothing could match.")
+    return start, end

@@ -1,0 +1,132 @@
+"""`signoff doctor`. It posts nothing to Slack and starts no run. It does ask each agent's model for one reply."""
+
+import asyncio
+import difflib
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from pathlib import Path
+
+from ...agent.agents import Agent
+from ...agent.errors import DefinitionError, Stuck, Transient
+from ...agent.model import OpenAIModel
+from ...agent.redaction import describe, redact
+from ...agent.scope import Host
+from ...agent.tools import Callee
+from ...store.connection import Unavailable
+from ..agents_file import load_agents, members
+from ..errors import SetupError
+from ..settings import Settings, load_settings
+from ..stores import open_store
+from ..terminal import say
+from .doctor_slack import check_slack
+from .findings import Finding, failure, ok, warning
+
+MODEL_SECONDS = 60
+_KNOWN = [*map(str.upper, Settings.model_fields), "SIGNOFF_MODEL", "SIGNOFF_MODEL_API"]
+
+
+class Doctor:
+    def __init__(self, file: Path) -> None:
+        """Loads the file, which has to be done before the event loop starts."""
+        self._counts = Counter[str]()
+        self._settings: Settings | None = None
+        self._served: list[Callee] = []
+        try:
+            self._settings = load_settings()
+        except SetupError as error:
+            self._note(
+                "Settings", failure(str(error), "Correct it. Slack, Redis and the model are checked once you have.")
+            )
+        for finding in _misspelt_settings():
+            self._note("Settings", finding)
+        try:
+            self._served = load_agents(file)
+            self._note("Agents", ok(f"{file} serves {', '.join(callee.name for callee in self._served)}."))
+        except SetupError as error:
+            self._note("Agents", failure(str(error), "Correct it. Its reviewers and model are checked once you have."))
+
+    async def examine(self) -> None:
+        if self._settings is None:
+            return
+        async for topic, finding in check_slack(self._settings, self._served):
+            self._note(topic, finding)
+        async for finding in _check_redis(self._settings):
+            self._note("Redis", finding)
+        async for topic, finding in _check_agents(self._served):
+            self._note(topic, finding)
+
+    def conclude(self) -> int:
+        """The exit status: 1 after any failure. A warning does not stop the bot from working."""
+        failures, warnings = self._counts["FAIL"], self._counts["warn"]
+        noted = f", with {warnings} warning{'s' * (warnings > 1)}" if warnings else ""
+        say()
+        say(f"{failures} to fix{noted}." if failures else f"Ready to serve{noted}.")
+        return int(bool(failures))
+
+    def _note(self, topic: str, finding: Finding) -> None:
+        self._counts[finding.level] += 1
+        say(f"{finding.level:<6}{topic:<11}{redact(finding.text)}")
+        if finding.fix:
+            say(f"{'':<17}Fix: {finding.fix}")
+
+
+def _misspelt_settings() -> Iterator[Finding]:
+    for name in os.environ:
+        if name not in _KNOWN and (meant := difflib.get_close_matches(name, _KNOWN, 1, 0.88)):
+            yield warning(f"{name} is no setting of Signoff's.", f"If you meant {meant[0]}, rename it.")
+
+
+async def _check_agents(served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:
+    model = OpenAIModel()
+    agents = [member for member in members(served) if isinstance(member, Agent)]
+    host = Host({callee.name: callee for callee in served}, model)
+    if model.problem and any(agent.uses_model for agent in agents):
+        yield "Model", failure(model.problem)
+    try:
+        for agent in agents:
+            host.hold(agent)
+            try:
+                tools = list((await agent.toolbox()).values())
+            except (DefinitionError, Transient) as error:
+                yield "Tools", failure(f"{agent.name}: {error}", "Check that server's entry in the agents file.")
+                continue
+            if not (model.problem and agent.uses_model):
+                yield "Model", await _check_model(model, agent, tools)
+    finally:
+        await host.close()
+        await model.close()
+
+
+async def _check_model(model: OpenAIModel, agent: Agent, tools: Sequence[Callee]) -> Finding:
+    """With the agent's own tools and settings, since a provider may refuse those. Nothing that it calls is run."""
+    name = (agent.model or model.name) if agent.uses_model else "its own model"
+    fix = "Check OPENAI_API_KEY, OPENAI_BASE_URL, SIGNOFF_MODEL and SIGNOFF_MODEL_API, and the agent's model_settings."
+    fix = fix if agent.uses_model else "Check the settings of that model's provider."
+    try:
+        async with asyncio.timeout(MODEL_SECONDS):
+            await agent.think(model, [{"role": "user", "content": "This is a connection test. Say OK."}], tools)
+    except TimeoutError:
+        return failure(f"{agent.name}: {name} gave no answer in {MODEL_SECONDS} seconds.", fix)
+    except Exception as error:
+        return failure(f"{agent.name}: {error if isinstance(error, Stuck | Transient) else describe(error)}", fix)
+    return ok(f"{agent.name}: {name} answers.")
+
+
+async def _check_redis(settings: Settings) -> AsyncIterator[Finding]:
+    if not settings.redis_url:
+        yield ok("REDIS_URL is not set, so serve with --embedded, which keeps runs on this machine's disk.")
+        return
+    try:
+        async with open_store(settings) as store:
+            # Every write is a script, and this one deletes a key that never exists. A replica refuses it.
+            await store.connection.command("EVAL", "return redis.call('DEL', KEYS[1])", 1, store.connection.prefix)
+            yield ok("It answers, and takes scripts and writes.")
+            for text in await store.connection.warnings():
+                yield warning(text)
+    except SetupError as error:
+        yield failure(str(error), "Start Redis, or correct REDIS_URL.")
+    except Unavailable as error:
+        yield failure(
+            f"It refuses a command: {error}", "Use the primary, as a user who may write and run EVAL and INFO."
+        )

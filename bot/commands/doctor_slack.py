@@ -1,0 +1,150 @@
+"""The checks of `signoff doctor` that ask Slack: tokens, scopes, channels and people."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+from ...agent.errors import Transient
+from ...agent.people import is_group, is_id
+from ...agent.tools import Callee
+from ...handlers.directory import SlackDirectory
+from ...handlers.slack import Json, Slack, SlackFailure
+from ..agents_file import people_named, stages_named
+from ..errors import SetupError
+from ..manifest import SCOPES
+from ..service import sign_in
+from ..settings import Settings, channel_name
+from .findings import Finding, failure, ok, warning
+
+_BOT_TOKEN = "Install the app, then copy OAuth & Permissions > Bot User OAuth Token to SLACK_BOT_TOKEN."
+_APP_TOKEN = "Under Basic Information > App-Level Tokens, make one with connections:write for SLACK_APP_TOKEN."
+
+
+async def check_slack(settings: Settings, served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:
+    async with contextlib.aclosing(Slack(settings.slack_bot_token or "", settings.slack_api_url)) as slack:
+        yield "Slack", (signed_in := await _bot_token(slack, settings))
+        yield "Slack", await _transport(slack, settings)
+        if signed_in.level != "ok":
+            return
+        missing = [scope for scope in SCOPES if slack.scopes is not None and scope not in slack.scopes]
+        for scope in missing:
+            fix = "Add it under OAuth & Permissions > Bot Token Scopes, then reinstall the app."
+            yield "Scopes", failure(f"The app lacks {scope}, which it needs to {SCOPES[scope]}.", fix)
+        if not missing:
+            unknown = warning("Slack did not say which the app has.", "Compare them with manifest.yml.")
+            yield "Scopes", unknown if slack.scopes is None else ok(f"The app has all {len(SCOPES)}.")
+        for topic, findings, needs in (
+            ("Channels", _channels(slack, settings, served), {"channels:read", "groups:read"}),
+            ("People", _people(SlackDirectory(slack), served), {"usergroups:read", "users:read", "users:read.email"}),
+        ):
+            if needs.intersection(missing):
+                yield topic, warning("They are checked once the app has its scopes.")
+                continue
+            try:
+                async for finding in findings:
+                    yield topic, finding
+            except (SlackFailure, Transient) as error:
+                yield topic, failure(f"They could not be checked: {error}", "Try again in a minute.")
+
+
+async def _bot_token(slack: Slack, settings: Settings) -> Finding:
+    if not settings.slack_bot_token:
+        return failure("SLACK_BOT_TOKEN is not set.", _BOT_TOKEN)
+    try:
+        await sign_in(slack, settings)
+    except SetupError as error:
+        network = "Check this machine's network and proxy, and SLACK_API_URL if you have set it."
+        return failure(str(error), _BOT_TOKEN if "SLACK_BOT_TOKEN" in str(error) else network)
+    return ok(f"Signed in to {slack.identity.get('team')} as @{slack.identity.get('user')}.")
+
+
+async def _transport(slack: Slack, settings: Settings) -> Finding:
+    if settings.slack_app_token:
+        try:
+            # This only issues an address. Connecting to it would take events away from a running bot.
+            await slack.call("apps.connections.open", app_token=settings.slack_app_token)
+        except SlackFailure as error:
+            if error.among("unreachable", "http_"):
+                return warning("SLACK_APP_TOKEN is checked once Slack can be reached.")
+            return failure(f"Slack refused SLACK_APP_TOKEN: {error.code}.", _APP_TOKEN)
+        return ok("SLACK_APP_TOKEN opens Socket Mode.")
+    if settings.slack_signing_secret:
+        return ok("Requests will come over HTTP. Only a request from Slack can prove SLACK_SIGNING_SECRET.")
+    return failure("Neither SLACK_APP_TOKEN nor, for HTTP, SLACK_SIGNING_SECRET is set.", _APP_TOKEN)
+
+
+async def _channels(slack: Slack, settings: Settings, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+    wanted = [
+        (settings.signoff_approvals_channel, "SIGNOFF_APPROVALS_CHANNEL"),
+        (settings.signoff_ops_channel, "SIGNOFF_OPS_CHANNEL"),
+        *((stage.channel and channel_name(stage.channel), f"the policy of {o}") for o, stage in stages_named(served)),
+    ]
+    named = [(channel, owner) for channel, owner in dict.fromkeys(wanted) if channel]
+    known = await _find_channels(slack, {channel for channel, _ in named})
+    invite = f"/invite @{slack.identity.get('user')}"
+    for channel, owner in named:
+        found = known.get(channel)
+        about = f"{'#' + found['name'] if found and 'name' in found else channel}, in {owner},"
+        if found is None:
+            yield failure(f"{about} cannot be found.", f"Correct its name or, if it is private, type {invite} in it.")
+        elif found.get("is_archived"):
+            yield failure(f"{about} is archived.", "Unarchive it, or name another channel.")
+        elif not found.get("is_member"):
+            yield failure(f"{about} does not have the bot in it.", f"Type {invite} there.")
+        elif found.get("is_ext_shared"):
+            yield warning(f"{about} is shared with another organisation, which will see what is posted there.")
+        else:
+            yield ok(f"{about} has the bot in it.")
+
+
+async def _find_channels(slack: Slack, wanted: set[str]) -> dict[str, Json]:
+    """By id and by #name. Slack has no search by name, so its list is read until all have turned up."""
+    known: dict[str, Json] = {}
+    for channel in (channel for channel in wanted if not channel.startswith("#")):
+        try:
+            known[channel] = (await slack.call("conversations.info", channel=channel))["channel"]
+        except SlackFailure as error:
+            if not error.among("channel_not_found"):
+                raise
+    cursor = None
+    while cursor != "" and any(channel.startswith("#") and channel not in known for channel in wanted):
+        page = await slack.call("conversations.list", types="public_channel,private_channel", limit=999, cursor=cursor)
+        known |= {f"#{channel['name']}": channel for channel in page["channels"]}
+        cursor = page.get("response_metadata", {}).get("next_cursor") or ""
+    return known
+
+
+async def _people(directory: SlackDirectory, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+    named, faulty = list(dict.fromkeys(people_named(served))), set[str]()
+    for owner, entry in named:
+        if finding := await _entry(directory, entry, f"{entry}, named by {owner},"):
+            faulty.add(entry)
+            yield finding
+    for owner, stage in stages_named(served):
+        if not stage.reviewers or faulty.issuperset(stage.reviewers):
+            continue
+        count, who = len(await directory.expand(stage.reviewers)), ", ".join(stage.reviewers)
+        about = f"{owner} needs {stage.quorum} of {who}, and {count} can decide."
+        if count < stage.quorum:
+            yield failure(about, "Add reviewers, or lower the quorum. Guests count only when listed by id.")
+        elif count == stage.quorum and not stage.allow_self and not stage.escalate_to:
+            yield warning(f"{about} A request of their own would fail.", "Add a reviewer, or set escalate_to.")
+        else:
+            yield ok(about)
+
+
+async def _entry(directory: SlackDirectory, entry: str, about: str) -> Finding | None:
+    if is_group(entry):
+        if entry not in await directory.groups():
+            fix = "Correct its handle or create it. Groups need a paid plan; ids and e-mail addresses do not."
+            return failure(f"{about} is no user group here.", fix)
+        return (
+            None if await directory.expand([entry]) else failure(f"{about} has no full member.", "Add someone to it.")
+        )
+    profile = await directory.profile(entry)
+    if profile is None:
+        return failure(f"{about} is nobody whom Slack knows.", "Use Copy member ID on their profile.")
+    if not profile.active:
+        return failure(f"{about} is deactivated or a bot.", "Name someone else.")
+    if not profile.full and not is_id(entry):
+        return failure(f"{about} is a guest, who counts only by id.", f"Write {profile.person.id} in its place.")
+    return None

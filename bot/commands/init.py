@@ -1,0 +1,80 @@
+"""`signoff init`."""
+
+import os
+import shlex
+from pathlib import Path
+
+from ..errors import SetupError
+from ..manifest import creation_link, manifest_file
+from ..settings import as_meant
+from ..terminal import say
+
+_ENV = """\
+# Signoff's settings. This file holds secrets: keep it out of version control.
+
+# In the Slack app's settings: OAuth & Permissions > Bot User OAuth Token
+SLACK_BOT_TOKEN=
+{transport}
+
+OPENAI_API_KEY=
+# For another provider, or a local server:
+# OPENAI_BASE_URL=
+# SIGNOFF_MODEL=
+
+# Leave this out to use `signoff serve --embedded`.
+# REDIS_URL=redis://localhost:6379
+
+SIGNOFF_COMMAND={command}
+# SIGNOFF_APPROVALS_CHANNEL="#approvals"
+# SIGNOFF_OPS_CHANNEL="#signoff-ops"
+"""
+_SOCKET = "# Basic Information > App-Level Tokens, with the scope connections:write\nSLACK_APP_TOKEN="
+_HTTP = "# Basic Information > Signing Secret\nSLACK_SIGNING_SECRET=\nSIGNOFF_PUBLIC_URL={url}"
+
+
+def init(folder: Path, command: str | None, url: str | None) -> None:
+    command = _option("--command", "signoff_command", command or "/signoff")
+    url = url and _option("--url", "signoff_public_url", url).rstrip("/").removesuffix("/slack/events")
+    files = {
+        "agents.py": Path(__file__).with_name("starter.py").read_text(encoding="utf-8"),
+        ".env": _ENV.format(transport=_HTTP.format(url=url) if url else _SOCKET, command=command),
+        "manifest.yml": manifest_file(command, url),
+    }
+    written = [name for name, text in files.items() if _create(folder / name, text)]
+    secret = "Signing Secret" if url else "App-Level Token (make one with the scope connections:write)"
+    say()
+    say("1. Create the Slack app with this link, and install it to your workspace:")
+    say()
+    say(creation_link(command, url))
+    say()
+    say(f"2. Put its Bot User OAuth Token and its {secret},")
+    say(f"   and your OpenAI key, in {folder / '.env'}.")
+    if ".env" not in written and command != "/signoff":
+        say(f"   Set SIGNOFF_COMMAND={command} there too.")
+    say(f"3. {'' if folder == Path() else f'cd {shlex.quote(str(folder))} && '}signoff doctor agents.py")
+    say("4. signoff serve agents.py --embedded")
+    say(f"5. In Slack: {command} refund order A-1001")
+
+
+def _option(option: str, setting: str, given: str) -> str:
+    try:
+        return as_meant(setting, given)
+    except ValueError as error:
+        raise SetupError(f"{option} is wrong: {error}.") from None
+
+
+def _create(path: Path, text: str) -> bool:
+    """Write the file, unless something of that name is there."""
+    mode = 0o600 if path.name == ".env" else 0o666
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(text)
+        except FileExistsError:
+            say(f"Kept {path}, which was there already")
+            return False
+    except OSError as error:
+        raise SetupError(f"{path} cannot be written: {error.filename}: {error.strerror}.") from None
+    say(f"Wrote {path}")
+    return True

@@ -1,0 +1,91 @@
+"""`signoff runs`."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...agent import rules
+from ...agent.continuation import OpenWait
+from ...agent.limits import SUMMARY_CHARS
+from ...agent.people import is_id
+from ...agent.state import Run
+from ...agent.values import as_text
+from ...store.runs import Store
+from ..lookup import person_named
+from ..terminal import remark, say_json, say_table, shortened, timestamp
+from .common import period, session
+
+TABLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Filters:
+    statuses: Sequence[str]
+    agent: str | None
+    requester: str | None
+    since: str | None
+    until: str | None
+
+
+async def list_runs(filters: Filters, limit: int | None, as_json: bool, demo: bool) -> None:
+    limit = limit or (None if as_json else TABLE_ROWS)
+    found: list[dict[str, Any]] = []
+    more = False
+    async with session(demo) as (_, store):
+        async for run in _matching(store, filters):
+            if more := len(found) == limit:
+                break
+            found.append(summary(run))
+    if as_json:
+        say_json(found, indent=2)
+    elif found:
+        say_table([("RUN", "STARTED", "AGENT", "REQUESTER", "STATUS", "REQUEST"), *map(_row, found)])
+    else:
+        remark("No run matches.")
+    if more:
+        remark(f"These are the newest {limit}. --limit shows more.")
+
+
+async def _matching(store: Store, filters: Filters) -> AsyncIterator[Run]:
+    start, end = period(filters.since, filters.until)
+    person = filters.requester and person_named(filters.requester)
+    async for run in store.all_runs():
+        if run.started < start:
+            return
+        if (
+            run.started < end
+            and (not filters.statuses or rules.status(run) in filters.statuses)
+            and (not filters.agent or run.agent.lower() == filters.agent.strip().lower())
+            and (not person or person == (run.requester if is_id(person) else (run.requester.email or "").lower()))
+        ):
+            yield run
+
+
+def summary(run: Run) -> dict[str, Any]:
+    """A run as `runs --json` and `show --json` give it, with its secrets masked."""
+    waits = [
+        OpenWait.of(run, wait, masked=True).model_dump(exclude={"decision"})
+        | {"opened": timestamp(wait.opened), "until": wait.until and timestamp(wait.until)}
+        for wait in run.open_waits
+    ]
+    return {
+        "id": run.id,
+        "agent": run.agent,
+        "requester": {"id": run.requester.id, "name": run.requester.name, "email": run.requester.email},
+        "request": run.hide(run.request)[:SUMMARY_CHARS],
+        "status": rules.status(run),
+        "started": timestamp(run.started),
+        "ended": run.ended and timestamp(run.ended),
+        "output": None if run.output is None else run.hide(as_text(run.output)),
+        "error": run.error and run.hide(run.error),
+        "retryable": run.retryable,
+        "tokens": run.tokens,
+        "waits": waits,
+    }
+
+
+def _row(run: dict[str, Any]) -> list[str]:
+    kinds = ", ".join(dict.fromkeys(wait["kind"] for wait in run["waits"]))
+    status = f"{run['status']} ({kinds})" if kinds else run["status"]
+    who = shortened(run["requester"]["name"], 24)
+    return [run["id"], run["started"], run["agent"], who, status, shortened(run["request"], 60)]

@@ -1,0 +1,117 @@
+"""`signoff show`: a run's journal in words. A step's number is what `signoff fork --at` takes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, assert_never
+
+from ...agent import events as ev
+from ...agent.fold import apply
+from ...agent.state import Run
+from ...agent.values import as_text
+from ..terminal import say, say_json, say_table, shortened, timestamp
+from .common import run_of, session
+from .runs import summary
+
+STEP_CHARS = 200
+
+
+async def show(run_id: str, full: bool, as_json: bool, demo: bool) -> None:
+    run_id = run_of(run_id)
+    async with session(demo) as (_, store):
+        journal = await store.open(run_id)
+        about, steps = summary(journal.run), list(_steps(journal.run, await journal.events()))
+    if as_json:
+        say_json(about | {"steps": steps}, indent=2)
+        return
+
+    def fitted(text: str) -> str:
+        return text if full else shortened(text, STEP_CHARS)
+
+    say(f"Run {run_id} of {about['agent']} for {about['requester']['name']}: {about['status']}")
+    say()
+    say_table([(str(s["step"]).rjust(len(str(len(steps)))), s["time"], fitted(s["text"])) for s in steps])
+    if about["waits"]:
+        say()
+        say_table([("WAIT", "KIND", "CALL", "WHO", "FOR"), *(list(map(fitted, _wait(w))) for w in about["waits"])])
+    if about["retryable"]:
+        say()
+        say(f"Once the cause is mended, carry on with: signoff retry {run_id}")
+
+
+def _wait(wait: dict[str, Any]) -> list[str]:
+    what = f"{wait['tool']} {as_text(wait['arguments'])}" if wait["kind"] == "approval" and wait["tool"] else ""
+    return [wait["id"], wait["kind"], wait["call_id"], ", ".join(wait["reviewers"]) or "-", what or wait["prompt"]]
+
+
+def _steps(final: Run, events: Sequence[ev.Event]) -> Iterator[dict[str, Any]]:
+    run = Run(id=final.id)
+    for number, event in enumerate(events, 1):
+        apply(run, event)
+        # Masked with all that the run has learnt by now: a secret is often typed before it is known to be one.
+        text = final.hide(_words(run, event))
+        yield {"step": number, "time": timestamp(event.at), "type": event.type, "text": text}
+
+
+def _words(run: Run, event: ev.Event) -> str:
+    """Given the run as it is just after the event. Arguments are left out until validation has masked them."""
+    wait = run.waits.get(getattr(event, "wait", -1))
+    call = run.calls.get(wait.call if wait else getattr(event, "call", -1))
+    name = "" if call is None else call.tool if call.id == ev.ROOT else f"{call.tool} (c{call.id})"
+    held = f"{wait.kind} w{wait.id} of {name}" if wait else ""
+    by = f" by {who}" if (who := getattr(event, "by", None)) else ""
+    match event:
+        case ev.Asked():
+            return f"{event.requester.name} asked {event.agent}: {event.request}"
+        case ev.Forked():
+            return f"Forked from {event.source}{by}"
+        case ev.ModelReplied():
+            wanted = ", ".join(f"{asked.tool} (c{asked.call})" for asked in event.requests)
+            return _with(f"{name} called {wanted}" if wanted else f"{name} answered", event.text)
+        case ev.Steered():
+            return f"New instructions{by}: {event.text}"
+        case ev.CallRequested():
+            return f"{name} was requested" if event.due is None else f"{name} was deferred to {timestamp(event.due)}"
+        case ev.CallChecked():
+            return _with(f"{name} was checked", as_text(event.values.shown) if event.values.shown else "")
+        case ev.CallStarted():
+            return f"{name} started"
+        case ev.CallLost():
+            return f"{name} has an unknown outcome: {event.error}"
+        case ev.ResultReceived():
+            return f"{name} got {'an error' if event.failed else 'its result'} from outside"
+        case ev.Progressed():
+            return f"{name} made progress: {event.status}"
+        case ev.CallFinished():
+            result = event.note if event.value is None else as_text(event.value)
+            # A form's answer may hold a secret that is too short to be found again in text.
+            return _with(f"{name} ended, {event.outcome}", "" if event.secrets else result)
+        case ev.AskedAgain():
+            return f"{name} was asked again: {event.problem}"
+        case ev.Told():
+            return "The requester was sent a private message" if event.private else _with("Told", event.text)
+        case ev.WaitOpened():
+            people = ", ".join(run.reviewers(run.waits[event.wait]))
+            until = f" until {timestamp(event.until)}" if event.until else ""
+            return _with(f"Opened {held}{f' for {people}' if people else ''}{until}", event.prompt)
+        case ev.WaitRevised():
+            return _with(f"Revised {held}{by}, so no vote stands", as_text(event.values.shown) if event.values else "")
+        case ev.Voted():
+            return f"{event.by.name} voted for {held}"
+        case ev.StagePassed():
+            return f"A stage passed in {held}"
+        case ev.Staffed():
+            verb = "Reassigned" if event.by else "Checked the reviewers of"
+            return _with(f"{verb} {held}{by}", ", ".join(event.reviewers or ()))
+        case ev.Chased():
+            return f"Chased {held}: {event.how}"
+        case ev.WaitClosed():
+            return _with(f"Closed {held}, {event.outcome.replace('_', ' ')}{by}", event.reason)
+        case ev.Ended():
+            return _with(f"The run ended, {event.status}{by}", event.error or event.stopped_by)
+        case ev.Retried():
+            return f"Retried{by}"
+        case _:
+            assert_never(event)
+
+
+def _with(words: str, detail: str | None) -> str:
+    return f"{words}: {detail}" if detail else words

@@ -1,0 +1,52 @@
+"""People as an operator or a script names them, outside a running bot."""
+
+import contextlib
+import re
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
+
+from ..agent.errors import DefinitionError, Refused
+from ..agent.people import Person, is_group, is_id, tidy
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..handlers.directory import SlackDirectory
+
+
+def person_named(text: str) -> str:
+    """A user id, @group or e-mail address, in the spelling that is stored."""
+    with contextlib.suppress(DefinitionError):
+        (entry,) = tidy([text], "a person")
+        if not is_id(entry):
+            return entry
+        if re.fullmatch(r"[UW][A-Z0-9_]+", entry.upper()):
+            return entry.upper()
+    raise Refused(f"{text!r} is no user id (U012AB3CD), @group or e-mail address.")
+
+
+@contextlib.asynccontextmanager
+async def directory(settings: Settings) -> AsyncGenerator["SlackDirectory"]:
+    # Slack's packages are slow to import, and most commands never need them.
+    from ..handlers.directory import SlackDirectory
+    from ..handlers.slack import Slack
+    from .service import sign_in
+
+    async with contextlib.aclosing(Slack(settings.slack_bot_token or "", settings.slack_api_url)) as slack:
+        await sign_in(slack, settings)
+        yield SlackDirectory(slack)
+
+
+async def identify(settings: Settings, text: str) -> Person:
+    """One person, with their name and address if Slack can be asked."""
+    entry = person_named(text)
+    if is_group(entry):
+        raise Refused(f"{entry} is a group. Give one person's user id or e-mail address.")
+    if not settings.slack_bot_token:
+        if is_id(entry):
+            return Person(entry)
+        raise Refused(f"Finding {entry} needs SLACK_BOT_TOKEN. Set it, or give their user id.")
+    async with directory(settings) as workspace:
+        profile = await workspace.profile(entry)
+    if profile is None:
+        raise Refused(f"Slack knows no person {entry}.")
+    return profile.person
