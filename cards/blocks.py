@@ -46,9 +46,14 @@ class Message:
             if block["type"] != "rich_text":
                 blocks.append(block)
                 continue
-            parts = pieces("".join(_words(block)).strip(), SECTION_CHARS)
+            parts = pieces(plain(block), SECTION_CHARS)
             blocks += [{"type": "section", "text": label(part, SECTION_CHARS)} for part in parts if part.strip()]
         return Message(self.text, blocks)
+
+
+def plain(block: Block) -> str:
+    """The words of a rich text block."""
+    return "".join(_words(block)).strip()
 
 
 def _words(node: Block) -> Iterator[str]:

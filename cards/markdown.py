@@ -1,7 +1,7 @@
 """A model's Markdown as Slack rich text, split into as many messages as it needs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
@@ -16,18 +16,38 @@ PIECE_CHARS = 2_900
 ELEMENT_COST = 30
 DEEPEST_LIST = 6
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+# The parser drops what is nested deeper than its limit, and any link definition that nothing refers to.
+_NESTING = 60
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": _NESTING})
+_PARSER.enable(["table", "strikethrough"]).disable("reference")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 _BARE_URL = re.compile(r"(https?://[^\s<>\"`]{1,2000}[^\s<>\"`.,;:!?)\]'*_])")
 
 
 def messages(markdown: str) -> list[Block]:
     """One rich text block for each message."""
+    tokens = _PARSER.parse(_seen(markdown))
+    # The tree is built and read by recursion.
+    if any(inner.level >= _NESTING - 1 for token in tokens for inner in (token, *(token.children or ()))):
+        return literal(markdown)
+    return _packed(_blocks(Node(tokens).children))
+
+
+def literal(text: str) -> list[Block]:
+    """The same for text in which nothing is markup."""
+    return _packed([paragraph(*_linked(_seen(text), ()))]) if text.strip() else []
+
+
+def _seen(text: str) -> str:
+    return visible(text.replace("\r\n", "\n"), prose=True)
+
+
+def _packed(elements: Iterable[Block]) -> list[Block]:
     groups: list[list[Block]] = []
     room = 0
-    for element in _blocks(Node(_PARSER.parse(visible(markdown.replace("\r\n", "\n"), prose=True))).children):
-        for part in _split(element):
-            if _cost(part) > room:
+    for element in elements:
+        for number, part in enumerate(_split(element)):
+            if number or _cost(part) > room:
                 groups.append([])
                 room = MESSAGE_CHARS
             room -= _cost(part)
@@ -58,12 +78,12 @@ def _split(element: Block) -> Iterator[Block]:
     listed = element["type"] == "rich_text_list"
     holder = element["elements"][0] if listed else element
     runs: list[list[Block]] = [[]]
-    room = PIECE_CHARS * 2
+    room = MESSAGE_CHARS - 2 * ELEMENT_COST
     for inline in holder["elements"]:
         for part in [inline | {"text": text} for text in pieces(inline.get("text", ""), PIECE_CHARS)] or [inline]:
             if _cost(part) > room and runs[-1]:
                 runs.append([])
-                room = PIECE_CHARS * 2
+                room = MESSAGE_CHARS - 2 * ELEMENT_COST
             room -= _cost(part)
             runs[-1].append(part)
     for number, run in enumerate(runs):
@@ -110,21 +130,26 @@ def _inline(node: Node, styles: tuple[str, ...]) -> Iterator[Block]:
     for child in node.children:
         match child.type:
             case "text":
-                for number, part in enumerate(_BARE_URL.split(child.content)):
-                    if part:
-                        yield {"type": "link", "url": part} if number % 2 else words(part, *styles)
+                # An entity such as &#x202E; has only now become its character.
+                yield from _linked(_seen(child.content), styles)
             case "code_inline":
                 yield words(child.content or " ", *styles, "code")
             case "softbreak" | "hardbreak":
                 yield words("\n")
             case "link" | "image":
-                url, text = str(child.attrs.get("href") or child.attrs.get("src") or ""), _plain(child)
+                url, text = str(child.attrs.get("href") or child.attrs.get("src") or ""), _seen(_plain(child))
                 if re.match(r"https?://|mailto:", url, re.IGNORECASE) and len(url) <= 2000:
                     yield words(text or url, *styles) | {"type": "link", "url": url}
                 else:
-                    yield words(f"{text} ({url})", *styles)
+                    yield words(f"{text} ({url})" if url else text or " ", *styles)
             case kind:
                 yield from _inline(child, (*styles, _STYLES[kind]) if kind in _STYLES else styles)
+
+
+def _linked(text: str, styles: tuple[str, ...]) -> Iterator[Block]:
+    for number, part in enumerate(_BARE_URL.split(text)):
+        if part:
+            yield {"type": "link", "url": part} if number % 2 else words(part, *styles)
 
 
 def _plain(node: Node) -> str:

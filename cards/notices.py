@@ -5,32 +5,65 @@ from collections.abc import Sequence
 from ..agent.state import Run, Wait
 from . import markdown
 from . import text as t
-from .blocks import Message, context, notice, quote, section
+from .arguments import spelled
+from .blocks import Block, Message, context, notice, plain, quote, section
 from .waits import subject
 
 MOST_REMINDED = 10
 REASON_CHARS = 1_500
 
 
-def prose(run: Run, text: str, what: str, *, masked: bool = True) -> list[Message]:
-    """An agent's or a tool's words, in as many messages as they need, each marked as not ours."""
-    text = run.hide(text) if masked else text
-    parts = markdown.messages(text)
-    if not parts:
-        return [notice(f"{t.user(run.requester)}, *{t.escape(run.agent)}* has finished.")] if what == "answered" else []
-    agent, messages = f"*{t.escape(run.agent)}*", list[Message]()
+def answer(run: Run, text: str) -> list[Message]:
+    """A run's output, in as many messages as it needs. Only text is read as Markdown."""
+    if isinstance(run.output, dict) and run.output:
+        parts = markdown.literal(run.hide(spelled(run.output)))
+    else:
+        parts = (markdown.literal if isinstance(run.output, list) else markdown.messages)(run.hide(text))
+    return _said(run, parts, "answered") or [notice(f"✅ {t.user(run.requester)}, {_agent(run)} has finished.")]
+
+
+def told(run: Run, text: str, *, private: bool) -> list[Message]:
+    # Private text is often a password, of which Markdown would eat a * or a backslash.
+    if private:
+        return _said(run, markdown.literal(text), "has a private message for", previewed=False)
+    return _said(run, markdown.messages(run.hide(text)), "has a message for")
+
+
+def _agent(run: Run) -> str:
+    return f"*{t.escape(run.agent)}*"
+
+
+def _said(run: Run, parts: Sequence[Block], verb: str, *, previewed: bool = True) -> list[Message]:
+    """An agent's or a tool's words, each message marked as not ours. A locked phone shows what is `previewed`."""
+    messages: list[Message] = []
     for number, block in enumerate(parts, 1):
-        intro = f"{agent} {what} {t.user(run.requester)}" if number == 1 else f"{agent}, continued"
+        intro = f"{_agent(run)} {verb} {t.user(run.requester)}" if number == 1 else f"{_agent(run)}, continued"
         of = f"{number} of {len(parts)}" if len(parts) > 1 else ""
-        # Private text stays out of the notification, which a locked phone shows.
-        summary = f"{t.user(run.requester)} {t.escape(t.line(text, 500))}" if number == 1 and masked else intro
-        messages.append(Message(summary, [context(intro, of), block]))
+        preview = f"{t.user(run.requester)} {t.escape(t.line(plain(block), 500))}"
+        messages.append(Message(preview if number == 1 and previewed else intro, [context(intro, of), block]))
     return messages
+
+
+def noted(run: Run) -> Message:
+    """The receipt for words that steer a run."""
+    when = "once you resume the run" if run.paused else "at its next turn"
+    return notice(f"Noted. The agent will read that {when}.{_standing(run)}")
+
+
+def not_steerable(run: Run) -> Message:
+    return notice(f"{_agent(run)} follows fixed steps, so a message cannot steer it.{_standing(run)}")
+
+
+def _standing(run: Run) -> str:
+    kinds = {wait.kind for wait in run.open_waits}
+    if kinds & {"approval", "doubt"}:
+        return " The open card still stands: a message neither approves nor changes it. To withdraw it, cancel the run."
+    return " Each open question still stands, and is answered on its card." if "question" in kinds else ""
 
 
 def failure(run: Run, error: str, status_link: str | None) -> Message:
     retry = [context(f"Nothing is lost. Use Retry on {t.link(status_link, 'the status message')} to go on.")]
-    headline = f"❌ {t.user(run.requester)}, *{t.escape(run.agent)}* cannot go on."
+    headline = f"❌ {t.user(run.requester)}, {_agent(run)} cannot go on."
     return notice(headline, *quote(run.hide(error), REASON_CHARS), *(retry if run.retryable else []))
 
 
@@ -49,13 +82,15 @@ def overdue(run: Run, wait: Wait) -> Message:
     )
 
 
-def unreachable(run: Run, wait: Wait, channel: str, error: str) -> Message:
-    place = t.escape(channel) if channel.startswith("#") else f"<#{t.escape(channel)}>"
-    fix = "Unarchive it" if error == "is_archived" else "Check that it exists and invite me to it"
-    return notice(
-        f"⚠️ {t.user(run.requester)}, I cannot post the card for {subject(run, wait)} in {place} ({t.escape(error)}). "
-        f"{fix}, and the card will follow."
-    )
+def unreachable(run: Run, wait: Wait, destination: str, error: str) -> Message:
+    if destination.startswith(("U", "W")):
+        place, fix = f"to {t.user(destination)}", "They can decide it in my Home tab."
+    else:
+        place = f"in {t.channel(destination)}"
+        mend = {"is_archived": "Unarchive it", "not_in_channel": "Invite me to it"}
+        fix = f"{mend.get(error, 'Check that it exists and that I may post in it')}, and the card will follow."
+    about = f"the card for {subject(run, wait)}"
+    return notice(f"⚠️ {t.user(run.requester)}, I cannot post {about} {place} ({t.escape(error)}). {fix}")
 
 
 def call_up(run: Run, wait: Wait, mentions: t.Mentions, url: str | None, *, stale: bool = False) -> Message:
@@ -83,13 +118,18 @@ def reminder(person: str, waits: Sequence[tuple[Run, Wait, str | None]], total: 
 
 
 def file_intro(run: Run) -> Message:
-    return notice(f"*{t.escape(run.agent)}* has a file for {t.user(run.requester)}.")
+    return notice(f"{_agent(run)} has a file for {t.user(run.requester)}.")
+
+
+def file_held(run: Run, name: str, error: str) -> Message:
+    file = t.inert(run.hide(name), 100)
+    return notice(f"⚠️ {t.user(run.requester)}, Slack would not take {file} ({t.escape(error)}). I will keep trying.")
 
 
 def trouble(run: Run, call: int | None, text: str, url: str | None) -> Message:
     """For the operators' channel."""
     ids = context(f"run `{run.id}`", "" if call is None else f"call `{run.call_id(call)}`")
-    headline = f"⚠️ {t.link(url, 'A run')} of *{t.escape(run.agent)}* needs a look."
+    headline = f"⚠️ {t.link(url, 'A run')} of {_agent(run)} needs a look."
     return notice(headline, *quote(run.hide(text), REASON_CHARS), ids)
 
 

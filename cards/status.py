@@ -6,10 +6,11 @@ from ..agent import rules
 from ..agent.limits import SUMMARY_CHARS
 from ..agent.state import Run, Wait
 from . import text as t
-from .blocks import Block, Message, Ref, actions, button, context, quote, section
+from .blocks import SECTION_CHARS, Block, Message, Ref, actions, button, context, quote, section
 from .waits import paused_buttons, subject
 
 MOST_LINES = 6
+MOST_NAMED = 3
 
 # For each wait that has one, a link to its card.
 CardLinks = Mapping[int, str]
@@ -32,32 +33,34 @@ def state(run: Run) -> str:
             return "⏳ Waiting"
 
 
-def waiting_for(run: Run, wait: Wait, links: CardLinks) -> str:
+def _waiting(run: Run, wait: Wait, links: CardLinks, naming: bool) -> str:
     call, about, url = run.calls[wait.call], subject(run, wait, 60), links.get(wait.id)
+    asked = [entry for entry in run.reviewers(wait) if entry not in wait.voters]
+    more = f" and {len(asked) - MOST_NAMED} more" if len(asked) > MOST_NAMED else ""
+    who = t.people(asked[:MOST_NAMED], {}) + more if naming and asked else "someone"
     match wait.kind:
         case "approval":
-            return f"{t.link(url, 'Approval')} of {about}"
+            return f"Waiting for {who} to {t.link(url, 'review' if wait.review else 'approve')} {about}"
         case "question":
-            return f"{t.link(url, 'An answer')} to {about}"
+            return f"Waiting for {who} to {t.link(url, 'answer')} {about}"
         case "doubt":
-            return f"{t.link(url, 'Someone to check')} whether {about} ran"
+            return f"Waiting for {who} to {t.link(url, 'check')} whether {about} ran"
         case "pause":
-            return "You to resume it"
+            return "Nothing new starts until it is resumed"
         case "result":
             late = "overdue since" if wait.overdue else "expected"
             due = f", {late} {t.when(wait.until)}" if wait.until else ""
-            return (
-                f"The result of {about}: {t.inert(run.hide(call.progress), 200)}{due} (call `{run.call_id(call.id)}`)"
-            )
+            return f"Waiting for the result of {about}{due}: {t.inert(run.hide(call.progress), 200)}"
         case "timer":
             until = t.when(wait.until or wait.opened)
             if wait.retry:
-                return f"Another try {until}, after {t.inert(run.hide(wait.prompt), 200)}"
-            return f"{about} to run {until}" if call.due else f"A timer that ends {until}"
+                return f"Trying again {until}, after {t.inert(run.hide(wait.prompt), 200)}"
+            return f"Will run {about} {until}" if call.due else f"Sleeping until {until}"
 
 
-def activity(run: Run, links: CardLinks, most: int = MOST_LINES) -> list[str]:
-    lines = [*_doing(run), *(f"Waiting for: {waiting_for(run, wait, links)}" for wait in run.open_waits)]
+def activity(run: Run, links: CardLinks, most: int = MOST_LINES, *, naming: bool = True) -> list[str]:
+    """What the run is doing and waiting for, a line of mrkdwn for each."""
+    lines = [*_doing(run), *(_waiting(run, wait, links, naming) for wait in run.open_waits)]
     return lines[:most] + ([f"…and {len(lines) - most} more"] if len(lines) > most else [])
 
 
@@ -81,13 +84,19 @@ def controls(run: Run) -> list[Block]:
     return paused_buttons(ref) if run.paused else [button("Pause", "pause", ref), cancel]
 
 
-def status_message(run: Run, links: CardLinks) -> Message:
+def status_message(run: Run, links: CardLinks, *, moved: bool = False, naming: bool = True) -> Message:
+    """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer."""
     title = f"*{state(run)}*  ·  {t.escape(run.agent)} for {t.user(run.requester)}"
     blocks = [section(title), *quote(run.hide(run.request), SUMMARY_CHARS)]
-    if lines := activity(run, links):
-        blocks.append(section("\n".join(lines)))
+    # Each has a block of its own where together they would be cut, perhaps in the middle of their markup.
+    lines = activity(run, links, naming=naming)
+    blocks += map(section, lines if t.size(joined := "\n".join(lines)) > SECTION_CHARS else filter(None, [joined]))
     if run.error:
         blocks += [context("What went wrong:"), *quote(run.hide(run.error), SUMMARY_CHARS)]
-    tokens = t.count(run.tokens, "token") if run.tokens else ""
-    blocks.append(context(f"{t.count(run.steps, 'step')} done", tokens, f"run {run.id}"))
-    return Message(f"{state(run)}: {t.escape(run.agent)}", blocks + actions(controls(run)))
+    if moved and run.origin:
+        blocks.append(context(f"This is here because I cannot post in {t.channel(run.origin.channel)}."))
+    done = [f"{t.count(run.steps, 'step')} done"] * bool(run.steps) + [t.count(run.tokens, "token")] * bool(run.tokens)
+    awaited = [f"call {run.call_id(wait.call)}" for wait in run.open_waits if wait.kind == "result"][:MOST_LINES]
+    blocks.append(context(*done, *(awaited or [f"run {run.id}"])))
+    summary = f"{state(run)}: {t.escape(t.line(run.hide(run.request), 100))}"
+    return Message(summary, blocks + actions(controls(run)))

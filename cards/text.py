@@ -9,7 +9,8 @@ from ..agent.people import is_id
 
 # Letters and marks that draw nothing, beyond the categories that say so.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-_IN_PROSE = "\u200c\u200d\ufe0f\u00a0"
+# Joiners, emoji styles, and the blocks in which emoji newer than this Python are added.
+_IN_PROSE = re.compile("[\u200c\u200d\ufe0e\ufe0f\U0001f300-\U0001faff]")
 MOST_MENTIONS = 20
 
 # Slack's markup for each @group and e-mail address that could be looked up.
@@ -38,12 +39,14 @@ def line(text: str, most: int) -> str:
 
 
 def visible(text: str, *, prose: bool = False) -> str:
-    """Spell out what would be unseen or would reorder the text. Prose keeps what emoji and scripts need."""
+    """Spell out what would be unseen or would reorder the text. Prose keeps its spaces and emoji."""
 
     def spell(match: re.Match[str]) -> str:
         char = match[0]
-        hidden = unicodedata.category(char)[0] in "CZ" or _BLANK.match(char)
-        return f"⟨U+{ord(char):04X}⟩" if hidden and not (prose and char in _IN_PROSE) else char
+        category = unicodedata.category(char)
+        if prose and (category == "Zs" or _IN_PROSE.match(char)):
+            return char
+        return f"⟨U+{ord(char):04X}⟩" if category[0] in "CZ" or _BLANK.match(char) else char
 
     return re.sub(r"[^\n\t -~]", spell, text)
 
@@ -55,6 +58,11 @@ def inert(text: str, most: int) -> str:
 
 def user(person: str) -> str:
     return f"<@{person}>" if re.fullmatch(r"[UW][A-Z0-9_]+", person) else escape(line(person, 80))
+
+
+def channel(place: str) -> str:
+    """For an id or a #name."""
+    return f"<#{place}>" if re.fullmatch(r"[CGD][A-Z0-9_]+", place) else escape(line(place, 80))
 
 
 def people(entries: Iterable[str], mentions: Mentions) -> str:

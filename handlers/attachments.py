@@ -15,26 +15,33 @@ def _is_text(file: Json) -> bool:
     return family == "text" or (family == "application" and kind in _TEXT_TYPES)
 
 
-async def read(slack: Slack, files: Sequence[Json]) -> str:
-    """The files as text to follow the request. Raises `Refused` before any download that cannot help."""
-    too_much = Refused(f"I can read {MOST_FILES} files and {MOST_BYTES:,} bytes in one request, so I started nothing.")
+async def appended(slack: Slack, text: str, files: Sequence[Json]) -> str:
+    """A message with its files after it. Raises `Refused`, before any download if it can."""
+    too_much = _refusal(f"I can read up to {MOST_FILES} files and {MOST_BYTES:,} bytes at a time")
     for file in files:
         if not _is_text(file):
-            raise Refused(
-                f"I can only read text files, and {file.get('name', 'that')} is not one, so I started nothing."
-            )
+            raise _refusal(f"I can only read text files, and {file.get('name', 'that')} is not one")
     if len(files) > MOST_FILES or sum(file.get("size", 0) for file in files) > MOST_BYTES:
         raise too_much
-    room, text = MOST_BYTES, ""
+    room = MOST_BYTES
     for file in files:
-        content_type, content = await slack.download(file.get("url_private_download") or file["url_private"], room)
+        content = await _download(slack, file, room)
         if (room := room - len(content)) < 0:
             raise too_much
-        # Without the right to a file, Slack answers with its sign-in page.
-        if content_type == "text/html" != file["mimetype"]:
-            raise Refused(f"Slack would not let me read {file['name']}. The app needs the files:read scope.")
         try:
             text += f"\n\nAttached file {file['name']}:\n{content.decode('utf-8-sig')}"
         except UnicodeDecodeError:
-            raise Refused(f"{file['name']} is not UTF-8 text. Save it as UTF-8 and send it again.") from None
-    return text
+            raise _refusal(f"I can only read text that is saved as UTF-8, and {file['name']} is not") from None
+    return text.lstrip()
+
+
+async def _download(slack: Slack, file: Json, most: int) -> bytes:
+    content_type, content = await slack.download(file.get("url_private_download") or file["url_private"], most)
+    # Without the right to a file, Slack answers with its sign-in page, or a redirect to it.
+    if content_type is None or content_type == "text/html" != file["mimetype"]:
+        raise _refusal(f"Slack would not let me read {file['name']}, which takes the files:read scope")
+    return content
+
+
+def _refusal(why: str) -> Refused:
+    return Refused(f"{why}, so I did not take your message.")

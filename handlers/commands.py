@@ -1,14 +1,19 @@
 """The slash command."""
 
+import re
+
 from slack_bolt.async_app import AsyncAck
 
 from ..agent.events import Origin
 from ..cards import lists
+from ..cards import text as t
 from ..cards.blocks import Message, notice
 from . import intake, typed
 from .desk import App, Desk, explain
 from .overview import overview
 from .slack import Json
+
+_SLOW = "I am slow just now, so your request has not counted yet. If nothing appears, send it again."
 
 
 def register(app: App, desk: Desk) -> None:
@@ -21,10 +26,12 @@ def register(app: App, desk: Desk) -> None:
 
         if not task.done():
             desk.spawn(respond_late())
-        reply = task.result() if task.done() else None
+        # Slack never sends a command again, so a silent acknowledgement has to mean that the run is stored.
+        reply = task.result() if task.done() else notice(_SLOW)
         await (ack(text=reply.text, blocks=reply.blocks) if reply else ack())
 
-    app.command(desk.command)(on_command)
+    # The app has one command, under whatever name its manifest gives it.
+    app.command(re.compile(".*"))(on_command)
 
 
 async def _answer(desk: Desk, body: Json) -> Message | None:
@@ -38,7 +45,7 @@ async def _handle(desk: Desk, body: Json) -> Message | None:
     user, text = body["user_id"], await intake.text_of(desk, body.get("text") or "")
     match typed.keyword(text):
         case "help":
-            return intake.help_message(desk)
+            return intake.help_message(desk, body["command"])
         case "status":
             return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
         case None:
@@ -51,6 +58,5 @@ async def _handle(desk: Desk, body: Json) -> Message | None:
         await intake.open_form(desk, user, body["trigger_id"], callee, origin)
         return None
     await intake.start(desk, user, callee, request, origin, f"command:{body['trigger_id']}")
-    return (
-        notice(f"Started. You can follow it in your DM with <@{desk.slack.identity['user_id']}>.") if direct else None
-    )
+    us = t.user(desk.slack.identity["user_id"])
+    return notice(f"Started. You can follow it in your DM with {us}.") if direct else None

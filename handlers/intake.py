@@ -1,6 +1,7 @@
 """Turning a request into a run, however it arrived."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from ..agent import decisions
@@ -14,8 +15,9 @@ from ..cards import lists, modals
 from ..cards.blocks import Block, Message
 from ..cards.forms import Form
 from ..store.outbox import Pace
-from . import typed
+from . import attachments, typed
 from .desk import Desk
+from .slack import Json
 
 MOST_NAMED = 10
 
@@ -27,26 +29,30 @@ async def text_of(desk: Desk, wire: str) -> str:
     return typed.as_typed(wire, bot, {person.id: person.name for person in people if person.name != person})
 
 
+def named(desk: Desk, text: str) -> Callee | None:
+    """The agent that the first word names, where there is a choice."""
+    first = typed.bare(" ".join(text.split(None, 1)[:1])).replace("-", "_")
+    served = list(desk.host.served.values())
+    return next((c for c in served if len(served) > 1 and first == typed.bare(c.name).replace("-", "_")), None)
+
+
 def choose(desk: Desk, text: str) -> tuple[Callee, str]:
     """Who takes the request, and the rest of it."""
-    served = list(desk.host.served.values())
-    first, rest = [*text.split(None, 1), "", ""][:2]
-    for callee in served if len(served) > 1 else ():
-        if typed.bare(first).replace("-", "_") == typed.bare(callee.name).replace("-", "_"):
-            return callee, rest.strip()
-    return served[0], text
+    if callee := named(desk, text):
+        return callee, "".join(text.split(None, 1)[1:])
+    return next(iter(desk.host.served.values())), text
 
 
 def needs_form(callee: Callee) -> bool:
     return isinstance(callee, Workflow) and bool(callee.parameters.names)
 
 
-def help_message(desk: Desk) -> Message:
+def help_message(desk: Desk, command: str) -> Message:
     served = [
         (name, callee.summary if isinstance(callee, Agent) else callee.description, needs_form(callee))
         for name, callee in desk.host.served.items()
     ]
-    return lists.help_message(desk.command, served)
+    return lists.help_message(command, served)
 
 
 async def admit(desk: Desk, user: str, callee: Callee) -> Person:
@@ -60,13 +66,16 @@ async def admit(desk: Desk, user: str, callee: Callee) -> Person:
     return await desk.directory.person(user)
 
 
-async def start(desk: Desk, user: str, callee: Callee, given: str | Arguments, origin: Origin, key: str) -> None:
-    """Start a run from text or, for a workflow, from its arguments."""
+async def start(
+    desk: Desk, user: str, callee: Callee, given: str | Arguments, origin: Origin, key: str, files: Sequence[Json] = ()
+) -> None:
+    """Start a run from text and files or, for a workflow, from its arguments."""
     requester = await admit(desk, user, callee)
     if isinstance(callee, Workflow):
         asked = callee.asked(given if isinstance(given, dict) else {}, requester, origin)
     else:
-        asked = decisions.ask(callee.name, str(given), requester, origin=origin)
+        request = await attachments.appended(desk.slack, str(given), files)
+        asked = decisions.ask(callee.name, request, requester, origin=origin)
     await desk.store.start(asked, key)
 
 

@@ -1,19 +1,23 @@
 """Mentions and DMs: new requests, and replies that answer or steer a run."""
 
+from collections.abc import Sequence
+
 from slack_bolt import BoltResponse
 
 from ..agent import decisions, reviewing
-from ..agent.errors import Invalid, Missing, Refused, Stuck
+from ..agent.errors import Invalid, Missing, Refused, Transient
 from ..agent.events import Origin
 from ..agent.scope import Scope
 from ..agent.state import Run, Wait
-from ..cards import lists
+from ..agent.workflows import Workflow
+from ..cards import lists, notices
 from ..cards.blocks import Message, notice
 from ..cards.forms import Form, choices
+from ..store.connection import Unavailable
 from . import attachments, intake, typed
 from .desk import App, Desk, explain
 from .overview import is_theirs, overview
-from .slack import Json, SlackFailure
+from .slack import BAD_PLACE, Json, SlackFailure
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")
 
@@ -33,14 +37,22 @@ def register(app: App, desk: Desk) -> None:
 
 
 async def _receive(desk: Desk, event: Json) -> None:
+    """Raises where a second delivery may do better, as when the reply could not be posted."""
     try:
         reply = await _handle(desk, event)
-    except (Refused, Invalid, Stuck, Missing, SlackFailure) as error:
-        reply = notice(explain(error, "request"))
-    if reply and event["channel"].startswith("D"):
-        desk.spawn(desk.slack.post(event["channel"], reply, event.get("thread_ts")))
-    elif reply:
-        desk.spawn(desk.slack.whisper(event["channel"], event["user"], reply, event.get("thread_ts")))
+    except (Unavailable, Transient):
+        raise
+    except Exception as error:
+        reply = notice(explain(error, "message"))
+    channel, thread = event["channel"], event.get("thread_ts")
+    try:
+        if reply and channel.startswith("D"):
+            await desk.slack.post(channel, reply, thread)
+        elif reply:
+            await desk.slack.whisper(channel, event["user"], reply, thread)
+    except SlackFailure as failure:
+        if not failure.among(*BAD_PLACE):
+            raise
 
 
 async def _handle(desk: Desk, event: Json) -> Message | None:
@@ -51,23 +63,33 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
     if earlier and (earlier.run.id == decisions.new_id(key) or key in earlier.run.seen):
         return None
     questions = _questions(earlier.run) if earlier else []
-    keyword = None if files or (questions and text) else typed.keyword(text)
+    if earlier and len(questions) == 1 and (text or files):
+        answer = await attachments.appended(desk.slack, text, files)
+        return await _answer(Scope(desk.host, earlier), questions[0], answer, key)
+    keyword = None if files else typed.keyword(text)
     if keyword == "help":
-        return intake.help_message(desk)
+        return intake.help_message(desk, desk.command)
     if keyword == "status":
         return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
-    attached = await attachments.read(desk.slack, files)
-    if earlier and len(questions) == 1:
-        return await _answer(Scope(desk.host, earlier), questions[0], (text + attached).strip(), key)
-    if earlier and (decisions.listeners(earlier.run) or not earlier.run.ending):
-        return await _steer(desk, Scope(desk.host, earlier), (text + attached).strip(), key)
+    if earlier and _continues(desk, earlier.run, text):
+        return await _steer(desk, Scope(desk.host, earlier), text, files, key)
 
     origin = Origin(channel=channel, thread=event.get("thread_ts") or event["ts"], direct=channel.startswith("D"))
     callee, request = intake.choose(desk, text)
+    if files and isinstance(callee, Workflow):
+        raise Refused(f"{callee.name} takes no files, so I did not take your message.")
     if intake.needs_form(callee):
         return lists.form_offer(callee.name, intake.place(callee, origin))
-    await intake.start(desk, user, callee, (request + attached).strip(), origin, key)
+    await intake.start(desk, user, callee, request, origin, key, files)
     return None
+
+
+def _continues(desk: Desk, run: Run, text: str) -> bool:
+    """Whether the requester's reply is meant for this run, rather than a new request in its thread."""
+    if not run.ending:
+        return True
+    named = intake.named(desk, text)
+    return bool(decisions.listeners(run)) and run.agent in desk.host.served and (not named or named.name == run.agent)
 
 
 def _questions(run: Run) -> list[Wait]:
@@ -93,22 +115,16 @@ async def _answer(scope: Scope, question: Wait, text: str, key: str) -> Message 
     return None
 
 
-async def _steer(desk: Desk, scope: Scope, text: str, key: str) -> Message | None:
+async def _steer(desk: Desk, scope: Scope, text: str, files: Sequence[Json], key: str) -> Message | None:
     run = scope.run
     if run.agent not in desk.host.served:
         raise Missing(f"the agent {run.agent}")
+    if not decisions.listeners(run):
+        return notices.not_steerable(run)
     await intake.admit(desk, run.requester, desk.host.served[run.agent])
+    text = await attachments.appended(desk.slack, text, files)
     written = await scope.journal.commit(
         lambda run, now: [] if key in run.seen else decisions.steer(run, run.requester, text, key)
     )
-    kinds = [wait.kind for wait in scope.run.open_waits if wait.stages or wait.kind == "pause"]
-    if not written or not kinds:
-        return None
-    if "pause" in kinds:
-        return notice("Noted. The agent will read that once you resume the run.")
-    if set(kinds) == {"question"}:
-        return notice("Noted. The questions above still stand: answer each on its card.")
-    return notice(
-        "Noted. The agent will read that at its next turn. The open card still stands: "
-        "a message neither approves nor changes it. To withdraw it, cancel the run."
-    )
+    # A follow-up needs no receipt, since its answer is one.
+    return notices.noted(scope.run) if written and not run.ending else None

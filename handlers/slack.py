@@ -30,6 +30,8 @@ BAD_PLACE = (
     "thread_locked",
 )
 BAD_CONTENT = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long", "no_text")
+# Failures that say nothing of the request or of the set-up.
+PASSING = ("unreachable", "http_", "rate", "service_unavailable", "internal_error", "fatal_error", "request_timeout")
 GONE = ("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive", "block_mismatch")
 
 
@@ -103,18 +105,18 @@ class Slack:
         body = {"response_type": "ephemeral", "replace_original": False, "text": message.text, "blocks": message.blocks}
         (await checked(self._session.post(response_url, json=body, raise_for_status=True))).release()
 
-    async def download(self, url: str, most: int) -> tuple[str, bytes]:
-        """A file's content type and up to `most` + 1 of its bytes. The token goes to Slack and nowhere else."""
+    async def download(self, url: str, most: int) -> tuple[str | None, bytes]:
+        """A file's type, or None for a redirect, and up to `most` + 1 of its bytes. The token goes only to Slack."""
         host = urlsplit(url).hostname or ""
         if host != urlsplit(self.client.base_url).hostname and not host.endswith((".slack.com", ".slack-gov.com")):
             raise SlackFailure("not_kept_in_slack")
 
-        async def fetch() -> tuple[str, bytes]:
+        async def fetch() -> tuple[str | None, bytes]:
             headers, content = {"Authorization": f"Bearer {self._token}"}, b""
             async with self._session.get(url, headers=headers, raise_for_status=True, allow_redirects=False) as got:
                 while len(content) <= most and (chunk := await got.content.read(most + 1 - len(content))):
                     content += chunk
-                return got.content_type, content
+                return got.content_type if got.status == 200 else None, content
 
         return await checked(fetch())
 

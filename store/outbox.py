@@ -1,7 +1,7 @@
 """What has been posted for a run and what is still to post, with the pace that all replicas keep."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -23,6 +23,16 @@ class Posted(BaseModel):
     digest: str = ""
     # For a card: the round of its wait that its readers were last notified of.
     round: str = ""
+    # The part of what it shows that a click changes. Any other edit is cosmetic.
+    stance: str = ""
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The channel and thread for a reply to it."""
+        return self.channel, self.thread or self.ts
+
+
+T = TypeVar("T", Posted, Note, str)
 
 
 class Pace(NamedTuple):
@@ -32,6 +42,10 @@ class Pace(NamedTuple):
 
 @dataclass
 class Mail:
+    """A run with its messages. Only the holder of its lease on the mail queue changes them."""
+
+    outbox: "Outbox"
+    run_id: str
     version: int = 0
     run: Run | None = None
     # Why there is no run to show, if it exists.
@@ -40,6 +54,33 @@ class Mail:
     notes: dict[str, Note] = field(default_factory=dict[str, Note])
     # Small facts that delivery keeps between visits, such as a turn that it has booked.
     memos: dict[str, str] = field(default_factory=dict[str, str])
+
+    @property
+    def status(self) -> Posted | None:
+        return self.posted.get("status")
+
+    def copies(self, name: str, stance: str | None = None, *, changed: bool = False) -> dict[str, Posted]:
+        """A message's copies. With `stance`, those that show it or, if `changed`, those that do not."""
+        copies = {key: posted for key, posted in self.posted.items() if f"{key}:".startswith(f"{name}:")}
+        return {key: posted for key, posted in copies.items() if stance is None or (posted.stance != stance) == changed}
+
+    async def record(self, name: str, posted: Posted | None) -> None:
+        await self._set(self.posted, "posted", name, posted)
+
+    async def note(self, name: str, note: Note | None) -> None:
+        await self._set(self.notes, "note", name, note)
+
+    async def memo(self, name: str, value: object) -> None:
+        if (text := None if value is None else str(value)) != self.memos.get(name):
+            await self._set(self.memos, "memo", name, text)
+
+    async def _set(self, held: dict[str, T], kind: str, name: str, value: T | None) -> None:
+        """None erases."""
+        if value is None:
+            held.pop(name, None)
+        else:
+            held[name] = value
+        await self.outbox.keep(self.run_id, f"{kind}:{name}", value)
 
 
 class Outbox:
@@ -50,7 +91,7 @@ class Outbox:
         stored = await self._connection.command("HGETALL", self._connection.key("run", run_id))
         fields: dict[str, bytes] = {name.decode(): value for name, value in stored.items()}
         version = fields.get("version", b"0")
-        mail, journal = Mail(int(version) if version.isdigit() else 0), StoredJournal(self._store, run_id)
+        mail, journal = Mail(self, run_id, int(version) if version.isdigit() else 0), StoredJournal(self._store, run_id)
         try:
             await journal.adopt([fields.get(name) for name in FIELDS])
             mail.run = journal.run

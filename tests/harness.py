@@ -160,6 +160,11 @@ class World:
         await self.until(lambda: self.slack.modal(user))
         return await self.slack.submit(user, values)
 
+    async def later(self, **duration):
+        """Move the clock, and do at once what the scheduler would within a second."""
+        self.clock.advance(**duration)
+        await self.store.wake_due()
+
     async def runs(self):
         return [run async for run in self.store.all_runs()]
 

@@ -1,0 +1,53 @@
+"""Makes a run's Slack messages match its stored state.
+
+A visit compares what should be shown with what was posted, does what Slack allows just now, and says when
+to come back for the rest. No edit is ever queued, so those that had to wait merge into one.
+"""
+
+from collections.abc import Callable
+
+from ...agent.state import Run
+from ...cards.waits import has_card
+from ...handlers.desk import Desk
+from ...store.queues import Lease
+from ..consumer import Consumer
+from ..settings import Settings
+from . import cards, notes, reminders, thread
+from .visit import Visit
+
+CAPACITY = 200
+
+
+class Delivery:
+    def __init__(self, desk: Desk, settings: Settings, on_failure: Callable[[str], None]) -> None:
+        self._desk, self._settings, self._on_failure = desk, settings, on_failure
+        self.consumer = Consumer(desk.store.mail, self._handle, CAPACITY)
+
+    async def _handle(self, lease: Lease) -> None:
+        outbox = self._desk.outbox
+        while True:
+            mail = await self._desk.store.patiently(lambda: outbox.read(lease.run_id))
+            visit = Visit(self._desk, self._settings, mail, self._on_failure)
+            if mail.run and mail.run.origin:
+                await _show(visit, mail.run)
+            await visit.attempt(notes.say_set_aside(visit))
+            if await outbox.let_go(lease, mail.version, await visit.end()):
+                return
+
+
+async def _show(visit: Visit, run: Run) -> None:
+    """The most urgent first: what answers a click, then what is new, then what is merely out of date."""
+    waits = [wait for wait in run.waits.values() if has_card(wait)]
+    await visit.attempt(thread.post_status(visit, run))
+    for wait in waits:
+        await visit.attempt(cards.refresh(visit, run, wait, cosmetic=False))
+    await visit.attempt(thread.refresh_status(visit, run, cosmetic=False))
+    await reminders.pass_on(visit, run)
+    # Before the cards, since a note often leads up to one.
+    await notes.send_all(visit, run)
+    for wait in waits:
+        if wait.open:
+            await visit.attempt(cards.post(visit, run, wait))
+    for wait in waits:
+        await visit.attempt(cards.refresh(visit, run, wait, cosmetic=True))
+    await visit.attempt(thread.refresh_status(visit, run, cosmetic=True))

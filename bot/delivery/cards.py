@@ -1,0 +1,83 @@
+"""A wait's cards: one in each place where it belongs, each kept up to date."""
+
+from ...agent import clock
+from ...agent.state import Run, Wait
+from ...cards import notices
+from ...cards.blocks import Message
+from ...cards.waits import card
+from ...handlers.overview import link
+from ...handlers.slack import BAD_PLACE, SlackFailure
+from ...store.outbox import Posted
+from ..destinations import THREAD, destinations, round_of
+from . import thread
+from .visit import LONGEST_BACKOFF, Visit
+
+
+async def _message(visit: Visit, run: Run, wait: Wait) -> Message:
+    return card(run, wait, await visit.desk.directory.mentions(run.reviewers(wait)) if wait.open else {})
+
+
+def _stance(wait: Wait) -> str:
+    """What a click changes. Later news of the outcome is cosmetic."""
+    return f"{round_of(wait)}/{len(wait.votes)}/{wait.outcome or ''}"
+
+
+async def refresh(visit: Visit, run: Run, wait: Wait, *, cosmetic: bool) -> None:
+    if copies := visit.mail.copies(f"card:{wait.id}", _stance(wait), changed=not cosmetic):
+        await visit.refresh(copies, await _message(visit, run, wait), _stance(wait), cosmetic=cosmetic)
+
+
+async def post(visit: Visit, run: Run, wait: Wait) -> None:
+    """Post the cards that an open wait lacks, and call on the readers of the others if it has moved on."""
+    channel, refusals = visit.settings.signoff_approvals_channel, dict[str, str]()
+
+    async def post_to(destination: str) -> None:
+        try:
+            await _post(visit, run, wait, destination)
+        except SlackFailure as failure:
+            if destination == THREAD or not failure.among(*BAD_PLACE):
+                raise
+            refusals[destination] = failure.code
+
+    places = await destinations(visit.desk.directory, run, wait, visit.mail.status, channel)
+    for destination in places:
+        await visit.attempt(post_to(destination))
+    # One reviewer who cannot be written to is no news while the card has reached another.
+    blocked = [place for place in refusals if not place.startswith(("U", "W")) or len(refusals) == len(places)]
+    if blocked:
+        await _report_blocked(visit, run, wait, blocked[0], refusals[blocked[0]])
+
+
+async def _post(visit: Visit, run: Run, wait: Wait, destination: str) -> None:
+    name = f"card:{wait.id}:{destination}"
+    if posted := visit.mail.posted.get(name):
+        if posted.round != round_of(wait):
+            await call_up(visit, run, wait, posted)
+            await visit.mail.record(name, posted.model_copy(update={"round": round_of(wait)}))
+        return
+    message = await _message(visit, run, wait)
+    if destination == THREAD:
+        posted = await thread.post(visit, run, message)
+    else:
+        posted = await visit.sender.post(destination, None, message)
+    await visit.mail.record(name, posted.model_copy(update={"round": round_of(wait), "stance": _stance(wait)}))
+
+
+async def _report_blocked(visit: Visit, run: Run, wait: Wait, place: str, code: str) -> None:
+    """Say once that a place is closed to us, and keep trying it, ever less often."""
+    visit.on_failure(code)
+    visit.come_back(min(max((clock.now() - wait.since) / 10, 1), LONGEST_BACKOFF))
+    told = f"blocked:{wait.id}:{place}"
+    if told not in visit.mail.memos:
+        await thread.post(visit, run, notices.unreachable(run, wait, place, code))
+        await visit.mail.memo(told, "requester")
+    if visit.mail.memos[told] == "requester":
+        url = link(visit.desk.slack, visit.mail.status)
+        await visit.tell_operators(notices.trouble(run, wait.call, f"No card can be posted in {place}: {code}", url))
+        await visit.mail.memo(told, "all")
+
+
+async def call_up(visit: Visit, run: Run, wait: Wait, posted: Posted, *, stale: bool = False) -> None:
+    mentions = await visit.desk.directory.mentions(run.reviewers(wait))
+    message = notices.call_up(run, wait, mentions, link(visit.desk.slack, posted), stale=stale)
+    await visit.post_unless_barred(*posted.place, message)

@@ -1,0 +1,90 @@
+"""Messages that are posted once. One that cannot be sent holds up only those after it in the same place."""
+
+from collections.abc import Sequence
+
+from ...agent.state import Run
+from ...cards import notices
+from ...cards.blocks import Message
+from ...handlers.overview import link
+from ...handlers.slack import BAD_PLACE, PASSING, SlackFailure
+from ...store.notes import Note
+from . import thread
+from .visit import Visit
+
+# In a rolling deploy, the next visit may fall to a replica that can read the run.
+NEWER_FORMAT_SECONDS = 2
+
+
+async def send_all(visit: Visit, run: Run) -> None:
+    blocked: set[str] = set()
+    for name, note in list(visit.mail.notes.items()):
+        lane = "operators" if note.kind == "trouble" else "dm" if note.private else "thread"
+        if note.kind in ("remind", "aside") or lane in blocked:
+            continue
+        if not await visit.attempt(_send(visit, run, name, note)):
+            blocked.add(lane)
+        # A workspace may bar uploads for good, so a file holds up nothing.
+        elif not note.file or await visit.attempt(_upload(visit, run, name, note, *note.file)):
+            await visit.mail.note(name, None)
+
+
+def _messages(visit: Visit, run: Run, note: Note) -> Sequence[Message]:
+    wait, url = run.waits.get(note.wait or 0), link(visit.desk.slack, visit.mail.status)
+    match note.kind:
+        case "answer":
+            return notices.answer(run, note.text)
+        case "told":
+            said = notices.told(run, note.text, private=note.private)
+            return said or ([notices.file_intro(run)] if note.file else [])
+        case "failure":
+            return [notices.failure(run, note.text, url)]
+        case "denied":
+            return [notices.denied(run, wait)] if wait else []
+        case "overdue":
+            return [notices.overdue(run, wait)] if wait and wait.open else []
+        case "trouble":
+            return [notices.trouble(run, note.call, note.text, url)]
+        case "remind" | "aside":
+            return []
+
+
+async def _send(visit: Visit, run: Run, name: str, note: Note) -> None:
+    messages = _messages(visit, run, note)
+    for message in messages[note.posted :]:
+        if note.kind == "trouble":
+            await visit.tell_operators(message)
+        elif note.private:
+            await visit.mail.memo("dm", (await visit.sender.post(run.requester.id, None, message)).channel)
+        else:
+            await thread.post(visit, run, message)
+        note.posted += 1
+        if note.posted < len(messages) or note.file:
+            await visit.mail.note(name, note)
+
+
+async def _upload(visit: Visit, run: Run, name: str, note: Note, filename: str, content: bytes) -> None:
+    channel, ts = (visit.mail.memos["dm"], None) if note.private else thread.place(visit)
+    try:
+        await visit.desk.slack.call(
+            "files.upload_v2", filename=filename, content=content, channel=channel, thread_ts=ts
+        )
+    except SlackFailure as failure:
+        if failure.among(*BAD_PLACE) and not note.private:
+            await thread.move(visit, run, failure)
+        elif not failure.among(*PASSING) and f"held:{name}" not in visit.mail.memos:
+            await visit.post_unless_barred(channel, ts, notices.file_held(run, filename, failure.code))
+            await visit.mail.memo(f"held:{name}", 1)
+        raise
+
+
+async def say_set_aside(visit: Visit) -> None:
+    mail = visit.mail
+    if mail.unreadable and mail.unreadable.newer:
+        visit.come_back(NEWER_FORMAT_SECONDS)
+    if note := mail.notes.get("aside"):
+        message = notices.set_aside(note.text)
+        if mail.status and not note.posted:
+            await visit.post_unless_barred(*mail.status.place, message)
+            await mail.note("aside", note.model_copy(update={"posted": 1}))
+        await visit.tell_operators(message)
+        await mail.note("aside", None)

@@ -1,0 +1,72 @@
+"""A run's status message and the thread under it, which move to the requester's DM if the channel is closed to us."""
+
+from ...agent import clock
+from ...agent.state import Run
+from ...cards import status
+from ...cards.blocks import Message
+from ...handlers.overview import card_links
+from ...handlers.slack import BAD_PLACE, SlackFailure
+from ...store.outbox import Posted
+from .sender import Later
+from .visit import LONGEST_BACKOFF, Visit
+
+
+def _message(visit: Visit, run: Run, *, first: bool = False) -> Message:
+    links = card_links(visit.desk.slack, visit.mail, run.requester)
+    # Only a post notifies, and the reviewers are called by their card.
+    return status.status_message(run, links, moved="moved" in visit.mail.memos, naming=not first)
+
+
+def _stance(run: Run) -> str:
+    """What changes when someone pauses, resumes, cancels or retries, or now has to."""
+    return "paused" if run.paused else "stuck" if run.retryable else "cancelled" if run.ending == "cancelled" else ""
+
+
+async def post_status(visit: Visit, run: Run) -> None:
+    assert run.origin is not None
+    mail = visit.mail
+    if mail.status or (run.ending and not mail.notes and not run.open_waits):
+        return
+    asked_in, in_dm = (run.origin.channel, run.origin.thread), (run.requester.id, None)
+    place = in_dm if "moved" in mail.memos else asked_in
+    try:
+        posted = await visit.sender.post(*place, _message(visit, run, first=True))
+    except SlackFailure as failure:
+        if not failure.among(*BAD_PLACE) or place == in_dm:
+            raise
+        await mail.memo("moved", 1)
+        await post_status(visit, run)
+        return
+    if posted.place != asked_in:
+        await visit.desk.outbox.keep_thread(run, *posted.place)
+    await mail.record("status", posted.model_copy(update={"stance": _stance(run)}))
+
+
+async def refresh_status(visit: Visit, run: Run, *, cosmetic: bool) -> None:
+    if copies := visit.mail.copies("status", _stance(run), changed=not cosmetic):
+        await visit.refresh(copies, _message(visit, run), _stance(run), cosmetic=cosmetic)
+
+
+def place(visit: Visit) -> tuple[str, str]:
+    """The channel and thread of the run."""
+    if visit.mail.status is None:
+        # Whatever holds the status message up has asked for an earlier visit.
+        raise Later(clock.now() + LONGEST_BACKOFF)
+    return visit.mail.status.place
+
+
+async def move(visit: Visit, run: Run, failure: SlackFailure) -> None:
+    """Go on in the requester's DM if we were removed from the channel, or it was archived. Else raise the failure."""
+    if not failure.among(*BAD_PLACE) or "moved" in visit.mail.memos:
+        raise failure
+    await visit.mail.memo("moved", 1)
+    await visit.mail.record("status", None)
+    await post_status(visit, run)
+
+
+async def post(visit: Visit, run: Run, message: Message) -> Posted:
+    try:
+        return await visit.sender.post(*place(visit), message)
+    except SlackFailure as failure:
+        await move(visit, run, failure)
+    return await visit.sender.post(*place(visit), message)

@@ -1,0 +1,79 @@
+"""One look at one run's messages: what went wrong in it, and when to look again."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from ...agent import clock
+from ...agent.errors import Transient
+from ...cards.blocks import Message
+from ...handlers.desk import Desk
+from ...handlers.slack import BAD_CONTENT, BAD_PLACE, GONE, SlackFailure
+from ...store.outbox import Mail, Posted
+from ..settings import Settings
+from .sender import Later, Sender
+
+log = logging.getLogger("signoff")
+LONGEST_BACKOFF = 60
+
+
+class Visit:
+    def __init__(self, desk: Desk, settings: Settings, mail: Mail, on_failure: Callable[[str], None]) -> None:
+        self.desk, self.settings, self.mail, self.on_failure = desk, settings, mail, on_failure
+        self.sender = Sender(desk.slack, mail, settings.signoff_slack_pacing)
+        self._again: list[float] = []
+        self._failed = False
+
+    def come_back(self, seconds: float) -> None:
+        self._again.append(clock.now() + seconds)
+
+    async def end(self) -> float | None:
+        """When to come back, if anything is left to do."""
+        failures = int(self.mail.memos.get("failures", 0))
+        await self.mail.memo("failures", failures + 1 if self._failed else None)
+        if self._failed:
+            self.come_back(min(2 ** min(failures, 16) / 2, LONGEST_BACKOFF))
+        return min(self._again, default=None)
+
+    async def attempt(self, work: Awaitable[None]) -> bool:
+        """False if the work has to be tried again on a later visit, which is then seen to."""
+        try:
+            await work
+        except Later as later:
+            self._again.append(later.at)
+        except (SlackFailure, Transient) as failure:
+            log.warning("Slack delivery will be retried: %s", failure, extra={"run": self.mail.run_id})
+            self.on_failure(failure.code if isinstance(failure, SlackFailure) else "lookup")
+            self._failed = True
+        else:
+            return True
+        return False
+
+    async def refresh(self, copies: dict[str, Posted], message: Message, stance: str, *, cosmetic: bool) -> None:
+        """Edit these copies of a message, and forget those that are gone, so that they are posted again."""
+        for name, posted in copies.items():
+            if posted.digest != message.digest:
+                try:
+                    posted = await self.sender.edit(posted, message, cosmetic=cosmetic)
+                except SlackFailure as failure:
+                    if not failure.among(*GONE, *BAD_PLACE):
+                        raise
+                    await self.mail.record(name, None)
+                    self.come_back(0)
+                    continue
+            elif posted.stance == stance:
+                continue
+            await self.mail.record(name, posted.model_copy(update={"stance": stance}))
+
+    async def post_unless_barred(self, channel: str, thread: str | None, message: Message) -> None:
+        """For a message that is not worth retrying for ever."""
+        try:
+            await self.sender.post(channel, thread, message)
+        except SlackFailure as failure:
+            if not failure.among(*BAD_PLACE, *BAD_CONTENT):
+                raise
+            self.on_failure(failure.code)
+            log.warning("Slack refused a message: %s", failure, extra={"run": self.mail.run_id})
+
+    async def tell_operators(self, message: Message) -> None:
+        if channel := self.settings.signoff_ops_channel:
+            await self.post_unless_barred(channel, None, message)
