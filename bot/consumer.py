@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ..agent.errors import LeaseLost
+from ..store.addresses import TIMEOUT
 from ..store.connection import Unavailable
 from ..store.queues import Lease, Queue
 
@@ -57,11 +58,14 @@ class Consumer:
                 await asyncio.sleep(1)
 
     async def _keep(self) -> None:
-        queue, next_reclaim = self._queue, 0.0
+        queue, next_reclaim, away = self._queue, 0.0, False
         while True:
             try:
-                if held := [lease for lease in queue.held.values() if not lease.lost]:
+                if (held := [lease for lease in queue.held.values() if not lease.lost]) or away:
                     await queue.renew(held)
+                if away:
+                    # Nobody could renew while Redis was away, so the living get time to before we take theirs.
+                    away, next_reclaim = False, time.monotonic() + min(queue.lease_seconds, TIMEOUT + 1)
                 if self.taking and self._room > 0 and time.monotonic() >= next_reclaim:
                     leases = await queue.take_abandoned(self._room)
                     next_reclaim = 0 if leases else time.monotonic() + min(RECLAIM_SECONDS, queue.lease_seconds / 2)
@@ -70,11 +74,11 @@ class Consumer:
             except Exception as error:
                 if not isinstance(error, Unavailable):
                     log.exception("Leases could not be kept")
-                # Nobody can renew while Redis is away, so the living get time to do that before we take theirs.
-                next_reclaim = time.monotonic() + min(queue.lease_seconds, 5)
+                away = True
             await asyncio.sleep(min(RENEW_SECONDS, queue.lease_seconds / 5))
 
     def _adopt(self, lease: Lease) -> None:
+        """After a stall of our own, the run that looked abandoned may be one that we are still driving."""
         ours = self._queue.held.get(lease.run_id)
         if ours and ours.entry == lease.entry and not ours.lost:
             ours.token = lease.token
@@ -82,6 +86,8 @@ class Consumer:
             self._begin(lease)
 
     def _begin(self, lease: Lease) -> None:
+        if earlier := self._queue.held.get(lease.run_id):
+            earlier.hear(-1)
         self._queue.held[lease.run_id] = lease
         task = asyncio.create_task(self._hold(lease))
         self._tasks.add(task)

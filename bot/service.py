@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
@@ -32,11 +31,11 @@ from .delivery import Delivery
 from .errors import SetupError
 from .metrics import Metrics
 from .settings import Settings
+from .socket_mode import Socket
 from .web import Routes
 from .worker import Worker
 
 log = logging.getLogger("signoff")
-PING_SECONDS = 3
 
 
 @dataclass
@@ -151,7 +150,7 @@ async def serving(
         socket = await _socket(bolt, slack, settings.slack_app_token) if settings.slack_app_token else None
 
         async def deaf() -> str | None:
-            return None if socket is None or await socket.client.is_connected() else "Not connected to Slack."
+            return None if socket is None or await socket.connected() else "Not connected to Slack."
 
         routes = Routes(store, metrics, deaf)
         if socket is None:
@@ -165,7 +164,7 @@ async def serving(
         scheduler = jobs.schedule(desk, settings)
         try:
             if socket:
-                await socket.connect_async()
+                await socket.open()
             yield service
         finally:
             scheduler.shutdown(wait=False)
@@ -183,23 +182,24 @@ def _listen(host: str, port: int) -> sockets.socket:
         raise SetupError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host and --port.") from None
 
 
-async def _socket(bolt: AsyncApp, slack: Slack, token: str) -> Any:
+async def _socket(bolt: AsyncApp, slack: Slack, token: str) -> Socket:
     try:
         # The SDK would retry a wrong token for ever.
         opened = await slack.call("apps.connections.open", app_token=token)
     except SlackFailure as failure:
+        if failure.among("unreachable", "http_", "ratelimited"):
+            raise SetupError(f"Slack did not open a Socket Mode connection: {failure.code}. Try again.") from None
         raise SetupError(f"Slack refused SLACK_APP_TOKEN: {failure.code}.") from None
-    quiet = logging.getLogger("slack_sdk")
-    handler = AsyncSocketModeHandler(bolt, token, logger=quiet, web_client=slack.client, ping_interval=PING_SECONDS)
-    handler.client.wss_uri = opened["url"]
-    return handler
+    return Socket(bolt, slack, token, opened["url"])
 
 
-async def _stop_listening(socket: Any, runner: web.AppRunner, desk: Desk, grace: float) -> None:
+async def _stop_listening(socket: Socket | None, runner: web.AppRunner, desk: Desk, grace: float) -> None:
     if socket:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(socket.close_async(), 2)
-        await socket.client.aiohttp_client_session.close()
+        if desk.background and grace:
+            # A click that is being stored can be acknowledged only on the connection that brought it.
+            await asyncio.wait(desk.background, timeout=min(grace, 1))
+            await asyncio.sleep(0.01)
+        await socket.close()
     await runner.cleanup()
     if desk.background and grace:
         await asyncio.wait(desk.background, timeout=min(grace, 3))

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import math
+import time
 
-from ..agent import clock, decisions
+from ..agent import decisions
 from ..agent.driver import Driver
 from ..agent.scope import Host
-from ..store.connection import Command
+from ..store import aside
 from ..store.journal import StoredJournal, Unreadable
-from ..store.notes import Note
 from ..store.queues import Lease
 from ..store.runs import Store
 from .consumer import Consumer
@@ -17,9 +18,10 @@ log = logging.getLogger("signoff")
 CAPACITY = 1_000
 # After this many of its workers have died with no progress made, a run is tried apart from other such runs,
 # so that the one to blame is told from those that merely shared its process.
-SUSPECT = 2
+SUSPECT = 3
 GUILTY = 5
-NEWER_FORMAT_SECONDS = 60
+# An unreadable run is looked at this often, so that it goes on by itself after an upgrade or a repair.
+UNREADABLE_SECONDS = 60
 
 
 class Worker:
@@ -39,20 +41,23 @@ class Worker:
         await self._consumer.stop(grace)
 
     async def _handle(self, lease: Lease) -> None:
-        journal = StoredJournal(self._store, lease.run_id, lease)
         try:
-            await journal.adopt(lease.fields)
-            if not lease.abandoned:
-                await self._drive(journal)
-            elif lease.strikes < SUSPECT:
-                await self._strike(lease)
-                await self._drive(journal)
-            else:
-                await self._try_suspect(lease, journal)
+            if lease.abandoned and lease.strikes + 1 >= SUSPECT:
+                await self._try_suspect(lease)
+                return
+            if lease.abandoned:
+                await aside.strike(self._store, lease)
+            await self._drive(lease)
         except Unreadable as error:
-            await self._set_aside(lease, error)
+            # In a rolling deploy, a replica that can read the newer format is about to take it.
+            quiet_for = self._host.handover if error.newer else 0
+            await self._set_aside(lease, str(error), quiet_for, UNREADABLE_SECONDS)
 
-    async def _drive(self, journal: StoredJournal) -> None:
+    async def _drive(self, lease: Lease, failure: str | None = None) -> None:
+        journal = StoredJournal(self._store, lease.run_id, lease)
+        await journal.adopt(lease.fields)
+        if failure:
+            await journal.commit(lambda run, now: decisions.fail(run, failure))
         driver = Driver(self._host, journal)
         self._drivers.add(driver)
         if not self._consumer.taking:
@@ -62,34 +67,25 @@ class Worker:
         finally:
             self._drivers.discard(driver)
 
-    async def _strike(self, lease: Lease) -> None:
-        lease.strikes += 1
-        words = ("HSET", self._store.connection.key("run", lease.run_id), "strikes", lease.strikes)
-        await self._store.patiently(lambda: self._store.connection.command(*words))
-
-    async def _try_suspect(self, lease: Lease, journal: StoredJournal) -> None:
+    async def _try_suspect(self, lease: Lease) -> None:
         async with self._dock:
-            await self._strike(lease)
-            if lease.strikes >= GUILTY:
-                why = f"This run was set aside, because {lease.strikes} workers in a row died while they held it."
-                await journal.commit(lambda run, now: decisions.fail(run, why))
-            driving = asyncio.create_task(self._drive(journal))
+            await aside.strike(self._store, lease)
+            why = f"This run was set aside, because {lease.strikes} workers in a row died while they held it."
+            if lease.strikes > GUILTY:
+                # Even failing it did not help, so it is let go unread.
+                await self._set_aside(lease, why)
+                return
+            driving = asyncio.create_task(self._drive(lease, why if lease.strikes == GUILTY else None))
+            # A slow suspect holds the others up only when this is its last chance.
+            until = math.inf if lease.strikes == GUILTY - 1 else time.monotonic() + lease.seconds
             try:
-                await asyncio.wait([driving], timeout=lease.seconds)
+                while lease.strikes and not driving.done() and time.monotonic() < until:
+                    await asyncio.wait([driving], timeout=0.05)
             except asyncio.CancelledError:
                 driving.cancel()
                 raise
         await driving
 
-    async def _set_aside(self, lease: Lease, error: Unreadable) -> None:
-        """Say so once and let go, changing nothing of the run. One of a newer format is offered again later."""
-        log.error("%s", error, extra={"run": lease.run_id})
-        connection = self._store.connection
-        key, note = connection.key("run", lease.run_id), Note(kind="aside", text=str(error)).model_dump_json()
-        commands: list[Command] = []
-        if await connection.command("HSETNX", key, "aside", 1):
-            commands.append(["HSET", key, "note:aside", note])
-        if error.newer:
-            commands.append(["ZADD", connection.key("due"), clock.now() + NEWER_FORMAT_SECONDS, f"work:{lease.run_id}"])
-        version = await connection.command("HGET", key, "version") or b"0"
-        await self._store.write(lease.run_id, (version, version), commands, lease=lease, letting_go=True, mail=True)
+    async def _set_aside(self, lease: Lease, why: str, quiet_for: float = 0, again: float | None = None) -> None:
+        if await aside.set_aside(self._store, lease, why, quiet_for=quiet_for, again=again):
+            log.error("%s", why, extra={"run": lease.run_id})

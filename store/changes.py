@@ -71,9 +71,10 @@ class Change:
         fields: list[Word] = ["format", ev.FORMAT, "head", head, "pieces", pieces]
         for number, note in enumerate(self._notes):
             fields += [f"note:{version}:{number}", note.model_dump_json(exclude_defaults=True)]
-        commands: list[Command] = [["HSET", connection.key("run", run.id), *fields]]
+        log = connection.key("log", run.id)
         # Lua can unpack only some thousands of words at once.
-        commands += [["RPUSH", connection.key("log", run.id), *cut[n : n + 1000]] for n in range(0, len(cut), 1000)]
+        commands: list[Command] = [["RPUSH", log, *cut[n : n + 1000]] for n in range(0, len(cut), 1000)]
+        commands.append(["HSET", connection.key("run", run.id), *fields])
         after, due = index(connection, run), connection.key("due")
         commands += [["ZREM", key, member] for key, member in self._before.keys() - after.keys()]
         for (key, member), score in after.items():

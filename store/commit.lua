@@ -3,23 +3,30 @@
 -- A run has at most one entry in each queue, and keeps it until the holder lets go of this very version.
 --
 -- KEYS: the run's hash, the work queue, the mail queue.
--- ARGV: run id, write id, version read, next version, queue held, lease, let go?, wake work?, wake mail?,
+-- ARGV: run id, write id, version read ('' for any), next version ('' for the same, 'gone' if the commands
+--       delete the run), queue held, lease, let go?, wake work?, wake mail?,
 --       then commands, each as its length and its words. All keys share one hash tag.
 local run, id, write, held, lease = KEYS[1], ARGV[1], ARGV[2], ARGV[5], ARGV[6]
 local now = redis.call('HMGET', run, 'version', 'writes', held .. ':lease')
-local writes = now[2] or ''
+local version, writes = string.match(now[1] or '', '^%d+$') or '0', now[2] or ''
 if string.find(writes, write, 1, true) then return 'done' end
 if lease ~= '' and now[3] ~= lease then return 'lost' end
-if (now[1] or '0') ~= ARGV[3] then return 'stale' end
+if ARGV[3] ~= '' and ARGV[3] ~= version then return 'stale' end
 
--- This comes first because a full Redis refuses only a script's first write.
-redis.call('HSET', run, 'version', ARGV[4], 'writes', string.sub(write .. writes, 1, 8 * #write))
-
+-- Redis undoes nothing, so a command that damage can fail must come first. A full Redis refuses only the first.
 local i = 10
 while i <= #ARGV do
   local length = tonumber(ARGV[i])
   redis.call(unpack(ARGV, i + 1, i + length))
   i = i + length + 1
+end
+if ARGV[4] == 'gone' then return 'done' end
+
+writes = string.sub(write .. writes, 1, 8 * #write)
+if ARGV[4] == '' or ARGV[4] == version then
+  redis.call('HSET', run, 'writes', writes)
+else
+  redis.call('HSET', run, 'writes', writes, 'version', ARGV[4])
 end
 
 for n, queue in ipairs({'work', 'mail'}) do

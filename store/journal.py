@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..agent import clock, rules
 from ..agent import events as ev
@@ -12,7 +12,7 @@ from ..agent.errors import LeaseLost, Stuck
 from ..agent.fold import fold
 from ..agent.state import Decision, Run
 from .changes import Change
-from .connection import Unavailable
+from .connection import Unavailable, Word
 from .queues import Lease
 
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ class Unreadable(Stuck):
         super().__init__(f"Run {run_id} {why}.")
         self.newer = newer
 
+    @classmethod
+    def raise_if_cause(cls, run_id: str, error: Unavailable) -> None:
+        """A key of another type is damage, which waiting for Redis will not mend."""
+        if "WRONGTYPE" in str(error):
+            raise cls(run_id) from None
+
 
 class StoredJournal:
     failures: tuple[type[Exception], ...] = (LeaseLost, Unavailable)
@@ -46,26 +52,30 @@ class StoredJournal:
 
     async def adopt(self, fields: Sequence[bytes | None]) -> None:
         """Take the stored `FIELDS` as the present state."""
+        stored_format, version, pieces = (int(field) if field and field.isdigit() else 0 for field in fields[:3])
+        if stored_format > ev.FORMAT or not (stored_format and version and pieces):
+            raise Unreadable(self.run.id, newer=stored_format > ev.FORMAT)
+        if version < self.version:
+            # A failover or a restore has taken back writes that we had seen.
+            self._events, self._pieces_read = [], 0
+        head = fields[3] or b""
         try:
-            stored_format, version, pieces = (int(field or b"") for field in fields[:3])
-            if stored_format > ev.FORMAT:
-                raise Unreadable(self.run.id, newer=True)
+            run = Run.model_validate_json(head)
         except ValueError:
-            raise Unreadable(self.run.id) from None
-        self.version, self._pieces = version, pieces
-        try:
-            self.run, self._head = Run.model_validate_json(fields[3] or b""), fields[3] or b""
-        except ValueError:
+            run = None
+        if run is None or run.id != self.run.id or ev.ROOT not in run.calls:
             # The head is only what the events fold into, so it can be had again.
             try:
-                self.run = fold(self.run.id, await self._read_events())
+                run = fold(self.run.id, await self._read_events(pieces))
             except LookupError:
                 raise Unreadable(self.run.id) from None
-            self._head = self.run.model_dump_json().encode()
+            head = run.model_dump_json().encode()
+        # All at once: a new version with an old head would let a write undo the ones between.
+        self.run, self.version, self._head, self._pieces = run, version, head, pieces
 
     async def read(self) -> bool:
         """Read the head. False if there is no such run."""
-        fields = await self._store.connection.command("HMGET", self._key("run"), *FIELDS)
+        fields = await self._fetch("HMGET", "run", *FIELDS)
         if any(fields):
             await self.adopt(fields)
         return any(fields)
@@ -75,40 +85,54 @@ class StoredJournal:
             raise LeaseLost
         if self._lease and self._lease.version > self.version:
             async with self._lock:
-                await self._store.patiently(self.read)
+                await self._read_again()
 
     async def events(self) -> list[ev.Event]:
         async with self._lock:
-            return await (self._store.patiently(self._read_events) if self._lease else self._read_events())
+            return await self._read_events(self._pieces)
 
-    async def _read_events(self) -> list[ev.Event]:
-        if self._pieces_read < self._pieces:
-            span = (self._pieces_read, self._pieces - 1)
-            pieces = await self._store.connection.command("LRANGE", self._key("log"), *span)
+    async def _fetch(self, command: str, kind: str, *words: Word) -> Any:
+        """Read one of the run's keys. A worker waits for Redis, and a handler does not."""
+
+        async def fetch() -> Any:
+            try:
+                return await self._store.connection.command(command, self._key(kind), *words)
+            except Unavailable as error:
+                Unreadable.raise_if_cause(self.run.id, error)
+                raise
+
+        return await (self._store.patiently(fetch) if self._lease else fetch())
+
+    async def _read_again(self) -> None:
+        if not await self.read():
+            raise LeaseLost if self._lease else Unreadable(self.run.id)
+
+    async def _read_events(self, count: int) -> list[ev.Event]:
+        if self._pieces_read < count:
+            pieces = await self._fetch("LRANGE", "log", self._pieces_read, count - 1)
             try:
                 new = ev.EVENTS.validate_json(b"[%b]" % b"".join(pieces)[:-1].replace(b"\n", b","))
             except ValueError:
                 raise Unreadable(self.run.id) from None
-            if len(pieces) != self._pieces - self._pieces_read:
+            if len(pieces) != count - self._pieces_read:
                 raise Unreadable(self.run.id)
-            self._events, self._pieces_read = self._events + new, self._pieces
+            self._events, self._pieces_read = self._events + new, count
         return self._events
 
     async def commit(self, decide: Decision, *, last: bool = False) -> list[ev.Event]:
         return await self._commit(decide, self._lease, last)
 
     async def commit_fact(self, decide: Decision) -> list[ev.Event]:
-        if self._lease is None:
-            return await self._commit(decide, None, False)
-        async with self._lock:
-            await self._store.patiently(self.read)
+        if self._lease:
+            async with self._lock:
+                await self._read_again()
         return await self._commit(decide, None, False)
 
     async def release(self) -> None:
         """Let go. If there is still work, as in a shutdown, the run goes back in the queue."""
         async with self._lock:
             if not await self._write(Change(self._store, self.run), self._lease, letting_go=True):
-                await self._store.patiently(self.read)
+                await self._read_again()
 
     async def begin(self, events: list[ev.Event], inherited: Sequence[ev.Event] = ()) -> bool:
         """Store a new run. False if it exists already."""
@@ -128,13 +152,14 @@ class StoredJournal:
                     return []
                 if await self._write(change, lease, letting_go=letting_go):
                     return change.events
-                if not await (self._store.patiently(self.read) if self._lease else self.read()):
-                    raise Unreadable(self.run.id)
+                await self._read_again()
 
     async def _write(self, change: Change, lease: Lease | None, *, letting_go: bool) -> bool:
         run, version = change.run, self.version + bool(change.events)
+        has_work = (lease is None or letting_go) and bool(rules.steps(run))
         commands, head, pieces = change.commands(version, self._pieces, letting_go=letting_go)
-        if lease and lease.strikes:
+        cleared = lease is not None and lease.strikes > 0 and bool(change.events or (letting_go and not has_work))
+        if cleared:
             commands.append(["HDEL", self._key("run"), "strikes"])
         began = time.monotonic()
         written = await self._store.write(
@@ -143,7 +168,7 @@ class StoredJournal:
             commands,
             lease=lease,
             letting_go=letting_go,
-            work=(lease is None or letting_go) and bool(rules.steps(run)),
+            work=has_work,
             mail=run.origin is not None and bool(change.events),
             patient=self._lease is not None,
         )
@@ -153,6 +178,8 @@ class StoredJournal:
             self._events, self._pieces_read = self._events + change.events, pieces
         self.run, self.version, self._head, self._pieces = run, version, head, pieces
         self.released |= letting_go
+        if lease and cleared:
+            lease.strikes = 0
         self.changed.set()
         self._store.announce(run, version, change.events)
         # A process that froze just here must not go on to start a call that others now count as lost.

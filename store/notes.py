@@ -47,6 +47,8 @@ def notes_for(run: Run, event: ev.Event) -> list[Note]:
                 text = f"The clean-up {call.tool} did not succeed: {call.summary}"
             elif event.outcome == "unknown" and run.over:
                 text = f"The run has ended, and nobody knows whether {call.tool} took effect."
+            elif event.outcome == "error" and call.gated and call.id != ev.ROOT:
+                return [Note(kind="trouble", text=f"The call of {call.tool} failed: {call.summary}", call=call.id)]
             else:
                 return []
             return [Note(kind="told", text=text), Note(kind="trouble", text=text, call=call.id)]

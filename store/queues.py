@@ -82,8 +82,8 @@ class Queue:
         arguments = (self._connection.key("run", ""), self.name, token, lease_ms, *how)
         cursor, *taken = await self._connection.script("take", [self.key], *arguments)
         leases = [
-            Lease(self, run.decode(), entry.decode(), token, bool(abandoned), int(fields[4] or 0), fields[:4])
-            for run, entry, abandoned, fields in taken
+            Lease(self, run.decode(), entry.decode(), token, bool(abandoned), strikes, fields)
+            for run, entry, abandoned, strikes, fields in taken
         ]
         return cursor.decode(), leases
 

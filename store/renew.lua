@@ -7,6 +7,6 @@ for i = 3, #ARGV, 3 do
   local now = redis.pcall('HMGET', ARGV[1] .. ARGV[i], ARGV[2] .. ':lease', 'version')
   local ours = now[1] == ARGV[i + 1]
   if ours then redis.call('XCLAIM', KEYS[1], 'signoff', 'any', 0, ARGV[i + 2], 'JUSTID') end
-  table.insert(versions, ours and tonumber(now[2]) or -1)
+  table.insert(versions, ours and (tonumber(now[2]) or 0) or -1)
 end
 return versions

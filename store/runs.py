@@ -19,6 +19,8 @@ from .queues import Lease, Queue
 log = logging.getLogger("signoff")
 T = TypeVar("T")
 BATCH = 500
+# For a write that leaves the journal as it is, and so holds at whatever version the run has.
+ANY_VERSION = ("", "")
 
 
 class Store:
@@ -124,7 +126,8 @@ class Store:
             try:
                 await journal.read()
             except Unreadable:
-                await self.connection.command("ZREM", key("ended"), run_id)
+                # Kept for another period, and out of the way of the rest.
+                await self.connection.command("ZADD", key("ended"), "XX", clock.now(), run_id)
                 continue
             entries = index(self.connection, journal.run) or {(key("ended"), run_id): 0}
             if entries.get((key("ended"), run_id), float("inf")) > ended_before:
@@ -132,7 +135,7 @@ class Store:
             commands: list[Command] = [["ZREM", *entry] for entry in entries]
             commands += [["HDEL", key("threads"), thread] for thread in await self._threads_of(journal.run)]
             commands += [["ZREM", key("due"), f"mail:{run_id}"], ["DEL", key("run", run_id), key("log", run_id)]]
-            await self.write(run_id, (journal.version, 0), commands)
+            await self.write(run_id, (journal.version, "gone"), commands)
 
     async def _threads_of(self, run: Run) -> list[str]:
         stored = await self.connection.command("HGET", self.connection.key("run", run.id), "thread")
@@ -172,7 +175,11 @@ class Store:
         )
 
         async def send() -> bytes:
-            return await self.connection.script("commit", keys, *arguments)
+            try:
+                return await self.connection.script("commit", keys, *arguments)
+            except Unavailable as error:
+                Unreadable.raise_if_cause(run_id, error)
+                raise
 
         try:
             result = await (self.patiently(send) if patient else send())
@@ -180,8 +187,9 @@ class Store:
             # The write's id makes a repeat safe, and a repeat is how to learn whether the first one landed.
             try:
                 result = await send()
-            except Unavailable:
-                raise first from first.__cause__
+            except Unavailable as second:
+                second.certain &= first.certain
+                raise
         if result == b"lost":
             raise LeaseLost
         return result == b"done"

@@ -6,8 +6,8 @@ local due = redis.call('ZRANGE', KEYS[1], '-inf', ARGV[2], 'BYSCORE', 'LIMIT', 0
 for _, member in ipairs(due) do
   local queue, id = string.match(member, '(%a+):(.*)')
   local run = ARGV[1] .. id
-  local now = redis.pcall('HMGET', run, 'version', queue .. ':entry')
-  if now[1] and not now[2] then
+  local now = redis.pcall('HMGET', run, queue .. ':entry', 'version', 'head')
+  if not now[1] and (now[2] or now[3]) then
     local entry = redis.call('XADD', KEYS[queue == 'work' and 2 or 3], '*', 'run', id)
     redis.call('HSET', run, queue .. ':entry', entry)
   end
