@@ -22,6 +22,7 @@ from .manifest import manifest
 from .service import serving, until_signalled
 from .settings import Settings, load_settings
 from .stores import demo_folder, open_store
+from .terminal import printable
 
 # Whatever could lead to real work is overridden, even where its value is wrong.
 _OWN: dict[str, Any] = {
@@ -87,7 +88,7 @@ async def demo(file: Path | None, port: int) -> None:
         used = {"page": urlsplit(slack.url).port, "bot": urlsplit(service.url).port}
         (folder / "ports.json").write_text(json.dumps(used))
 
-        kept = f"Runs and messages are kept in {logs.printable(str(folder))}"
+        kept = f"Runs and messages are kept in {printable(str(folder))}"
         print(f"\nThe demo is ready. Open {slack.url}\n\n{slack.notice}\n{kept}\nCtrl-C stops it.", flush=True)
         await until_signalled()
 

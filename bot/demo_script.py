@@ -26,6 +26,7 @@ REQUESTS = [
     Suggestion("Onboard someone", "/signoff hr onboard Sam Sample as a developer", "A sub-agent waits for security."),
     Suggestion("Book a room", "/signoff rooms book a room for Friday", "The agent asks you a question."),
     Suggestion("Order a laptop", "/signoff laptops order a laptop for Sam Sample", "The result comes from outside."),
+    Suggestion("Ship the laptop", "/signoff ship", "Play the supplier, and deliver that result."),
     Suggestion("Check the stock", "/signoff stock check shelves 1 to 12", "Slow work to pause, steer or cancel."),
     Suggestion(
         "Draft a notice",
@@ -93,14 +94,16 @@ def _report(output: str, verb: str) -> str:
 
 
 _MONEY = r"(\d[\d,]*(?:\.\d+)?)"
+_NO_REFUND = r"\b(don['’]?t|not|never|how|was|has|did)\b.*\brefund"
 _NAME = r"([^\W\d][\w'’. -]*?)"
 
 
 def _support(task: Task) -> Reply | None:
     if "list_my_runs" in task.turn.tools and task.find(r"\b(how(?:['’]s| is| are)|what happened|any news|status)\b"):
         return _my_runs(task)
-    numbers = [*re.findall(r"(?<![\w$])[a-z]-?\d+\b|(?<=order )#?\d+", task.request, re.IGNORECASE)]
-    wants_refund = task.find(r"\b(refund|money back)") and not task.find(r"\b(don['’]?t|not|never|how|was|has)\b")
+    numbers = re.findall(r"(?<![\w$])[a-z]-?\d+\b|(?<=order )#?\d+", task.request, re.IGNORECASE)
+    numbers = numbers or re.findall(r"(?<![\w$])\d{4}\b", task.request)
+    wants_refund = task.find(r"\b(refund|money back)") and not task.find(_NO_REFUND)
     if not (numbers or wants_refund or task.find(r"\b(orders)\b")):
         return None
     number = numbers[0] if numbers else wants_refund and task.find(r"\b([a-z]-?\d+)\b", ever=True)
@@ -125,7 +128,7 @@ def _support(task: Task) -> Reply | None:
     if amount > left:
         return f"Order {order} has only ${left} left to refund, so I did nothing."
     share = "all" if amount == Decimal(details["paid"]) else "part"
-    return [f"{bought}, and is to get {share} of it back.", Call("refund", order=order, amount=str(amount))]
+    return [f"{bought}, and gets {share} of it back.", Call("refund", order=order, amount=str(amount))]
 
 
 def _offer_orders(task: Task, opening: str) -> Reply:

@@ -210,10 +210,18 @@ class Page:
                 found |= workspace.channels[channel].members
         return [id for id in workspace.people if id in found]
 
+    def _waiting(self, message: Message) -> Json | None:
+        """A message that has buttons and calls for people is taken to be waiting for one of them."""
+        called = self._people(message.addressed, message.channel)
+        if not (called and message.controls):
+            return None
+        # A member of a group who is also named on the card has asked for this, or has voted already.
+        others = [id for id in called if id in message.addressed or id not in message.pings]
+        title, button = message.shown.partition("\n")[0], message.controls[0][2]
+        return {"for": others or called, "title": title, "key": button.get("value", message.ts)}
+
     def _message(self, message: Message) -> Json:
         workspace = self._workspace
-        # A message that has buttons and calls for people is waiting for one of them.
-        awaited = self._people(message.addressed, message.channel) if message.controls else []
         return {
             "channel": message.channel,
             "ts": message.ts,
@@ -224,13 +232,7 @@ class Page:
             "edits": message.edits,
             "blocks": message.expanded,
             "pinged": self._people(message.notified, message.channel),
-            "waiting": {
-                "for": awaited,
-                "title": message.shown.partition("\n")[0],
-                "key": message.controls[0][2].get("value"),
-            }
-            if awaited
-            else None,
+            "waiting": self._waiting(message),
             "files": [file.wire() for file in message.files],
         }
 

@@ -63,7 +63,7 @@ function offer(element, found, inView) {
     return h("button", { onclick }, avatar(user), user === ui.user ? "Show it" : `Switch to ${first(user)}`);
   };
   const key = [words, seats.map(({ user, copy }) => [user, copy.ts])];
-  draw(element, key, () => seats.length > 0 && [h("span", null, words), seats.map(button)]);
+  draw(element, key, () => seats.length > 0 && [h("span", null, words), h("div", null, seats.map(button))]);
 }
 
 export function showNext() {

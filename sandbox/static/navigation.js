@@ -24,6 +24,8 @@ export function become(person) {
   if (ui.home) act("home");
 }
 
+let shown;
+
 export function showPeople() {
   const counts = world.people.map(({ id }) => readable(id).reduce((sum, c) => sum + news(id, c).mentions, 0));
   draw($("people"), [ui.user, counts, world.people.map(({ name, roles }) => [name, roles])], () =>
@@ -47,6 +49,8 @@ export function showPeople() {
       ),
     ),
   );
+  if (shown !== ui.user) $("people").querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest" });
+  shown = ui.user;
 }
 
 export function showSidebar() {

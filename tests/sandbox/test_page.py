@@ -43,3 +43,20 @@ async def test_a_click_never_lands_on_a_button_that_was_not_drawn(client, act):
     posted = await client.chat_postMessage(channel="CALL", text="card", blocks=blocks)
     on = {"channel": "CALL", "ts": posted["ts"], "only_for": None}
     assert "changed" in (await act("click", on=on, block_id="b", button=drawn))["result"]["error"]
+
+
+async def test_a_card_waits_for_those_it_calls_for_who_are_not_already_named_on_it(slack, client, act):
+    slack.groups["SFIN"].members.add("UANA")
+    button = {"type": "button", "action_id": "go", "text": {"type": "plain_text", "text": "Go"}}
+    asked = {"type": "section", "text": {"type": "mrkdwn", "text": "<@UANA> asked"}}
+    await client.chat_postMessage(channel="CALL", text="<!subteam^SFIN>", blocks=[asked | {"accessory": button}])
+    await client.chat_postMessage(channel="CALL", text="<!subteam^SFIN>", blocks=[asked])
+    card, plain = (await act("dm", **{"with": "UBEN"}))["state"]["messages"]
+    assert (card["waiting"]["for"], plain["waiting"]) == (["UBEN"], None)
+
+
+@pytest.mark.parametrize("body", ["{", "[]", '{"do": "send"}', '{"do": "send", "user": "UANA", "text": 1}'])
+async def test_a_script_is_told_when_its_action_is_malformed(slack, http, body):
+    response = await http.post(f"{slack.url}page/act", data=body)
+    assert response.status == 400
+    assert (await response.json())["error"]

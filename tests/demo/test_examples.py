@@ -1,0 +1,167 @@
+"""Each request that the demo offers, to its end and its effect."""
+
+import asyncio
+from email import message_from_bytes
+from pathlib import Path
+
+import pytest
+from signoff.bot.demo_script import REQUESTS
+
+MAYA, ADA, BEN, CY, DAN, GENERAL = "UMAYA", "UADA", "UBEN", "UCY", "UDAN", "CGENERAL"
+
+
+async def refund(world, rows):
+    card = await world.card(text="Floor lamp")
+    assert rows("orders.db", "SELECT * FROM refunds") == []
+    await world.slack.click(ADA, card, "Approve")
+    await world.saying("I refunded $120.00 on order A-1001")
+    assert rows("orders.db", "SELECT order_id, cents, approved_by FROM refunds") == [("A-1001", 12000, "Ada Example")]
+
+
+async def payment(world, rows):
+    for person, stage in ((DAN, "Stage 1 of 2"), (ADA, "0 of 2"), (BEN, "1 of 2")):
+        card = await world.card(text=stage)
+        assert not Path("payments.db").exists()
+        await world.slack.click(person, card, "Approve")
+    await world.saying("I paid $4,800.00 to Sample Supplies")
+    paid = rows("payments.db", "SELECT amount, approved_by FROM payments")
+    assert paid == [("4800", "Dan Example, Ada Example, Ben Example")]
+
+
+async def onboarding(world, rows):
+    card = await world.card(text="authorize_account")
+    assert "hr › accounts" in card.shown
+    assert rows("accounts.db", "SELECT email, role FROM accounts") == [("sam.sample@example.com", None)]
+    await world.slack.click(CY, card, "Approve")
+    await world.saying("I put an e-mail")
+    assert rows("accounts.db", "SELECT role FROM accounts") == [("developer",)]
+    [mail] = Path("outbox").iterdir()
+    assert message_from_bytes(mail.read_bytes())["To"] == "sam.sample@example.com"
+
+
+async def room(world, rows):
+    await world.slack.click(MAYA, await world.card("Library"), "Library")
+    await world.saying("I booked the Library for Friday")
+    assert rows("rooms.db", "SELECT * FROM bookings") == [("Library", "Friday", "Maya Example")]
+
+
+async def laptop(world, rows):
+    await world.saying("ticket filed with the supplier")
+    await world.ask("ship")
+    await world.saying("Tickets closed: 1")
+    await world.saying("Shipped a laptop to Sam Sample")
+    assert list(Path("tickets").iterdir()) == []
+
+
+async def shipping(world, rows):
+    await world.saying("Order a laptop first")
+
+
+async def stock_check(world, rows):
+    assert "Shelf 9: 4 stools" in (await world.saying("Running low")).shown
+    assert rows("stock.db", "SELECT count(checked) FROM shelves") == [(12,)]
+
+
+async def announcement(world, rows):
+    await world.slack.click(DAN, await world.card(text="Hello everyone"), "Send back")
+    await submit(world, DAN, "Shorter, and mention that we reopen Monday")
+    await world.slack.click(DAN, await world.card(text="We reopen Monday."), "Approve")
+    answer = await world.saying("The office is closed on Friday. We reopen Monday.", GENERAL)
+    assert "Hello" not in answer.shown
+
+
+async def submit(world, user, *values):
+    form = await world.until(lambda: world.slack.modal(user))
+    await world.slack.submit(user, dict(zip(form.inputs, values, strict=False)))
+
+
+async def expense(world, rows):
+    await submit(world, MAYA, "Train", "80.50")
+    await world.slack.click(DAN, await world.card(text="needed?"), "Approve")
+    await world.slack.click(ADA, await world.card(text="be paid?"), "Approve")
+    await world.slack.click(BEN, await world.card("Answer"), "Answer")
+    await submit(world, BEN, "Sales", "2031-01-31")
+    await world.saying("$80.50 is booked to Sales")
+    assert rows("expenses.db", "SELECT * FROM expenses") == [
+        ("Maya Example", "Train", "80.50", "Sales", "2031-01-31", 0)
+    ]
+
+
+async def access(world, rows):
+    await submit(world, MAYA, "orders", "A late parcel")
+    await world.slack.click(CY, await world.card(), "Approve")
+    await world.saying("Cy Example gave you access to orders")
+    world.clock.advance(minutes=119)
+    await world.settled()
+    assert rows("access.db", "SELECT person, database FROM grants") == [(MAYA, "orders")]
+    world.clock.advance(minutes=1)
+    await world.settled()
+    assert rows("access.db", "SELECT * FROM grants") == []
+
+
+STORIES = [refund, payment, onboarding, room, laptop, shipping, stock_check, announcement, expense, access]
+
+
+@pytest.mark.parametrize(
+    ("offer", "story"), list(zip(REQUESTS, STORIES, strict=True)), ids=[s.__name__ for s in STORIES]
+)
+async def test_an_offered_request_runs_to_its_end(examples, rows, offer, story):
+    await examples.slack.command(MAYA, GENERAL, offer.text)
+    await story(examples, rows)
+    assert {run.ending for run in await examples.runs()} == {"done"}
+
+
+async def test_an_edited_refund_is_paid_and_reported_as_edited(examples, rows):
+    await examples.ask("Please refund a1003.")
+    await examples.slack.click(BEN, await examples.card(), "Edit")
+    await submit(examples, BEN, "99.95")
+    await examples.saying("A reviewer changed it first. I refunded $99.95 on order A-1003")
+    assert rows("orders.db", "SELECT order_id, cents FROM refunds") == [("A-1003", 9995)]
+
+
+async def test_a_rejected_refund_is_reported_with_its_reason(examples, rows):
+    await examples.ask("refund order A-1004")
+    await examples.slack.click(ADA, await examples.card(), "Reject")
+    await submit(examples, ADA, "It was used")
+    assert "It was used" in (await examples.saying("That did not go through")).shown
+    assert rows("orders.db", "SELECT * FROM refunds") == []
+
+
+async def test_small_refunds_are_free_until_they_add_up(examples):
+    await examples.ask("refund $30 of order A-1001")
+    await examples.saying("I refunded $30.00")
+    assert examples.cards() == []
+    await examples.ask("refund $30 of order A-1001")
+    await examples.card(text="refunded so far $30.00")
+
+
+async def test_the_stock_check_follows_instructions_given_on_resuming(examples, rows):
+    script, paused = examples.model.script, asyncio.Event()
+
+    async def slowly(turn):
+        await paused.wait()
+        return script(turn)
+
+    examples.model.script = slowly
+    await examples.ask("stock check everything")
+    await examples.slack.click(MAYA, await examples.card("Pause"), "Pause")
+    paused.set()
+    await examples.slack.click(MAYA, await examples.card("Resume with instructions"), "Resume with instructions")
+    await submit(examples, MAYA, "Skip shelves 2 to 10")
+    await examples.saying("Shelves checked: 1, 11, 12. Nothing is running low.")
+    assert rows("stock.db", "SELECT shelf FROM shelves WHERE checked") == [(1,), (11,), (12,)]
+
+
+async def test_shipping_passes_over_the_ticket_of_a_cancelled_run(examples):
+    await examples.ask("laptops order one for Kim")
+    await examples.slack.click(MAYA, await examples.card("Cancel", "ticket filed"), "Cancel")
+    await examples.ask("ship")
+    await examples.saying("Tickets closed: 1")
+    assert list(Path("tickets").iterdir()) == []
+
+
+async def test_a_dm_is_told_how_earlier_requests_are_doing(examples):
+    await examples.ask("refund order A-1001")
+    await examples.card()
+    await examples.slack.say(MAYA, examples.slack.dm(MAYA), "How is my refund doing?")
+    await examples.saying("refund order A-1001: waiting")
