@@ -1,0 +1,51 @@
+# Needs only make and Python 3.11 or later. Everything it installs stays in .venv and .tools.
+UV_VERSION := 0.13.15
+UV := $(shell command -v uv || echo .tools/uv/bin/uv)
+INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.txt --editable
+
+.PHONY: demo test lint chaos bench wheel pins
+
+demo: .venv/.runtime
+	@.venv/bin/signoff demo $(FILE)
+
+test: .venv/.development
+	.venv/bin/pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.development
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	@mkdir -p .tools/types && ln -sfn ../.. .tools/types/signoff
+	.venv/bin/basedpyright
+
+chaos: .venv/.development
+	.venv/bin/python -m chaos $(ARGS)
+
+bench: .venv/.development
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/python -m benchmarks $(ARGS)
+
+wheel: | $(UV)
+	rm -rf build dist
+	$(UV) build --quiet --wheel
+
+# ARGS=--upgrade moves every pin to its newest version.
+pins: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --no-annotate \
+		--custom-compile-command "make pins" --output-file constraints.txt pyproject.toml $(ARGS)
+
+.venv/.runtime: pyproject.toml constraints.txt | .venv
+	@echo "Installing Signoff into .venv"
+	@$(INSTALL) .
+	@touch $@
+
+.venv/.development: pyproject.toml constraints.txt | .venv
+	$(INSTALL) '.[mcp,pydantic-ai]' --group dev
+	@touch $@
+
+.venv: | $(UV)
+	@$(UV) venv --quiet
+
+# Some systems have pip but no venv, and some the reverse.
+.tools/uv/bin/uv:
+	@echo "Installing uv into .tools"
+	@python3 -m pip install --quiet --target .tools/uv uv==$(UV_VERSION) || \
+		{ python3 -m venv --clear .tools/uv && .tools/uv/bin/pip install --quiet uv==$(UV_VERSION); }
