@@ -1,23 +1,20 @@
-"""A connection to Redis by any kind of address, with one error for every way in which it can fail."""
+"""A connection to Redis, with one error for every way in which it can fail."""
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
-from urllib.parse import parse_qsl, unquote, urlsplit
+from typing import Any
 
 from redis import exceptions
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
-from redis.asyncio.connection import parse_url
+from redis.asyncio import RedisCluster
 
 from ..agent.redaction import describe
+from .addresses import client
 
 Word = str | bytes | int | float
 Command = Sequence[Word]
-CONNECTIONS = 32
-# Longer than any blocking read, and short enough that a dead server is noticed within a lease.
-TIMEOUT = 5
 
 
 class Unavailable(Exception):
@@ -29,32 +26,6 @@ class Unavailable(Exception):
         self.certain = refused or isinstance(cause, exceptions.ResponseError)
 
 
-def _client(url: str) -> Any:
-    parts = urlsplit(url)
-    base, _, topology = parts.scheme.partition("+")
-    options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "protocol": 2}
-    if topology == "cluster":
-        return cast(Any, RedisCluster).from_url(url.replace("+cluster", "", 1), max_connections=2**14, **options)
-    if topology != "sentinel":
-        pool = cast(Any, BlockingConnectionPool).from_url(url, max_connections=CONNECTIONS, timeout=TIMEOUT, **options)
-        return Redis.from_pool(pool)
-    login, at, hosts = parts.netloc.rpartition("@")
-    service, _, database = parts.path.strip("/").partition("/")
-    if not service:
-        raise ValueError("a Sentinel address needs the service's name, as in redis+sentinel://host:26379/mymaster")
-    given: dict[str, Any] = dict(parse_url(f"{base}://{login}{at}master/{database}?{parts.query}"))
-    for name in ("host", "connection_class", "sentinel_password"):
-        given.pop(name, None)
-    options |= {"ssl": True} if base == "rediss" else {}
-    options |= {name: value for name, value in given.items() if name.startswith("ssl_")}
-    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    sentinel: Any = Sentinel(
-        [(address.hostname or "localhost", address.port or 26379) for address in addresses],
-        sentinel_kwargs={**options, "password": dict(parse_qsl(parts.query)).get("sentinel_password")},
-    )
-    return sentinel.master_for(unquote(service), max_connections=2**14, **(options | given))
-
-
 @cache
 def _script(name: str) -> tuple[str, bytes]:
     source = Path(__file__).with_name(f"{name}.lua").read_bytes()
@@ -63,7 +34,8 @@ def _script(name: str) -> tuple[str, bytes]:
 
 class Connection:
     def __init__(self, url: str, namespace: str) -> None:
-        self._redis = _client(url)
+        self._closing = AsyncExitStack()
+        self._redis = client(url, self._closing)
         # The braces are a hash tag, which keeps every key in one Cluster slot, within reach of one script.
         self.prefix = f"{{{namespace}}}:"
 
@@ -105,4 +77,4 @@ class Connection:
         return found
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await self._closing.aclose()

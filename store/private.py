@@ -107,14 +107,17 @@ async def _start(folder: Path) -> tuple[str, subprocess.Popen[bytes]]:
         process = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, umask=0o077
         )
-    (folder / "address").write_text(f"unix://{quote(str(socket))}")
-    for _ in range(START_SECONDS * 50):
-        if url := await running(folder):
-            return url, process
-        if process.poll() is not None:
-            break
-        await asyncio.sleep(0.02)
-    process.kill()
+    with contextlib.ExitStack() as unless_started:
+        unless_started.callback(process.wait)
+        unless_started.callback(process.kill)
+        (folder / "address").write_text(f"unix://{quote(str(socket))}")
+        for _ in range(START_SECONDS * 50):
+            if url := await running(folder):
+                unless_started.pop_all()
+                return url, process
+            if process.poll() is not None:
+                break
+            await asyncio.sleep(0.02)
     last = (folder / "server.log").read_text(errors="replace").strip().rpartition("\n")[2]
     raise ServerError(f"The private Redis server in {folder} did not start: {last}")
 

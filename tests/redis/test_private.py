@@ -1,0 +1,65 @@
+"""The server of `signoff demo` and `signoff serve --embedded`."""
+
+import asyncio
+import os
+import signal
+import stat
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+from redis.asyncio import Redis
+from signoff.store.private import ServerError, private_server, running, server_program
+
+
+async def ask(url, *words):
+    async with Redis.from_url(url, protocol=2) as client:
+        return await client.execute_command(*words)
+
+
+@pytest.mark.parametrize("name", ["store", "Application Support/my 100% störe", "deep/" * 30])
+async def test_only_its_user_can_reach_it(tmp_path, name):
+    async with private_server(tmp_path / name) as url:
+        socket = Path(unquote(url.removeprefix("unix://")))
+        assert (await ask(url, "INFO"))["tcp_port"] == 0
+        assert [stat.S_IMODE(path.stat().st_mode) for path in (socket, socket.parent)] == [0o600, 0o700]
+        assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o700
+    assert not socket.exists()
+
+
+async def test_every_write_is_synced_and_outlives_a_crash(tmp_path):
+    async with private_server(tmp_path) as url:
+        assert await ask(url, "CONFIG GET", "appendfsync") == {"appendfsync": "always"}
+        await ask(url, "SET", "run", "waiting")
+        os.kill((await ask(url, "INFO"))["process_id"], signal.SIGKILL)
+    async with private_server(tmp_path) as url:
+        assert await ask(url, "GET", "run") == b"waiting"
+
+
+async def test_users_share_one_server_and_the_last_to_leave_stops_it(tmp_path):
+    first, second = private_server(tmp_path), private_server(tmp_path)
+    urls = await asyncio.gather(first.__aenter__(), second.__aenter__())
+    process = (await ask(urls[0], "INFO"))["process_id"]
+    await first.__aexit__(None, None, None)
+    assert (await ask(urls[1], "INFO"))["process_id"] == process
+    await second.__aexit__(None, None, None)
+    assert await running(tmp_path) is None
+
+
+async def test_damaged_data_is_named_and_left_as_it_is(tmp_path):
+    async with private_server(tmp_path) as url:
+        await ask(url, "SET", "run", "waiting")
+    [log] = (tmp_path / "appendonlydir").glob("*.incr.aof")
+    log.write_bytes(damaged := b"garbage\r\n" + log.read_bytes())
+    with pytest.raises(ServerError, match=r"did not start: .*Bad file format"):
+        async with private_server(tmp_path):
+            pass
+    assert log.read_bytes() == damaged
+
+
+async def test_a_server_that_is_too_old_is_passed_over(tmp_path, monkeypatch):
+    for name, version in (("redis-server", "6.2.7"), ("valkey-server", "8.1.0")):
+        (tmp_path / name).write_text(f"#!/bin/sh\necho Server v={version} sha=00000000:0")
+        (tmp_path / name).chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert await server_program() == str(tmp_path / "valkey-server")
