@@ -122,6 +122,11 @@ class World:
         await self.until(lambda: self.slack.connections == 0)
         return await self.serve(*(agents or self._last[0]), **self._last[1])
 
+    async def redeploy(self, *agents):
+        """Restart at a quiet moment, so that no lease has to run out and no post is cut short."""
+        await self.settled()
+        return await self.restart(*agents)
+
     async def close(self):
         await self.stop()
         await self.store.close()
@@ -131,6 +136,12 @@ class World:
 
     async def ask(self, text="do it", user=MAYA, channel=GENERAL):
         return await self.slack.command(user, channel, f"/signoff {text}")
+
+    async def mention(self, text, user=MAYA, thread=None, files=()):
+        return await self.slack.say(user, GENERAL, f"<@{self.slack.bot_user_id}> {text}", thread, files)
+
+    async def dm(self, text, user=MAYA, thread=None, files=()):
+        return await self.slack.say(user, self.slack.dm(user), text, thread, files)
 
     def cards(self, button="Approve", text="", channel=None):
         return [m for m in self.slack.messages(channel) if button in m.buttons and text in m.shown]
