@@ -1,8 +1,9 @@
 """Where a wait's cards belong."""
 
+from ..agent.people import is_id
 from ..agent.state import Run, Wait
 from ..handlers.directory import SlackDirectory
-from ..handlers.overview import is_theirs
+from ..handlers.inbox import is_theirs
 from ..store.outbox import Posted
 from .settings import channel_name
 
@@ -11,8 +12,13 @@ MOST_DMS = 20
 
 
 async def deciders(directory: SlackDirectory, run: Run, wait: Wait) -> list[str]:
-    """Everyone who may still decide the wait."""
-    return sorted(person for person in await directory.expand(run.reviewers(wait)) if is_theirs(run, wait, person))
+    """Those who may still decide the wait. Of more than `MOST_DMS`, one more than that."""
+    people, found = run.reviewers(wait), list[str]()
+    for person in sorted(await directory.expand(people)):
+        # A large group has not been searched for guests.
+        if len(found) <= MOST_DMS and is_theirs(run, wait, person) and await directory.includes(people, person):
+            found.append(person)
+    return found
 
 
 async def destinations(
@@ -20,7 +26,7 @@ async def destinations(
 ) -> list[str]:
     """Channels, user ids (for their DMs) and `THREAD`. Without a status message, those known so far."""
     channel = wait.stage.channel and channel_name(wait.stage.channel)
-    if run.reviewers(wait) == [run.requester]:
+    if run.reviewers(wait) == [run.requester] and is_theirs(run, wait, run.requester):
         return [channel or THREAD]
     channel = channel or (None if wait.kind == "question" else approvals_channel)
     # An answer under review must not reach its requester through the card.
@@ -29,9 +35,18 @@ async def destinations(
             return [THREAD]
         channel = None if await directory.is_private(status.channel) else THREAD
     # People who were added later may not be in the channel.
-    in_person = channel is None or wait.escalated or wait.assigned
-    people = (await deciders(directory, run, wait))[:MOST_DMS] if in_person else []
-    return [channel, *people] if channel else people
+    if channel is None or wait.escalated or wait.assigned:
+        people = await deciders(directory, run, wait)
+    else:
+        people = await _outsiders(directory, run, wait) if channel == THREAD else []
+    return [*filter(None, [channel]), *people[:MOST_DMS]]
+
+
+async def _outsiders(directory: SlackDirectory, run: Run, wait: Wait) -> list[str]:
+    """Guests and people from other organisations, to whom even a public channel may be closed."""
+    named = [entry for entry in run.reviewers(wait) if is_id(entry) and is_theirs(run, wait, entry)]
+    profiles = [await directory.profile(entry) for entry in named[:MOST_DMS] if entry != run.requester]
+    return [profile.person.id for profile in profiles if profile and profile.active and not profile.full]
 
 
 def round_of(wait: Wait) -> str:

@@ -9,38 +9,57 @@ from typing import Any
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from ..agent import clock
-from ..cards import notices
+from ..agent.errors import Transient
+from ..cards.blocks import Message
+from ..cards.reminders import MOST_REMINDED, reminder
 from ..handlers.desk import Desk
-from ..handlers.overview import card_links, is_theirs
+from ..handlers.inbox import is_theirs
+from ..handlers.overview import card_links
 from ..handlers.slack import BAD_PLACE, SlackFailure
 from ..store.connection import Unavailable
+from ..store.reminders import Reminders
 from .settings import Settings
 
 log = logging.getLogger("signoff")
-# A reminder that could not be sent comes due again after this long.
-CLAIM_SECONDS = 60
+PURGE_SECONDS = 10
 
 
 async def send_reminders(desk: Desk) -> None:
-    claimed = await desk.outbox.claim_nudges(CLAIM_SECONDS)
-    await asyncio.gather(*(_remind(desk, person, wait_ids) for person, wait_ids in claimed.items()))
+    reminders = Reminders(desk.store.connection)
+    await asyncio.gather(*(_remind(desk, reminders, person) for person in await reminders.due()))
 
 
-async def _remind(desk: Desk, person: str, wait_ids: list[str]) -> None:
-    # Read again at the last moment, so that no reminder follows a decision.
-    waits = [(run, wait) for run, wait in await desk.store.waits(wait_ids) if is_theirs(run, wait, person)]
-    waits.sort(key=lambda found: found[1].opened)
-    shown = waits[: notices.MOST_REMINDED]
-    links = [card_links(desk.slack, await desk.outbox.read(run.id), person).get(wait.id) for run, wait in shown]
+async def _remind(desk: Desk, reminders: Reminders, person: str) -> None:
     try:
-        if waits:
-            lines = [(run, wait, url) for (run, wait), url in zip(shown, links, strict=True)]
-            await desk.slack.post(person, notices.reminder(person, lines, len(waits)))
+        async with reminders.sending(person) as wait_ids:
+            if wait_ids and (message := await _reminder(desk, person, wait_ids)):
+                await _post(desk, person, message)
+                await reminders.sent(person)
+    except (SlackFailure, Transient) as failure:
+        log.warning("A reminder will be tried again: %s", failure)
+
+
+async def _reminder(desk: Desk, person: str, wait_ids: list[str]) -> Message | None:
+    """Read at the last moment, so that no reminder follows a decision, a new stage or a reassignment."""
+    waits = [
+        (run, wait)
+        for run, wait in await desk.store.waits(wait_ids)
+        if wait.reminded and is_theirs(run, wait, person) and await desk.directory.includes(run.reviewers(wait), person)
+    ]
+    lines = [
+        (run, wait, card_links(desk.slack, await desk.outbox.read(run.id), person).get(wait.id))
+        for run, wait in sorted(waits, key=lambda found: found[1].opened)[:MOST_REMINDED]
+    ]
+    return reminder(person, lines, len(waits)) if waits else None
+
+
+async def _post(desk: Desk, person: str, message: Message) -> None:
+    try:
+        await desk.slack.post(person, message)
     except SlackFailure as failure:
-        log.warning("A reminder was not sent: %s", failure)
         if not failure.among(*BAD_PLACE):
-            return
-    await desk.outbox.nudged(person, wait_ids)
+            raise
+        log.warning("A reminder was dropped: %s", failure)
 
 
 def schedule(desk: Desk, settings: Settings) -> Any:
@@ -61,6 +80,6 @@ def schedule(desk: Desk, settings: Settings) -> Any:
 
     every(1, desk.store.wake_due)
     every(1, lambda: send_reminders(desk))
-    every(10, lambda: desk.store.purge(clock.now() - settings.signoff_retention_days * 86_400))
+    every(PURGE_SECONDS, lambda: desk.store.purge(clock.now() - settings.signoff_retention_days * 86_400))
     scheduler.start()
     return scheduler

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -12,10 +13,17 @@ from .blocks import Block, paragraph, preformatted, rich, words
 from .text import count, cut, head, size, visible
 
 MOST_ROWS = 20
+MOST_LINES = 15
 VALUE_CHARS = 1_000
-TOTAL_CHARS = 3_500
+TOTAL_CHARS = 3_000
 INLINE_CHARS = 80
-_ABSENT = object()
+INLINE_ITEMS = 5
+
+
+class Row(NamedTuple):
+    value: JsonValue
+    # How far down a list or an object it stands, at whichever depth that is furthest.
+    rank: float
 
 
 def weight(blocks: object) -> int:
@@ -23,24 +31,47 @@ def weight(blocks: object) -> int:
     return len(json.dumps(blocks))
 
 
-def rows(value: JsonValue, path: str = "") -> Iterator[tuple[str, JsonValue]]:
-    """Each value at any depth, with the path that leads to it."""
+def rows(value: JsonValue, path: str = "", rank: int = 0) -> Iterator[tuple[str, Row]]:
+    """Each value at any depth, with the path that leads to it. A short, flat list is one value."""
     if isinstance(value, dict) and (value or not path):
-        for key, inner in value.items():
+        for number, (key, inner) in enumerate(value.items()):
             # Keys can come from a model too, and an odd one must not read as a path of its own.
             name = key if re.fullmatch(r"[\w-]+( [\w-]+)*", key) else as_text([key])[1:-1]
-            yield from rows(inner, f"{path}.{name}" if path else name)
-    elif isinstance(value, list) and value:
-        for number, inner in enumerate(value, 1):
-            yield from rows(inner, f"{path}[{number}]")
+            yield from rows(inner, f"{path}.{name}", max(rank, number)) if path else rows(inner, name)
+    elif isinstance(value, list) and not _fits_a_line(value):
+        for number, inner in enumerate(value):
+            yield from rows(inner, f"{path}[{number + 1}]", max(rank, number))
     else:
-        yield path, value
+        yield path, Row(value, rank)
+
+
+def _fits_a_line(items: list[JsonValue]) -> bool:
+    if len(items) > INLINE_ITEMS or any(isinstance(item, list | dict) or item == "" for item in items):
+        return False
+    text = ", ".join(map(exact, items))
+    return size(text) <= INLINE_CHARS and "\n" not in text
+
+
+def exact(value: JsonValue) -> str:
+    """A value as text, in which even the blanks at its ends can be seen."""
+    text = visible(as_text(value))
+    start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    marks = str.maketrans({" ": "␣", "\t": "⇥", "\n": "⏎"})
+    return text[:start].translate(marks) + text[start:end] + text[max(start, end) :].translate(marks)
+
+
+def excerpt(text: str, most: int, lines: int = MOST_LINES) -> str:
+    """The start of a text. Lines count too, so that blank ones cannot push the rest of a card out of sight."""
+    return "\n".join(head(text, most).split("\n")[:lines])
+
+
+def cut_mark(more: int, noun: str = "character") -> Block:
+    return words(f"✂ Cut: {count(more, f'more {noun}')}", "italic")
 
 
 def spelled(arguments: Arguments) -> str:
     """All of the arguments as text."""
-    lines = ((path, visible(as_text(value))) for path, value in rows(arguments))
-    return "\n".join(f"{visible(path)}: " + text.replace("\n", "\n    ") for path, text in lines)
+    return "\n".join(f"{visible(path)}: " + exact(row.value).replace("\n", "\n    ") for path, row in rows(arguments))
 
 
 class Listing:
@@ -51,46 +82,73 @@ class Listing:
         self._elements: list[Block] = []
         self._room = TOTAL_CHARS
         now, then = dict(rows(arguments)), dict(rows(arguments if before is None else before))
-        paths = list(now | then)
-        # Each row keeps room for those after it, so that one long value cannot push another out of sight.
-        for number, path in enumerate(paths[:MOST_ROWS]):
-            reserved = (min(len(paths), MOST_ROWS) - number - 1) * INLINE_CHARS
-            self._row(path, now.get(path, _ABSENT), then.get(path, _ABSENT), reserved)
-        if len(paths) > MOST_ROWS:
+        every = then | now
+        changed = {path for path in every if _stored(now.get(path)) != _stored(then.get(path))}
+        # A long list must not push another argument, or an edit, off the card.
+        ranked = sorted(every, key=lambda path: min(every[path].rank, 0.5) if path in changed else every[path].rank)
+        kept = set(ranked[:MOST_ROWS])
+        paths = [path for path in now | then if path in kept]
+        for number, path in enumerate(paths, 1):
+            self._name(path)
+            if path in changed:
+                self._old(then.get(path))
+            self._value(now.get(path), reserved=(len(paths) - number) * INLINE_CHARS)
+        if len(every) > MOST_ROWS:
             self.cut = True
-            self._inline(words(f"✂ Cut: {count(len(paths) - MOST_ROWS, 'more value')}", "italic"))
+            self._line(cut_mark(len(every) - MOST_ROWS, "value"))
 
     @property
     def blocks(self) -> list[Block]:
         return [rich(*self._elements)] if self._elements else []
 
-    def _row(self, path: str, value: object, old: object, reserved: int) -> None:
-        self.cut |= size(visible(path)) > INLINE_CHARS
-        self._inline(words(cut(visible(path), INLINE_CHARS), "bold"), words("  "))
-        if old != value:
-            was = "nothing" if old is _ABSENT else _text(old)
-            self._inline(words(cut(was.replace("\n", "⏎"), INLINE_CHARS) or "empty", "strike"), words(" → "), same=True)
-        if value is _ABSENT or value is None or value in ("", [], {}):
-            absent = "removed" if value is _ABSENT else "none" if value is None else "empty"
-            self._inline(words(absent, "italic"), same=True)
+    def _short(self, text: str) -> str:
+        self.cut |= size(text) > INLINE_CHARS
+        self._room -= min(size(text), INLINE_CHARS)
+        return cut(text, INLINE_CHARS)
+
+    def _name(self, path: str) -> None:
+        self._line(words(self._short(visible(path)), "bold"), words("  "))
+
+    def _old(self, row: Row | None) -> None:
+        was = "nothing" if row is None else _blank(row.value) or ", ".join(map(exact, _items(row.value)))
+        self._add(words(self._short(was.replace("\n", "⏎")), "strike"), words(" → "))
+
+    def _value(self, row: Row | None, reserved: int) -> None:
+        if row is None or _blank(row.value):
+            self._add(words("removed" if row is None else _blank(row.value), "italic"))
             return
-        text = _text(value)
-        shown = head(text, max(min(VALUE_CHARS, self._room - reserved), INLINE_CHARS))
+        if isinstance(row.value, list):
+            self._add(*[part for item in row.value for part in (words(", "), words(exact(item), "code"))][1:])
+            return
+        text = exact(row.value)
+        shown = excerpt(text, max(min(VALUE_CHARS, self._room - reserved), INLINE_CHARS))
         self._room -= size(shown)
-        if "\n" in shown or size(shown) > INLINE_CHARS:
+        if "\n" in shown or size(text) > INLINE_CHARS:
             self._elements.append(preformatted(shown))
         else:
-            self._inline(words(shown, "code"), same=True)
+            self._add(words(shown, "code"))
         if shown != text:
             self.cut = True
-            self._inline(words(f"✂ Cut: {count(len(text) - len(shown), 'more character')}", "italic"))
+            self._line(cut_mark(len(text) - len(shown)))
 
-    def _inline(self, *elements: Block, same: bool = False) -> None:
+    def _line(self, *elements: Block) -> None:
         if self._elements and self._elements[-1]["type"] == "rich_text_section":
-            self._elements[-1]["elements"] += elements if same else (words("\n"), *elements)
+            self._add(words("\n"), *elements)
         else:
             self._elements.append(paragraph(*elements))
 
+    def _add(self, *elements: Block) -> None:
+        self._elements[-1]["elements"] += elements
 
-def _text(value: object) -> str:
-    return visible(value if isinstance(value, str) else as_text(value))  # pyright: ignore[reportArgumentType]
+
+def _stored(row: Row | None) -> str | None:
+    """Tells 1 from true, as `==` does not."""
+    return row and json.dumps(row.value)
+
+
+def _items(value: JsonValue) -> list[JsonValue]:
+    return value if isinstance(value, list) else [value]
+
+
+def _blank(value: JsonValue) -> str:
+    return "none" if value is None else "empty" if value in ("", [], {}) else ""

@@ -1,5 +1,6 @@
 """A JSON schema as the inputs of a modal, and what was submitted as JSON values again."""
 
+import hashlib
 import json
 import math
 import re
@@ -11,13 +12,17 @@ from pydantic import JsonValue
 
 from ..agent.errors import Invalid
 from ..agent.events import Arguments
-from ..agent.values import as_text
+from ..agent.redaction import MASK
+from ..agent.values import as_text, leaves
+from .arguments import weight
 from .blocks import Block, context, label
-from .text import inert, line, size
+from .text import inert, line, size, visible
 
 INPUT_CHARS = 3_000
 MOST_FIELDS = 90
 MOST_OPTIONS = 100
+# Of the 250 kB that a view may have.
+FORM_BYTES = 180_000
 # The name of the one field of a form for something that is not an object.
 WHOLE = "answer"
 
@@ -32,9 +37,12 @@ def _resolve(schema: Any, root: Schema) -> tuple[Schema, bool]:
     if "$ref" in own:
         target: Schema = root.get("$defs", root.get("definitions", {})).get(own["$ref"].rpartition("/")[2], {})
         own = {k: v for k, v in target.items() if k != "title"} | {k: v for k, v in own.items() if k != "$ref"}
-    options: list[Schema] = own.get("anyOf", [])
-    rest = [option for option in options if option.get("type") != "null"]
     outer = {key: value for key, value in own.items() if key != "anyOf"}
+    given: list[Any] = own.get("anyOf", [])
+    if isinstance(own.get("type"), list):
+        given = [{"type": kind} for kind in outer.pop("type")]
+    options: list[Schema] = [option if isinstance(option, dict) else {} for option in given]
+    rest = [option for option in options if option.get("type") != "null"]
     if len(rest) == 1:
         return _resolve(rest[0], root)[0] | outer, len(options) > 1
     if [option.get("type") for option in rest] == ["number", "string"]:
@@ -48,6 +56,11 @@ def choices(schema: Schema) -> list[tuple[str, Any]]:
     if own.get("type") == "boolean":
         return [("Yes", True), ("No", False)]
     return [(as_text(value), value) for value in own.get("enum", [own["const"]] if "const" in own else [])]
+
+
+def _key(value: JsonValue) -> str:
+    """Stands for an option. Its position would not do: a deploy may reorder them while a form is open."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -67,7 +80,9 @@ class Field:
         many = own.get("type") == "array"
         options = choices(_resolve(own.get("items"), root)[0] if many else own)
         kind: Kind = "json"
-        if 0 < len(options) <= MOST_OPTIONS:
+        if initial == MASK:
+            kind = "secret"
+        elif 0 < len(options) <= MOST_OPTIONS:
             kind = "choices" if many else "choice"
         elif own.get("type") in ("integer", "number", "decimal"):
             kind = own["type"]
@@ -82,10 +97,29 @@ class Field:
             return ""
         return json.dumps(self.initial, indent=2, ensure_ascii=False) if self.kind == "json" else as_text(self.initial)
 
+    @property
+    def _chosen(self) -> set[str]:
+        return set(
+            map(_key, self.initial if isinstance(self.initial, list) and self.kind == "choices" else [self.initial])
+        )
+
+    @property
+    def editable(self) -> bool:
+        """An input holds only so much, and would have to show any secret inside its value."""
+        hidden = any(isinstance(leaf, str) and MASK in leaf for leaf in leaves(self.initial))
+        return not hidden and (self.kind == "choices" or size(self.text) <= INPUT_CHARS)
+
+    def untouched(self, state: Block) -> bool:
+        if self.kind == "choices":
+            picked: list[Block] = state.get("selected_options") or []
+            return {option["value"] for option in picked} == self._chosen & {_key(v) for _, v in self.options}
+        if self.kind == "choice":
+            return (state.get("selected_option") or {"value": _key(None)})["value"] in self._chosen
+        return (state.get("value") or state.get("selected_date") or "") == self.text
+
     def element(self) -> Block:
-        options = [{"text": label(line(text, 75), 75), "value": str(n)} for n, (text, _) in enumerate(self.options)]
-        wanted = self.initial if self.kind == "choices" and isinstance(self.initial, list) else [self.initial]
-        chosen = [option for option, (_, value) in zip(options, self.options, strict=True) if value in wanted]
+        options = [{"text": label(line(text, 75) or "(empty)", 75), "value": _key(v)} for text, v in self.options]
+        chosen = [option for option in options if option["value"] in self._chosen]
         element: Block
         match self.kind:
             case "choice":
@@ -105,16 +139,17 @@ class Field:
 
     def read(self, state: Block) -> JsonValue:
         """The value of a field that is not blank."""
+        offered = {_key(value): value for _, value in self.options}
         if self.kind == "choice":
-            return self.options[int(state["selected_option"]["value"])][1]
+            return offered[state["selected_option"]["value"]]
         if self.kind == "choices":
-            return [self.options[int(option["value"])][1] for option in state["selected_options"]]
+            return [offered[option["value"]] for option in state["selected_options"]]
         typed: str = state.get("selected_date") or state["value"]
         if self.kind == "json":
             return _json(typed)
         if self.kind in ("integer", "number"):
             number = int(typed) if re.fullmatch(r"\s*-?\d+\s*", typed) else float(typed)
-            return number if math.isfinite(number) else typed
+            return typed if isinstance(number, float) and not math.isfinite(number) else number
         return typed
 
 
@@ -147,15 +182,21 @@ class Form:
             for name, inner in properties.items()
             if only is None or name in only
         ]
-        self.fields = [field for field in fields if size(field.text) <= INPUT_CHARS][:MOST_FIELDS]
-        self._left_out = [field.name for field in fields if field not in self.fields]
+        self.fields: list[Field] = []
+        self._left_out: list[str] = []
+        room = FORM_BYTES
+        for field in fields:
+            heavy = weight(self._input(field))
+            if field.editable and heavy <= room and len(self.fields) < MOST_FIELDS:
+                self.fields.append(field)
+                room -= heavy
+            else:
+                self._left_out.append(field.name)
 
     def blocks(self) -> list[Block]:
-        left_out = ", ".join(inert(name, 40) for name in self._left_out[:20])
-        return [
-            *map(self._input, self.fields),
-            *([context(f"Too long to change here: {left_out}")] if left_out else []),
-        ]
+        left_out = ", ".join(inert(name, 40) for name in self._left_out[:10]) + ", …" * (len(self._left_out) > 10)
+        note = [context(f"Too long for a form, or partly secret, so left unchanged: {left_out}")] if left_out else []
+        return [*map(self._input, self.fields), *note]
 
     def _input(self, field: Field) -> Block:
         keeps = self._editing and field.kind == "secret"
@@ -163,7 +204,8 @@ class Form:
         may_be_empty = (emptiable and (self._empty_text or field.initial == "")) or field.kind == "choices"
         title = "Answer" if self.whole else field.schema.get("title") or field.name.replace("_", " ").capitalize()
         advice = "As JSON." if field.kind == "json" else "Leave empty to keep." if keeps else ""
-        hint = f"{field.schema.get('description', '')} {advice}".strip()
+        warning = "This holds invisible characters." if visible(field.text, prose=True) != field.text else ""
+        hint = " ".join(filter(None, (line(field.schema.get("description", ""), 200), advice, warning)))
         return {
             "type": "input",
             "block_id": field.name[:255],
@@ -180,7 +222,8 @@ class Form:
         for field in self.fields:
             given: Block = state.get(field.name[:255], {}).get("value", {})
             filled = any(given.get(key) for key in ("value", "selected_option", "selected_options", "selected_date"))
-            if self._editing and "value" in given and (given["value"] or "") == field.text:
+            # A field that the person was never shown, which a deploy has added since, is not theirs to blank.
+            if not given or (self._editing and field.untouched(given)):
                 continue
             try:
                 if filled:
@@ -191,7 +234,9 @@ class Form:
                     values[field.name] = "" if field.kind == "text" else []
                 elif self._editing:
                     problems[field.name] = "This needs a value."
-            except (ValueError, LookupError) as error:
+            except LookupError:
+                problems[field.name] = "That is no longer on offer. Close this form and open it again."
+            except (ValueError, RecursionError) as error:
                 problems[field.name] = f"This is not valid JSON: {error}" if field.kind == "json" else "Enter a number."
         if problems:
             raise Invalid(problems)
@@ -201,7 +246,7 @@ class Form:
         """Problems beside their fields. One about no field in particular goes beside the first."""
         names = [field.name for field in self.fields]
         errors: dict[str, str] = {}
-        for name, problem in invalid.problems.items():
+        for name, problem in invalid.problems.items() if names else ():
             shown = problem if name in names or not name else f"{name}: {problem}"
             errors.setdefault((name if name in names else names[0])[:255], line(shown, 300))
         return errors

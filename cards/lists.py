@@ -7,11 +7,11 @@ from ..agent.state import Run, Wait
 from . import text as t
 from .arguments import weight
 from .blocks import Block, Message, actions, button, context, divider, header, notice, section
-from .notices import wait_line
+from .reminders import wait_line
 from .status import CardLinks, activity, state
 from .waits import card, subject
 
-# A view may have 100 blocks and 250 kB. A card has at most 11 blocks, and one that is too heavy becomes a link.
+# A view may have 100 blocks and 250 kB. A card has at most 10 blocks, and one that is too heavy becomes a link.
 HOME_CARDS = 7
 HOME_CARD_BYTES = 180_000
 MOST_RUNS = 10

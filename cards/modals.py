@@ -1,13 +1,11 @@
 """The modals: reasons, edits, answers, new instructions, and the whole of a long call."""
 
-from ..agent.redaction import MASK
 from ..agent.state import Run, Wait
-from ..agent.values import leaves
 from . import text as t
-from .arguments import spelled
+from .arguments import Listing, spelled
 from .blocks import Block, Ref, actions, button, context, label, modal, pieces, preformatted, quote, rich, section
 from .forms import Form, Schema
-from .waits import subject
+from .waits import shown_arguments, subject
 
 PAGE_PIECES = 10
 PIECE_CHARS = 2_900
@@ -43,16 +41,17 @@ def instruct(run: Run) -> Block:
 
 
 def edit_form(run: Run, wait: Wait, schema: Schema) -> Form:
-    values = run.calls[wait.call].values
-    # A JSON field would have to show any secret inside it.
-    nested_secret = [n for n, value in values.shown.items() if value != MASK and MASK in leaves(value)]
-    return Form(schema, current=values.shown, only=set(wait.stage.editable) - set(nested_secret))
+    return Form(schema, current=shown_arguments(run, wait), only=wait.stage.editable)
 
 
 def edit(run: Run, wait: Wait, form: Form) -> Block:
-    intro = context(f"Changing {subject(run, wait)} voids earlier votes, and puts it through the policy again.")
-    submit = "Approve" if form.fields else ""
-    return modal("Edit, then approve", [intro, *form.blocks()], submit=submit, callback="edit", about=_ref(run, wait))
+    editable = {field.name for field in form.fields}
+    fixed = {name: value for name, value in shown_arguments(run, wait).items() if name not in editable}
+    blocks = [section(f"{subject(run, wait)} for {t.user(run.requester)}"), *Listing(fixed).blocks, *form.blocks()]
+    if not form.fields:
+        return modal("Edit", blocks)
+    blocks.append(context("A change voids earlier approvals, and may call for more reviewers."))
+    return modal("Edit, then approve", blocks, submit="Approve", callback="edit", about=_ref(run, wait))
 
 
 def answer_form(wait: Wait) -> Form:
@@ -72,12 +71,14 @@ def workflow(name: str, description: str, form: Form, place: str) -> Block:
 
 def everything(run: Run, wait: Wait, page: int) -> Block:
     """All that a card had to cut, a page at a time."""
-    arguments = "" if wait.review else spelled(run.calls[wait.call].values.shown)
+    arguments = "" if wait.review else spelled(shown_arguments(run, wait))
     texts = {
-        "Question" if wait.kind == "question" else "About": t.visible(run.hide(wait.prompt)),
+        "Question" if wait.kind == "question" else "About": t.visible(
+            run.masked(wait.prompt), prose=wait.kind == "question"
+        ),
         "Arguments": arguments,
-        "Arguments before the edit": spelled(wait.before or {}),
-        "Answer" if wait.review else "Preview": t.visible(run.hide(wait.preview or ""), prose=wait.review),
+        "Arguments before the edit": spelled(run.masked(wait.before or {})),
+        "Answer" if wait.review else "Preview": t.visible(run.masked(wait.preview or ""), prose=wait.review),
     }
     parts = [(name, part) for name, text in texts.items() for part in pieces(text, PIECE_CHARS)]
     pages = max(-(-len(parts) // PAGE_PIECES), 1)

@@ -6,10 +6,9 @@ from ..agent.state import Run, Wait
 from . import markdown
 from . import text as t
 from .arguments import spelled
-from .blocks import Block, Message, context, notice, plain, quote, section
+from .blocks import Block, Message, context, notice, plain, quote
 from .waits import subject
 
-MOST_REMINDED = 10
 REASON_CHARS = 1_500
 
 
@@ -91,30 +90,6 @@ def unreachable(run: Run, wait: Wait, destination: str, error: str) -> Message:
         fix = f"{mend.get(error, 'Check that it exists and that I may post in it')}, and the card will follow."
     about = f"the card for {subject(run, wait)}"
     return notice(f"⚠️ {t.user(run.requester)}, I cannot post {about} {place} ({t.escape(error)}). {fix}")
-
-
-def call_up(run: Run, wait: Wait, mentions: t.Mentions, url: str | None, *, stale: bool = False) -> Message:
-    """For reviewers whose card was edited in place, since an edit notifies nobody."""
-    if stale:
-        why = "is still waiting"
-    elif wait.assigned or wait.escalated:
-        why = "was handed to you" if wait.assigned else "was escalated"
-    else:
-        why = f"has reached stage {wait.passed + 1} of {len(wait.stages)}" if wait.passed else "has changed"
-    asked = t.people((entry for entry in run.reviewers(wait) if entry not in wait.voters), mentions)
-    return notice(f"✋ {asked}: {subject(run, wait)} {why}. {t.link(url, 'Open the card')} to decide.")
-
-
-def wait_line(run: Run, wait: Wait, url: str | None) -> str:
-    verb = {"approval": "Review", "question": "Answer", "doubt": "Check", "pause": "Resume"}[wait.kind]
-    return f"{t.link(url, verb)} {subject(run, wait, 60)} for {t.user(run.requester)}, since {t.when(wait.opened)}"
-
-
-def reminder(person: str, waits: Sequence[tuple[Run, Wait, str | None]], total: int) -> Message:
-    lines = [section(wait_line(*entry)) for entry in waits]
-    more = [context(f"…and {total - len(lines):,} more, in my Home tab.")] if total > len(lines) else []
-    waiting = f"{t.count(total, 'request')} {'is' if total == 1 else 'are'} waiting for you"
-    return notice(f"⏰ Reminder for {t.user(person)}: {waiting}.", *lines, *more)
 
 
 def file_intro(run: Run) -> Message:

@@ -1,13 +1,15 @@
 """The card of a wait, open or settled."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..agent.events import Arguments
 from ..agent.limits import SUMMARY_CHARS
+from ..agent.redaction import MASK
 from ..agent.state import Call, Run, Wait
 from ..agent.values import as_text
 from . import text as t
-from .arguments import Listing
+from .arguments import Listing, cut_mark, excerpt
 from .blocks import (
     Block,
     Message,
@@ -26,6 +28,8 @@ from .forms import choices
 
 PREVIEW_CHARS = 2_500
 PROMPT_CHARS = 1_500
+PASSAGE_LINES = 40
+QUOTED_LINES = 6
 MOST_CHOICE_BUTTONS = 20
 
 _SETTLED = {
@@ -62,21 +66,45 @@ def buttoned_choices(wait: Wait) -> list[tuple[str, Any]]:
     return options if len(options) <= MOST_CHOICE_BUTTONS and all(t.size(o) <= 70 for o, _ in options) else []
 
 
+def shown_arguments(run: Run, wait: Wait) -> Arguments:
+    return run.masked(run.calls[wait.call].values.shown)
+
+
 def card(run: Run, wait: Wait, mentions: t.Mentions, *, at_home: bool = False) -> Message:
     call, title = run.calls[wait.call], _title(run, wait)
-    path = " › ".join(f"*{t.escape(name)}*" for name in run.path(call))
     details, is_cut = _details(run, wait, call)
-    blocks = [section(f"*{title}*"), *details]
-    blocks += [context(f"{t.user(run.requester)} asked {path}:"), *quote(run.hide(run.request), SUMMARY_CHARS)]
+    blocks = [section(f"*{title}*"), *details, *_background(run, wait, call)]
+    if not wait.open:
+        return Message(title, blocks + _outcome(run, wait, call))
+    ref, asked = Ref(run.id, wait.id, wait.revision), t.people(run.reviewers(wait), mentions) or "nobody"
+    more = [button("Show all", "show_all", ref)] if is_cut else []
+    blocks += [section(_standing(run, wait, asked, at_home)), *actions([*_buttons(wait, ref), *more])]
+    return Message(f"{title} {_gist(run, wait)}  ·  {asked}", blocks)
+
+
+def _gist(run: Run, wait: Wait) -> str:
+    """For the notification, which may be all that a phone shows."""
+    return t.inert(run.hide(wait.prompt if wait.prompt and wait.kind != "doubt" else run.request), 100)
+
+
+def _background(run: Run, wait: Wait, call: Call) -> list[Block]:
+    """Who asked for what, and why the agent says that it wants this."""
+    names = run.path(call)
+    names = [*names, call.tool] if wait.review and call.parent is not None else names
+    path = " › ".join(f"*{t.escape(name)}*" for name in names)
+    request = _quoted(run.hide(run.request))
+    blocks = [context(f"{t.user(run.requester)} asked {path}:"), *request]
+    if run.request == run.agent:
+        blocks = [context(f"{t.user(run.requester)} started {path}")]
     if call.why.strip() and wait.kind == "approval" and not wait.review:
-        blocks += [context("The agent’s own words, unchecked:"), *quote(run.hide(call.why), SUMMARY_CHARS)]
-    ref = Ref(run.id, wait.id, wait.revision)
-    if wait.open:
-        asked = t.people(run.reviewers(wait), mentions)
-        more = [button("Show all", "show_all", ref)] if is_cut else []
-        blocks += [section(_standing(run, wait, asked)), *actions([*_buttons(wait, ref), *more])]
-        return Message(f"{asked}: {title}", blocks)
-    return Message(title, blocks + _outcome(run, wait, call))
+        blocks += [context("The agent’s own words, unchecked:"), *_quoted(run.hide(call.why))]
+    return blocks
+
+
+def _quoted(text: str, most: int = SUMMARY_CHARS) -> list[Block]:
+    """Without blank lines, with which a model could push the buttons away from what they decide."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    return quote("\n".join(lines[:QUOTED_LINES]) + " …" * (len(lines) > QUOTED_LINES), most)
 
 
 def _title(run: Run, wait: Wait) -> str:
@@ -100,33 +128,42 @@ def _title(run: Run, wait: Wait) -> str:
 
 def _details(run: Run, wait: Wait, call: Call) -> tuple[list[Block], bool]:
     """What there is to decide on, and whether any of it is cut."""
-    prompt = run.hide(wait.prompt)
-    blocks: list[Block] = []
-    is_cut = t.size(t.visible(prompt)) > PROMPT_CHARS
-    if wait.kind == "approval" and prompt:
-        one_line = t.cut(t.visible(prompt).replace("\n", " ⏎ "), PROMPT_CHARS)
-        blocks.append(rich(paragraph(words(one_line))))
-    elif wait.kind != "doubt":
-        blocks += quote(prompt, PROMPT_CHARS)
-    if wait.kind in ("approval", "doubt") and not wait.review:
-        listing = Listing(call.values.shown, wait.before)
-        blocks, is_cut = blocks + listing.blocks, is_cut or listing.cut
-    if wait.preview:
-        preview = t.visible(run.hide(wait.preview), prose=wait.review)
-        shown = t.head(preview, PREVIEW_CHARS)
-        rest = f"✂ Cut: {t.count(len(preview) - len(shown), 'more character')}"
-        blocks.append(rich(preformatted(shown), *([paragraph(words(rest, "italic"))] if shown != preview else [])))
-        is_cut |= shown != preview
+    if wait.review:
+        return _passage(t.visible(run.masked(wait.preview or ""), prose=True), PREVIEW_CHARS, _spoken)
+    prompt = "" if wait.kind == "doubt" else run.masked(wait.prompt).strip()
+    if wait.kind in ("question", "pause"):
+        return _passage(t.visible(prompt, prose=True), PROMPT_CHARS, _spoken)
+    # On one line, so that it cannot pose as an argument.
+    about, cut = _passage(t.visible(prompt).replace("\n", " ⏎ "), PROMPT_CHARS, lambda text: paragraph(words(text)))
+    arguments, preview = shown_arguments(run, wait), run.masked(wait.preview or "")
+    listing = Listing(arguments, wait.before and run.masked(wait.before))
+    previewed, preview_cut = _passage(t.visible(preview), PREVIEW_CHARS, preformatted)
+    blocks = [*about, *listing.blocks, *previewed]
+    # A model could hide part of one argument by also passing it as a secret, so this is never silent.
+    if (arguments, preview) != (call.values.shown, wait.preview or ""):
+        blocks.append(context(f"⚠️ Text that repeats a secret is hidden behind {MASK}."))
     if wait.kind == "doubt":
-        blocks += [context("It was started, and then:"), *quote(prompt, SUMMARY_CHARS)]
-    return blocks, is_cut
+        blocks += [context("It was started, and then:"), *_quoted(run.hide(wait.prompt))]
+    return blocks, cut or listing.cut or preview_cut
 
 
-def _standing(run: Run, wait: Wait, asked: str) -> str:
+def _spoken(text: str) -> Block:
+    return {"type": "rich_text_quote", "elements": [words(text)]}
+
+
+def _passage(text: str, most: int, shape: Callable[[str], Block]) -> tuple[list[Block], bool]:
+    shown = excerpt(text, most, PASSAGE_LINES)
+    mark = [paragraph(cut_mark(len(text) - len(shown)))] if shown != text else []
+    return [rich(shape(shown), *mark)] if text else [], bool(mark)
+
+
+def _standing(run: Run, wait: Wait, asked: str, at_home: bool) -> str:
     stage, lines = wait.stage, list[str]()
-    if wait.revision:
-        cause = f"✏️ Edited by {t.user(wait.editor)}" if wait.editor else "🔄 The details changed after approval"
-        lines.append(f"{cause}, so earlier votes are void.")
+    if wait.editor:
+        secret = " (a secret value)" if wait.before == run.calls[wait.call].values.shown else ""
+        lines.append(f"✏️ Edited by {t.user(wait.editor)}{secret}. Approvals from before that are void.")
+    elif wait.revision:
+        lines.append("🔄 The details changed after this was approved, so those approvals are void.")
     if wait.kind == "doubt":
         lines.append("It may have taken effect. Check before you run it again.")
     parts = [f"Stage {wait.passed + 1} of {len(wait.stages)}"] if len(wait.stages) > 1 else []
@@ -137,9 +174,12 @@ def _standing(run: Run, wait: Wait, asked: str) -> str:
     lines.append("  ·  ".join(parts))
     if wait.votes:
         lines.append(f"Approved so far by {t.people(wait.voters, {})}")
+    if at_home:
+        lines.append(f"Waiting since {t.when(wait.opened)}")
     if stage.expire_after is not None and wait.kind == "approval":
         lines.append(f"Expires {t.when(wait.since + stage.expire_after)}")
-    if wait.kind == "question" and stage.reviewers is None and (wait.answer_schema or {}).get("type") == "string":
+    typed = wait.kind == "question" and stage.reviewers is None and (wait.answer_schema or {}).get("type") == "string"
+    if typed and not at_home and not wait.assigned and '"password"' not in as_text(wait.answer_schema):
         direct = run.origin is not None and run.origin.direct
         lines.append("You can also reply in this thread." if direct else "You can also mention me in this thread.")
     return "\n".join(lines)
@@ -184,14 +224,19 @@ def _outcome(run: Run, wait: Wait, call: Call) -> list[Block]:
     by = f" by {t.people(deciders, {})}" if deciders else ""
     edited = f"  ·  edited by {t.user(wait.editor)}" if wait.editor else ""
     blocks = [section(f"{verb}{by}  ·  {t.when(wait.closed)}{edited}")]
-    blocks += quote(run.hide(as_text(wait.reason or "")), SUMMARY_CHARS)
+    blocks += _quoted(run.hide(wait.reason or ""))
     if wait.kind not in ("approval", "doubt") or wait.review or call.kind == "approve":
         return blocks
     if wait.outcome not in ("approved", "answered"):
         unknown = wait.kind == "doubt" or (call.kind == "tool" and call.attempts)
         return [*blocks, context("Nobody knows whether it took effect." if unknown else "It did not run.")]
-    result = quote(run.hide(call.summary), 200) if call.outcome in ("ok", "error") and call.summary != "null" else []
-    return [*blocks, context(_fate(run, call)), *result]
+    return [*blocks, context(_fate(run, call)), *_quoted(run.hide(_result(call)), 200)]
+
+
+def _result(call: Call) -> str:
+    """An error, or a result that is in words. Data, and our own notes, are for the model."""
+    data = call.summary == "null" or call.summary.startswith(("{", "[", "A reviewer changed", "The call ran,"))
+    return call.summary if call.outcome == "error" or (call.outcome == "ok" and not data) else ""
 
 
 def _fate(run: Run, call: Call) -> str:

@@ -10,7 +10,7 @@ from ..cards import text as t
 from ..cards.blocks import Message, notice
 from . import intake, typed
 from .desk import App, Desk, explain
-from .overview import overview
+from .inbox import overview
 from .slack import Json
 
 _SLOW = "I am slow just now, so your request has not counted yet. If nothing appears, send it again."

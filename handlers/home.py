@@ -4,7 +4,7 @@ from ..agent.errors import Transient
 from ..cards import lists
 from ..store.connection import Unavailable
 from .desk import App, Desk
-from .overview import overview
+from .inbox import overview
 from .slack import Json
 
 

@@ -16,7 +16,7 @@ from ..cards.forms import Form, choices
 from ..store.connection import Unavailable
 from . import attachments, intake, typed
 from .desk import App, Desk, explain
-from .overview import is_theirs, overview
+from .inbox import is_theirs, overview
 from .slack import BAD_PLACE, Json, SlackFailure
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")

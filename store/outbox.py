@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from ..agent import clock
 from ..agent.state import Run
 from .connection import Word
 from .journal import FIELDS, StoredJournal, Unreadable
@@ -150,23 +149,3 @@ class Outbox:
         """Seconds until it is the caller's turn. See pace.lua."""
         words = (int(pace.interval * 1000), pace.burst, int(book), int(closed_for * 1000))
         return await self._connection.script("pace", [self._connection.key("pace", bucket)], *words) / 1000
-
-    async def nudge(self, person: str, wait_id: str, at: float) -> None:
-        """Put a wait in the person's next reminder, which goes out no later than `at`."""
-        await self._connection.command("SADD", self._connection.key("nudge", person), wait_id)
-        await self._connection.command("ZADD", self._connection.key("nudges"), "LT", at, person)
-
-    async def claim_nudges(self, seconds: float) -> dict[str, list[str]]:
-        """The people whose reminder is due, each with their waits. Nobody else gets them for `seconds`."""
-        now, key = clock.now(), self._connection.key
-        people = [p.decode() for p in await self._connection.script("claim", [key("nudges")], now, now + seconds, 20)]
-        return {p: [w.decode() for w in await self._connection.command("SMEMBERS", key("nudge", p))] for p in people}
-
-    async def nudged(self, person: str, wait_ids: list[str]) -> None:
-        key = self._connection.key
-        if wait_ids:
-            await self._connection.command("SREM", key("nudge", person), *wait_ids)
-        # Removed before the look, so that a wait added in between is seen by one of us.
-        await self._connection.command("ZREM", key("nudges"), person)
-        if await self._connection.command("SCARD", key("nudge", person)):
-            await self._connection.command("ZADD", key("nudges"), "LT", clock.now(), person)

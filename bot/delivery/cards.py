@@ -2,7 +2,7 @@
 
 from ...agent import clock
 from ...agent.state import Run, Wait
-from ...cards import notices
+from ...cards import notices, reminders
 from ...cards.blocks import Message
 from ...cards.waits import card
 from ...handlers.overview import link
@@ -79,5 +79,5 @@ async def _report_blocked(visit: Visit, run: Run, wait: Wait, place: str, code: 
 
 async def call_up(visit: Visit, run: Run, wait: Wait, posted: Posted, *, stale: bool = False) -> None:
     mentions = await visit.desk.directory.mentions(run.reviewers(wait))
-    message = notices.call_up(run, wait, mentions, link(visit.desk.slack, posted), stale=stale)
+    message = reminders.call_up(run, wait, mentions, link(visit.desk.slack, posted), stale=stale)
     await visit.post_unless_barred(*posted.place, message)

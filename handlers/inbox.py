@@ -1,0 +1,57 @@
+"""What waits for one person, beside their own runs. Nobody is shown anything else."""
+
+import asyncio
+
+from ..agent import decisions, staffing
+from ..agent.errors import Refused
+from ..agent.state import Run, Wait
+from ..cards.lists import MOST_RUNS, Overview
+from .desk import Desk
+from .overview import card_links, link
+
+# How far into an inbox one page looks, past waits that name the person but are not theirs to decide.
+MOST_SCANNED = 200
+BATCH = 25
+
+
+def is_theirs(run: Run, wait: Wait, person: str) -> bool:
+    """For someone among a wait's reviewers: whether they still have something to do about it."""
+    try:
+        decisions.may_decide(run, wait, person, True)
+    except Refused:
+        return False
+    return person not in wait.voters
+
+
+async def _still_theirs(desk: Desk, run: Run, wait: Wait, person: str) -> bool:
+    """The inbox holds what a callback last said, and someone else may be on call by now."""
+    if not is_theirs(run, wait, person):
+        return False
+    try:
+        return wait.stage.callback is None or await staffing.listed(await desk.open(run.id), wait, person)
+    except Refused:
+        return True
+
+
+async def overview(desk: Desk, person: str, most: int, start: int = 0) -> Overview:
+    entries = await desk.directory.entries(person)
+    mine: list[tuple[Run, Wait]] = []
+    position, total = start, start + 1
+    while len(mine) < most and position < min(total, start + MOST_SCANNED):
+        wanted = most if position == start else BATCH
+        page, total = await desk.store.inbox(entries, position, wanted)
+        theirs = await asyncio.gather(*(_still_theirs(desk, run, wait, person) for run, wait in page))
+        taken = [number for number, ok in enumerate(theirs) if ok][: most - len(mine)]
+        mine += [page[number] for number in taken]
+        position += taken[-1] + 1 if len(mine) == most else wanted
+    skipped = min(position, total) - start - len(mine)
+    runs = await desk.store.runs_of(person, MOST_RUNS)
+    run_ids = list({run.id for run in runs} | {run.id for run, _ in mine})
+    mails = dict(zip(run_ids, await asyncio.gather(*map(desk.outbox.read, run_ids)), strict=True))
+    links = {run_id: card_links(desk.slack, mail, person) for run_id, mail in mails.items()}
+    return Overview(
+        waits=[(run, wait, links[run.id].get(wait.id)) for run, wait in mine],
+        total=total - max(skipped, 0),
+        next=position if position < total else None,
+        runs=[(run, link(desk.slack, mails[run.id].status), links[run.id]) for run in runs],
+    )
