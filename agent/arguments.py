@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Protocol, cast
+from typing import Annotated, Any, Protocol, cast, get_args, get_origin
 
 import docstring_parser
 from pydantic import (
@@ -17,6 +17,7 @@ from pydantic import (
     ValidationError,
     create_model,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import from_json
 
 from .errors import DefinitionError, Invalid
@@ -85,6 +86,15 @@ def invalid(error: ValidationError) -> Invalid:
     return Invalid(problems)
 
 
+def _or_none(kind: Any) -> Any:
+    """The annotation of a parameter whose default is None. A `Field` works only outside the union."""
+    base, *metadata = get_args(kind) if get_origin(kind) is Annotated else (kind,)
+    inner = [entry for entry in metadata if not isinstance(entry, FieldInfo)]
+    outer = [entry for entry in metadata if isinstance(entry, FieldInfo)]
+    annotated = cast(Any, Annotated)
+    return annotated[annotated[base, None, *inner] | None, None, *outer]
+
+
 class Signature:
     """The parameters of a Python function, from its annotations and docstring."""
 
@@ -113,10 +123,11 @@ class Signature:
                 continue
             kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
             default = ... if parameter.default is parameter.empty else parameter.default
-            field = f"p{len(fields)}"
-            fields[field] = (cast(Any, Annotated[kind, None]) | None if default is None else kind, default)
+            field = f"parameter_{len(fields)}_"
+            fields[field] = (_or_none(kind) if default is None else kind, default)
             self._python[field] = parameter.name
-        config = ConfigDict(extra="forbid", validate_default=True, alias_generator=self._python.__getitem__)
+        # Dataclasses among the annotations inherit this, and keep their own names.
+        config = ConfigDict(extra="forbid", validate_default=True, alias_generator=lambda f: self._python.get(f, f))
         self._model: type[BaseModel] = create_model(name, __config__=config, **fields)
         self.names = {self._python[key]: field.alias or key for key, field in self._model.model_fields.items()}
 

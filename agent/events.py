@@ -106,6 +106,7 @@ class Forked(_Event):
     confirm: list[str] = []
     origin: Origin | None = None
     key: str
+    by: str | None = None
 
 
 class ModelReplied(_Event):

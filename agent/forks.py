@@ -8,7 +8,7 @@ from .errors import Refused
 from .fold import fold
 
 
-def fork(source: str, events: Sequence[ev.Event], at: int) -> tuple[list[ev.Event], ev.Forked]:
+def fork(source: str, events: Sequence[ev.Event], at: int, by: str | None = None) -> tuple[list[ev.Event], ev.Forked]:
     """The events to copy, which are the first `at`, and the one that makes them a new run."""
     if not 1 <= at <= len(events):
         raise Refused(f"Run {source} has steps 1 to {len(events)}, and no step {at}.")
@@ -25,6 +25,8 @@ def fork(source: str, events: Sequence[ev.Event], at: int) -> tuple[list[ev.Even
             tools[event.call] = event.tool
         elif isinstance(event, ev.CallStarted):
             ran.append(tools[event.call])
+        elif isinstance(event, ev.Forked):
+            ran += event.confirm
     origin = now.origin and now.origin.model_copy(update={"thread": None})
-    forked = ev.Forked(source=source, confirm=sorted(set(ran)), origin=origin, key=secrets.token_urlsafe(16))
+    forked = ev.Forked(source=source, confirm=sorted(set(ran)), origin=origin, key=secrets.token_urlsafe(16), by=by)
     return list(events[:at]), forked

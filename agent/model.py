@@ -70,7 +70,7 @@ class OpenAIModel:
 
     def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
         def setting(name: str) -> str | None:
-            return environment.get(name, "").strip() or None
+            return environment.get(name, "").strip().strip("\"'") or None
 
         self.key, self.base_url = setting("OPENAI_API_KEY"), setting("OPENAI_BASE_URL")
         self.name = setting("SIGNOFF_MODEL") or DEFAULT_MODEL
@@ -79,6 +79,8 @@ class OpenAIModel:
         self.problem: str | None = None
         if self.api not in ("responses", "chat"):
             self.problem = f'SIGNOFF_MODEL_API must be "responses" or "chat", not {self.api!r}.'
+        elif self.base_url and not self.base_url.lower().startswith(("http://", "https://")):
+            self.problem = "OPENAI_BASE_URL is wrong: a right one begins with https:// or http://."
         elif hosted and not self.key:
             self.problem = "OPENAI_API_KEY is not set. Set it, or set OPENAI_BASE_URL to a compatible server."
         self._client: openai.AsyncOpenAI | None = None

@@ -8,7 +8,7 @@ MASK = "••••••••"
 # Hiding every "1" or "ab" would garble the text and give the secret away.
 SHORTEST_HIDDEN = 4
 
-_CREDENTIAL = re.compile(r"\b(?:xox[a-z]|xapp)-[\w-]{6,}|\bsk-[\w*-]{12,}|(?<=://)[^\s/:@]*:[^\s/@]+(?=@)")
+_CREDENTIAL = re.compile(r"\b(?:xox[a-z]|xapp)-[\w-]{6,}|\bsk-[\w*-]{12,}|(?<=://)[^\s/:@]*:[^\s/]+(?=@)")
 _known: set[str] = set()
 
 

@@ -81,7 +81,7 @@ def _action(run: Run, call: Call) -> Action | None:
         return None if wait.staffed else "staff"
     acted = _last_step(run, call)
     # The lines after a step may defer its clean-up, so neither Cancel nor Pause keeps a workflow from them.
-    if acted and acted.finished and run.over:
+    if acted and acted.finished and _dropped(run, call):
         return "wind_up"
     if not (live(run, call) or (acted and run.ending is None)) or _held(run, call):
         return None
@@ -92,6 +92,11 @@ def _action(run: Run, call: Call) -> Action | None:
     if call.kind == "workflow":
         return "replay"
     return "turn" if call.answer is None or call.heard < call.steers else "review"
+
+
+def _dropped(run: Run, call: Call) -> bool:
+    """Whether nothing is left that could use the call's result."""
+    return call.due is None and (run.over or any(frame.finished for frame in run.lineage(call)))
 
 
 def _last_step(run: Run, call: Call) -> Call | None:
@@ -191,18 +196,19 @@ def _call_rule(run: Run, call: Call, now: float) -> list[ev.Event]:
         return outcomes.finished(run, call, call.early.value, failed=call.early.failed)
     if run.wait_on(call):
         return []
-    if run.over and call.due is None:
+    if _dropped(run, call):
         return [] if _last_step(run, call) else [outcomes.abandoned(call)]
     if call.phase == "unsettled":
         return [_settle(run, call, now)]
-    if call.phase == "ready" and not call.gated:
-        for sibling in _earlier(run, call):
-            if sibling.gated and sibling.finished and sibling.outcome != "ok":
-                note = f"Not run: it was listed after {sibling.tool}, which did not run or did not succeed."
-                return [ev.CallFinished(call=call.id, outcome="skipped", note=note)]
-        if call.kind == "agent" and _action(run, call) == "start":
-            return [ev.CallStarted(call=call.id)]
-    if _action(run, call) == "review" and not call.review:
+    follows = call.phase == "ready" and not call.gated
+    for sibling in _earlier(run, call):
+        # Only in a fork does a workflow's step stand after an approval, and it falls with that, gated or not.
+        if (sibling.kind == "approve" or (follows and sibling.gated)) and sibling.outcome not in (None, "ok"):
+            note = f"Not run: it was listed after {sibling.tool}, which did not run or did not succeed."
+            return [ev.CallFinished(call=call.id, outcome="skipped", note=note)]
+    if follows and call.kind == "agent" and _action(run, call) == "start":
+        return [ev.CallStarted(call=call.id)]
+    if call.answer is not None and not call.review and _action(run, call) == "review":
         return outcomes.finished(run, call, call.answer)
     return []
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overload
@@ -137,6 +137,12 @@ class Tool(Function[P, R]):
         self.address = f"{function.__module__}:{getattr(function, '__qualname__', self.name)}"
 
 
+def check_options(decorator: str, given: Iterable[str], *known: str) -> None:
+    for name in given:
+        if name not in known:
+            raise DefinitionError(f"@{decorator} has no option {name!r}. It has: {', '.join(known)}")
+
+
 @overload
 def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
 @overload
@@ -150,6 +156,8 @@ def tool(
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a sync or async function a tool. Its annotations and docstring tell the model how to call it."""
+
+    check_options("tool", options, "approval", "idempotent", "enabled", "preview", "timeout")
 
     def decorate(function: Callable[P, R]) -> Tool[P, R]:
         made = Tool(function, **options)

@@ -22,13 +22,14 @@ class Api(NamedTuple):
 
 def _mend(call: Message, id_field: str, function: Message, earlier: list[Wanted]) -> Wanted:
     """Give a call an id of its own and arguments that parse, in place, and say what it asked for."""
-    if not call.get(id_field) or any(other.ref == call[id_field] for other in earlier):
+    ref = call.get(id_field)
+    if not (ref and isinstance(ref, str)) or any(other.ref == ref for other in earlier):
         call[id_field] = f"call_{secrets.token_hex(12)}"
     given = function.get("arguments")
     asked = (given.strip() or "{}") if isinstance(given, str) else json.dumps(given or {})
     function["arguments"] = given if isinstance(given, str) and _is_object(given) else _replayable(asked)
     function["name"] = function.get("name") or "unnamed"
-    return Wanted(function["name"], asked, str(call[id_field]))
+    return Wanted(function["name"], asked, call[id_field])
 
 
 def _is_object(text: str) -> bool:

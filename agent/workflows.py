@@ -11,7 +11,7 @@ from .errors import DefinitionError
 from .events import Asked, Origin
 from .people import Person
 from .policy import Policy
-from .tools import Function, P, R
+from .tools import Function, P, R, check_options
 from .values import as_text
 
 
@@ -44,6 +44,8 @@ def workflow(
 ) -> Callable[[Callable[P, R]], Workflow[P, R]]: ...
 def workflow(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make an async function a workflow. It is run again from the top on resume: put effects in steps."""
+
+    check_options("workflow", options, "approval", "enabled", "preview", "users")
 
     def decorate(function: Callable[P, R]) -> Workflow[P, R]:
         made = Workflow(function, **options)
