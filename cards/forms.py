@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from ..agent.errors import Invalid
 from ..agent.events import Arguments
 from ..agent.redaction import MASK
-from ..agent.values import as_text, leaves
+from ..agent.values import as_text, is_finite, leaves
 from .arguments import weight
 from .blocks import Block, context, label
 from .text import inert, line, size, visible
@@ -155,10 +155,13 @@ class Field:
 
 def _json(typed: str) -> JsonValue:
     try:
-        return json.loads(typed)
+        value = json.loads(typed)
     except ValueError:
         # Phones and Macs curl quotes as they are typed.
-        return json.loads(typed.translate(_STRAIGHT))
+        value = json.loads(typed.translate(_STRAIGHT))
+    if not is_finite(value):
+        raise ValueError("numbers must be finite")
+    return value
 
 
 class Form:
