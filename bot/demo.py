@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import hashlib
 import json
 import os
 import signal
@@ -21,23 +22,9 @@ from .errors import SetupError
 from .manifest import manifest
 from .service import serving, until_signalled
 from .settings import Settings, load_settings
-from .stores import demo_folder, open_store
+from .stores import DEMO_SETTINGS, demo_folder, open_store
 from .terminal import printable
 
-# Whatever could lead to real work is overridden, even where its value is wrong.
-_OWN: dict[str, Any] = {
-    "slack_bot_token": None,
-    "slack_app_token": None,
-    "slack_signing_secret": None,
-    "slack_api_url": "http://127.0.0.1/",
-    "redis_url": None,
-    "signoff_namespace": "signoff",
-    "signoff_approvals_channel": None,
-    "signoff_ops_channel": None,
-    "signoff_public_url": None,
-    "signoff_command": "/signoff",
-    "signoff_slack_pacing": False,
-}
 _DEFAULTS: dict[str, Any] = {"signoff_log_level": "warning", "signoff_log_format": "text", "signoff_lease_seconds": 10}
 _REAL_MODEL = "Set OPENAI_API_KEY for a real model."
 CONNECT_SECONDS = 60
@@ -47,16 +34,17 @@ async def demo(file: Path | None, port: int) -> None:
     _unwind_on_signals()
     settings = _settings()
     served = load_agents(file) if file else demo_script.EXAMPLES
-    folder = demo_folder(settings)
+    demos = settings.signoff_data_dir / "demos"
     logs.configure(settings)
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(_only_demo(folder))
+        stack.enter_context(_only_demo(demos))
+        folder = _folder_for(file, demos, demo_folder(settings))
         if file is None:
             # The examples keep their data in the working folder.
             (folder / "examples").mkdir(exist_ok=True)
             stack.enter_context(contextlib.chdir(folder / "examples"))
         # The same ports as last time, where they are free, keep an open tab and earlier result URLs working.
-        ports = _last_ports(folder)
+        ports = _last_ports(demos)
         slack = Sandbox(manifest(), port=port or _if_free(ports.get("page")))
         demo_workspace.furnish(slack)
         if file:
@@ -86,11 +74,12 @@ async def demo(file: Path | None, port: int) -> None:
             service = await stack.enter_async_context(bot)
         await slack.until(lambda: slack.connections, CONNECT_SECONDS)
         used = {"page": urlsplit(slack.url).port, "bot": urlsplit(service.url).port}
-        (folder / "ports.json").write_text(json.dumps(used))
+        (demos / "ports.json").write_text(json.dumps(used))
 
         kept = f"Runs and messages are kept in {printable(str(folder))}"
         print(f"\nThe demo is ready. Open {slack.url}\n\n{slack.notice}\n{kept}\nCtrl-C stops it.", flush=True)
         await until_signalled()
+        print("\nStopping. Whatever is waiting will be there next time.", flush=True)
 
 
 def _unwind_on_signals() -> None:
@@ -103,14 +92,14 @@ def _unwind_on_signals() -> None:
 
 
 def _settings() -> Settings:
-    settings = load_settings(**_OWN)
+    settings = load_settings(**DEMO_SETTINGS)
     unset = {name: value for name, value in _DEFAULTS.items() if name not in settings.model_fields_set}
     return settings.model_copy(update={**unset, "signoff_data_dir": settings.signoff_data_dir.expanduser().resolve()})
 
 
 @contextlib.contextmanager
 def _only_demo(folder: Path) -> Generator[None]:
-    """Two demos would take each other's runs from the store, and post them in different workspaces."""
+    """Two demos would take each other's runs, and `--demo` could mean either."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "demo.lock").open("w")
@@ -123,8 +112,20 @@ def _only_demo(folder: Path) -> Generator[None]:
             page = _last_ports(folder).get("page")
             where = f" at http://127.0.0.1:{page}/" if page else ""
             advice = "Stop it first, or give this one another SIGNOFF_DATA_DIR."
-            raise SetupError(f"A demo is already running{where}, and two cannot share a store. {advice}") from None
+            raise SetupError(f"A demo is already running{where}. {advice}") from None
         yield
+
+
+def _folder_for(file: Path | None, demos: Path, latest: Path) -> Path:
+    """Each file has its own, so that an old card never reaches another file's tool. `--demo` follows `latest`."""
+    name = f"{file.stem}-{hashlib.sha256(bytes(file.resolve())).hexdigest()[:8]}" if file else "built-in"
+    (demos / name).mkdir(mode=0o700, exist_ok=True)
+    try:
+        latest.unlink(missing_ok=True)
+        latest.symlink_to(Path(demos.name, name))
+    except OSError as error:
+        raise SetupError(f"Cannot make {latest} a link to the demo's folder: {error.strerror}.") from None
+    return demos / name
 
 
 def _last_ports(folder: Path) -> dict[str, int]:

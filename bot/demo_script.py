@@ -282,8 +282,8 @@ def as_example(turn: Turn) -> Reply | None:
 
 
 def play(turn: Turn) -> Reply:
-    known = "\n".join(f"- `{request.text}`" for request in REQUESTS)
     return as_example(turn) or (
         "I am a script that stands in for a model, and I do not know that request, so I did nothing. "
-        f"These work, with other names and numbers too:\n{known}\n\n{FOR_A_MODEL}"
+        f"I know those that the page offers, such as `{REQUESTS[0].text}`, with other names and numbers too.\n\n"
+        + FOR_A_MODEL
     )

@@ -24,15 +24,24 @@ import {
 } from "./session.js";
 
 const box = composer($("compose"), "Message", ask);
-const replyBox = composer($("reply"), "Reply", (text, files) =>
-  act("send", { channel: ui.channel, thread: ui.thread, text, files }),
-);
+const replyBox = composer($("reply"), "Reply", (text, files) => send(text, files, ui.thread));
 const newest = () => world.messages.at(-1)?.ts ?? "";
 let announced;
 
+// The app is the first member of every workspace, so its handle comes first.
+const mention = () => `@${world.handles[0]}`;
+const isHeard = (text) => text.startsWith("/") || text.toLowerCase().includes(mention()) || ui.channel === me().dm;
+
+function send(text, files, thread) {
+  if (!isHeard(text) && !channelOf(ui.channel).direct) {
+    toast(`As in Slack, ${nameOf(world.bot)} hears a message in a channel only if it mentions ${mention()}.`);
+  }
+  return act("send", { channel: ui.channel, thread, text, files });
+}
+
 function ask(text, files = []) {
   ui.asked = { after: newest(), channel: ui.channel };
-  return act("send", { channel: ui.channel, text, files });
+  return send(text, files);
 }
 
 function suggest({ text, draft }) {
@@ -44,10 +53,7 @@ function suggest({ text, draft }) {
   }
   // Whoever asks cannot approve, so suggestions come from the first person and leave the reviewers free.
   go({ user: world.people[0].id, thread: null });
-  // The app is the first member of every workspace, so its handle comes first.
-  const mention = `@${world.handles[0]}`;
-  const heard = text.startsWith("/") || text.toLowerCase().includes(mention) || ui.channel === me().dm;
-  ask(heard ? text : `${mention} ${text}`);
+  ask(isHeard(text) ? text : `${mention()} ${text}`);
 }
 
 /** Open the thread in which the app answers the last request, so that nobody has to look for its card. */
@@ -102,12 +108,13 @@ function showHeadings(channel) {
 
   const ways = [
     world.commands[0] && `type ${world.commands[0].command}`,
-    !absent && `mention @${world.handles[0]}`,
+    !absent && `mention ${mention()}`,
   ];
   const how = peer === world.bot ? "just write here" : ways.filter(Boolean).join(" or ");
   $("messages").dataset.empty = `No messages yet. To ask ${app} for something, ${how}.`;
-  box.placeholder = `Message ${title} as ${me().name}`;
-  replyBox.placeholder = `Reply as ${me().name}`;
+  const [acting] = me().name.split(" ");
+  box.placeholder = `Message ${title} as ${acting}`;
+  replyBox.placeholder = `Reply as ${acting}`;
 }
 
 function showConversation() {

@@ -29,7 +29,7 @@ export function showSuggestions(suggest) {
       null,
       h("h2", null, "Ask an agent to do something"),
       h("p", null, `${how} When a card asks for approval, switch to a reviewer and decide.`),
-      h("div.tiles", null, suggestions.map(tile)),
+      h(drafts ? "div.tiles" : "div.tiles.tour", null, suggestions.map(tile)),
     ),
   );
   $("suggestions").dataset.label = drafts || ui.user === world.people[0].id ? "Try" : `Try as ${asker}`;

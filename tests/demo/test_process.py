@@ -65,7 +65,7 @@ async def test_a_card_outlives_ctrl_c_and_real_settings_are_ignored(launch, sign
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
 
 
-async def test_a_copied_example_is_played_and_its_card_outlives_a_kill(launch, rows):
+async def test_a_files_card_outlives_a_kill_and_stays_out_of_other_demos(launch, signoff, rows):
     shutil.copy(support.__file__, "mine.py")
     first = await (await launch("mine.py")).ready()
     assert "/signoff TOOL name=value" in first.printed
@@ -79,6 +79,10 @@ async def test_a_copied_example_is_played_and_its_card_outlives_a_kill(launch, r
     assert rows("orders.db", "SELECT cents FROM refunds") == [(34900,)]
     await second.ended(signal.SIGINT)
     assert "ready to exit" in (second.folder / "server.log").read_text()
+    assert "support" in await signoff("runs", "--demo")
+
+    assert await (await (await launch()).ready()).messages() == []
+    assert "support" not in await signoff("runs", "--demo")
 
 
 async def test_with_a_key_the_real_model_is_asked(launch, model):

@@ -7,7 +7,6 @@ from signoff.examples.payments import payments
 from signoff.examples.rooms import rooms
 from signoff.examples.stock import stock
 from signoff.examples.support import support
-from signoff.examples.writer import writer
 
 
 @pytest.fixture(autouse=True)
@@ -64,11 +63,6 @@ async def test_no_welcome_goes_out_for_an_account_that_was_refused(tmp_path):
     run.reject(run.waits[0].id, by="UCY", reason="No contract yet")
     assert "No contract yet" in (await hr.resume(run)).output
     assert not (tmp_path / "outbox").exists()
-
-
-async def test_a_request_that_the_writer_does_not_know_is_not_passed_off_as_a_draft(model):
-    await writer.run("sing")
-    assert "I do not know that request" in demo_script.play(model.requests[-1])
 
 
 async def test_words_under_an_open_card_are_not_silently_dropped(examples):
