@@ -83,20 +83,25 @@ def load_env_file(path: Path = Path(".env")) -> None:
         return
     try:
         text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
+        if "\0" in text:
+            raise UnicodeError
+    except UnicodeError:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
     for binding in parse_stream(io.StringIO(text)):
-        if binding.error or "\0" in binding.original.string or (binding.key and binding.value is None):
+        if binding.error or (binding.key and binding.value is None):
             source = binding.original.string
             number = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
-            raise SetupError(f"{path}, line {number}, is not NAME=value in UTF-8. Check its quotes and its = sign.")
+            raise SetupError(f"{path}, line {number}, is not NAME=value. Check its quotes and its = sign.")
     # A parser would take the channel in NAME=#channel for a comment, and cards would silently go elsewhere.
     text = re.sub(r"(?m)(?<=_CHANNEL)([ \t]*=[ \t]*)(#[\w.-]+)(?=[ \t]*$|[ \t]+#)", r'\1"\2"', text)
     for name, value in dotenv_values(stream=io.StringIO(text)).items():
-        if value and not os.environ.get(name):
-            os.environ[name] = re.sub(r"^[“‘](.*)[”’]$", r"\1", value)
+        try:
+            if value and not os.environ.get(name):
+                os.environ[name] = re.sub(r"^[“‘](.*)[”’]$", r"\1", value)
+        except UnicodeEncodeError:
+            raise SetupError(f"{name} in {path} has a character that this locale lacks. Set PYTHONUTF8=1.") from None
 
 
 def load_settings(**overrides: Any) -> Settings:

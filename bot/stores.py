@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncGenerator
 from pathlib import Path
+from typing import Any
 
 from ..agent.redaction import redact
 from ..store.connection import Unavailable
@@ -12,6 +13,20 @@ from .errors import SetupError
 from .settings import Settings
 
 NO_STORE = "Set REDIS_URL to a Redis that keeps its data, or use `signoff serve --embedded` for a private one."
+# In the demo, whatever could lead to real work is overridden, even where its value is wrong.
+DEMO_SETTINGS: dict[str, Any] = {
+    "slack_bot_token": None,
+    "slack_app_token": None,
+    "slack_signing_secret": None,
+    "slack_api_url": "http://127.0.0.1/",
+    "redis_url": None,
+    "signoff_namespace": "signoff",
+    "signoff_approvals_channel": None,
+    "signoff_ops_channel": None,
+    "signoff_public_url": None,
+    "signoff_command": "/signoff",
+    "signoff_slack_pacing": False,
+}
 
 
 def embedded_folder(settings: Settings) -> Path:
@@ -33,18 +48,21 @@ async def open_store(settings: Settings, folder: Path | None = None) -> AsyncGen
     async with contextlib.AsyncExitStack() as stack:
         try:
             url = await stack.enter_async_context(private_server(folder)) if folder else settings.redis_url
-        except (ServerError, OSError) as error:
+        except ServerError as error:
             raise SetupError(str(error)) from None
+        except OSError as error:
+            raise SetupError(f"The private store cannot be kept in {folder} (SIGNOFF_DATA_DIR): {error}") from None
         if url is None:
             raise SetupError(f"There is nowhere to keep approvals. {NO_STORE}")
-        namespace = "signoff" if folder == demo_folder(settings) else settings.signoff_namespace
         try:
-            store = Store(url, namespace, settings.signoff_lease_seconds)
+            store = Store(url, settings.signoff_namespace, settings.signoff_lease_seconds)
         except (ValueError, TypeError) as error:
-            raise SetupError(f"REDIS_URL is wrong: {redact(str(error))}") from None
+            # What a parser takes for the port is often a piece of the password.
+            cause = "its port is no number, or its password has a / ? or # that is not percent-encoded"
+            raise SetupError(f"REDIS_URL is wrong: {cause if 'Port' in str(error) else redact(str(error))}.") from None
         stack.push_async_callback(store.close)
         try:
             await store.connection.command("EXISTS", store.connection.prefix)
         except (Unavailable, TypeError) as error:
-            raise SetupError(f"Redis at {redact(url.partition('?')[0])} cannot be used: {error}") from None
+            raise SetupError(f"Redis at {url.partition('?')[0].rpartition('@')[2]} cannot be used: {error}") from None
         yield store

@@ -30,9 +30,9 @@ def _about(run: Run, wait: Wait) -> Record:
     policy = [stage.model_dump(exclude_defaults=True) | {"quorum": stage.quorum} for stage in wait.stages]
     return {
         "wait": run.wait_id(wait.id),
-        "arguments": run.calls[wait.call].values.shown,
+        "arguments": run.masked(run.calls[wait.call].values.shown),
         "policy": policy,
-        "preview": wait.preview and run.hide(wait.preview),
+        "preview": run.masked(wait.preview),
     }
 
 
@@ -64,7 +64,9 @@ def _of_call(run: Run, call: Call, event: ev.CallStarted | ev.CallLost | ev.Call
         return None
     if isinstance(event, ev.CallStarted):
         approvers = [person.id for person in authority.voters] if authority else []
-        return record(run, event.at, "started", None, call, arguments=call.values.shown, approvers=approvers)
+        return record(
+            run, event.at, "started", None, call, arguments=run.masked(call.values.shown), approvers=approvers
+        )
     if isinstance(event, ev.CallLost):
         return record(run, event.at, "lost", None, call, error=run.hide(event.error))
     return record(run, event.at, "finished", event.by, call, outcome=event.outcome, result=_brief(run, call.summary))
@@ -81,7 +83,7 @@ def _of_wait(run: Run, wait: Wait, event: ev.Event) -> Record | None:
             words = {"request": _brief(run, run.request), "prompt": run.hide(wait.prompt) or None}
             return record(run, event.at, f"{wait.kind}_opened", None, call, **words, **_about(run, wait))
         case ev.WaitRevised():
-            what, before = ("edited", wait.before) if event.by else ("revised", None)
+            what, before = ("edited", run.masked(wait.before)) if event.by else ("revised", None)
             return record(
                 run, event.at, what, event.by, call, revision=wait.revision, before=before, **_about(run, wait)
             )

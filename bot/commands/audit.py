@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
@@ -39,12 +40,13 @@ async def export(
     filters: Filters, form: Literal["table", "json", "csv"], cursor: str | None, follow: bool, demo: bool
 ) -> None:
     start, end = period(filters.since, filters.until)
-    run_id, tool = filters.run_id and run_of(filters.run_id), (filters.tool or "").strip().lower()
+    run_id = None if filters.run_id is None else run_of(filters.run_id)
+    tool = (filters.tool or "").strip().lower()
     after = (cursor or "").strip() or str(max(int((start - CLOCK_SLACK) * 1000), 0))
     if not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", after):
         raise Refused(f"--cursor {cursor!r} is not the cursor of a record. One looks like 1772357400000-0.")
     async with session(demo) as (settings, store):
-        person = filters.person and await _as_recorded(settings, filters.person)
+        person = None if filters.person is None else await _as_recorded(settings, filters.person)
         records = (
             record
             async for record in store.audit.read(after, follow=follow)
@@ -80,7 +82,8 @@ async def _as_table(records: AsyncIterator[Record]) -> None:
             say_row([*map(str.upper, TABLE), "DETAILS"], widths)
         record, any_found = _timed(found, "seconds"), True
         skipped = {*TABLE, "cursor", "requester", "call", "wait"}
-        details = " ".join(f"{name}={as_text(value)}" for name, value in record.items() if name not in skipped)
+        # As JSON, so that nobody's words can pose as a further field.
+        details = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in record.items() if k not in skipped)
         say_row([*(record.get(name) or "-" for name in TABLE), details], widths)
     if not any_found:
         remark("No record matches.")

@@ -14,17 +14,16 @@ from ...store.private import running
 from ...store.runs import Store
 from ..errors import SetupError
 from ..settings import Settings, load_settings
-from ..stores import NO_STORE, demo_folder, embedded_folder, exists, open_store
+from ..stores import DEMO_SETTINGS, NO_STORE, demo_folder, embedded_folder, exists, open_store
 from ..terminal import remark
 
 _UNITS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
-_NOT_THE_DEMOS = dict.fromkeys(("redis_url", "slack_bot_token", "slack_app_token", "slack_signing_secret"))
 
 
 @contextlib.asynccontextmanager
 async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
     """REDIS_URL if it is set. Otherwise a private store: one that is running, or else one that has been used."""
-    settings = load_settings(**(_NOT_THE_DEMOS if demo else {}))
+    settings = load_settings(**(DEMO_SETTINGS if demo else {}))
     folder = None
     if not settings.redis_url:
         used = list(
@@ -35,7 +34,7 @@ async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
         folder = ([folder for folder in used if await running(folder)] or used)[0]
     if folder == demo_folder(settings) and not demo:
         remark("Using the store of `signoff demo`.")
-        settings = settings.model_copy(update=_NOT_THE_DEMOS)
+        settings = settings.model_copy(update=DEMO_SETTINGS)
     async with open_store(settings, folder) as store:
         yield settings, store
 
@@ -60,8 +59,10 @@ def operator(name: str | None) -> str:
 def moment(text: str, option: str) -> float:
     """Seconds since the epoch, for a time in ISO 8601 or an age."""
     if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)(?: ago)?", text.strip().lower()):
+        if age[2] == "m":
+            raise Refused(f"{option} {text!r} could be minutes or months. Write {age[1]}min, or count in days (90d).")
         for unit, seconds in _UNITS.items():
-            if unit.startswith(age[2]):
+            if unit.startswith(age[2].removesuffix("s") or "s"):
                 return max(clock.now() - float(age[1]) * seconds, 0)
     try:
         time = datetime.fromisoformat(text.strip().upper())

@@ -35,8 +35,9 @@ _HTTP = "# Basic Information > Signing Secret\nSLACK_SIGNING_SECRET=\nSIGNOFF_PU
 def init(folder: Path, command: str | None, url: str | None) -> None:
     command = _option("--command", "signoff_command", command or "/signoff")
     url = url and _option("--url", "signoff_public_url", url).rstrip("/").removesuffix("/slack/events")
+    starter = Path(__file__).with_name("starter.py").read_text(encoding="utf-8")
     files = {
-        "agents.py": Path(__file__).with_name("starter.py").read_text(encoding="utf-8"),
+        "agents.py": starter.replace("from ...agent", "from signoff.agent"),
         ".env": _ENV.format(transport=_HTTP.format(url=url) if url else _SOCKET, command=command),
         "manifest.yml": manifest_file(command, url),
     }

@@ -48,8 +48,8 @@ async def list_runs(filters: Filters, limit: int | None, as_json: bool, demo: bo
 
 async def _matching(store: Store, filters: Filters) -> AsyncIterator[Run]:
     start, end = period(filters.since, filters.until)
-    person = filters.requester and person_named(filters.requester)
-    async for run in store.all_runs():
+    person = None if filters.requester is None else person_named(filters.requester)
+    async for run in _of_one(store, person) if person and is_id(person) else store.all_runs():
         if run.started < start:
             return
         if (
@@ -59,6 +59,12 @@ async def _matching(store: Store, filters: Filters) -> AsyncIterator[Run]:
             and (not person or person == (run.requester if is_id(person) else (run.requester.email or "").lower()))
         ):
             yield run
+
+
+async def _of_one(store: Store, person: str) -> AsyncIterator[Run]:
+    """From the person's own index, which lists unfinished runs first."""
+    for run in sorted([run async for run in store.all_runs(person)], key=lambda run: -run.started):
+        yield run
 
 
 def summary(run: Run) -> dict[str, Any]:

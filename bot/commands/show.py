@@ -74,6 +74,8 @@ def _words(run: Run, event: ev.Event) -> str:
             return _with(f"{name} was checked", as_text(event.values.shown) if event.values.shown else "")
         case ev.CallStarted():
             return f"{name} started"
+        case ev.ApprovalDemanded():
+            return f"{name} asked for approval before it would go on"
         case ev.CallLost():
             return f"{name} has an unknown outcome: {event.error}"
         case ev.ResultReceived():

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from signoff.agent import Agent, ToolError, tool
+from ...agent import Agent, ToolError, tool
 
 ORDERS = {"A-1001": {"item": "Desk lamp", "total": "120.00"}}
 

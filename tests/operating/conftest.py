@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from harness import play
+from harness import MAYA, play
 from pydantic import SecretStr
 from signoff.agent import Agent, Approval, tool
 from signoff.bot.cli import main
@@ -46,8 +46,11 @@ class Commands:
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    async def records(self, *words):
-        return [json.loads(line) for line in (await self(*words, "--json")).splitlines()]
+    async def json(self, *words):
+        return json.loads(await self(*words, "--json"))
+
+    async def audit(self, *options):
+        return [json.loads(line) for line in (await self("audit", "--json", *options)).splitlines()]
 
     async def refusal(self, *words):
         """The one line with which a command fails."""
@@ -74,12 +77,10 @@ async def spawn(tmp_path):
     """Starts `signoff` as a process. Its standard error is in the file `process.log`."""
     started = []
 
-    async def start(*words):
+    async def start(*words, stdout=asyncio.subprocess.PIPE):
         log = tmp_path / f"stderr-{len(started)}.log"
         with log.open("wb") as stderr:
-            process = await asyncio.create_subprocess_exec(
-                SIGNOFF, *map(str, words), stdout=asyncio.subprocess.PIPE, stderr=stderr
-            )
+            process = await asyncio.create_subprocess_exec(SIGNOFF, *map(str, words), stdout=stdout, stderr=stderr)
         process.log = log
         started.append(process)
         return process
@@ -103,4 +104,15 @@ async def shop(configured):
 
     configured.model.script = play(Call("refund", order="A-1001", amount="120", pin="pin-7741"))
     configured.bot = await configured.serve(Agent("support", tools=[refund]))
+
+    async def waiting(text="refund it", user=MAYA):
+        """Ask, and give the run's id once its card is up."""
+        before = {run.id for run in await configured.runs()}
+        cards = len(configured.cards())
+        await configured.ask(text, user)
+        await configured.until(lambda: len(configured.cards()) > cards)
+        (run_id,) = {run.id for run in await configured.runs()} - before
+        return run_id
+
+    configured.waiting = waiting
     return configured
