@@ -13,7 +13,7 @@ from aiohttp import web
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from ..agent.agents import Agent, Toolset
+from ..agent.errors import DefinitionError
 from ..agent.model import OpenAIModel
 from ..agent.scope import Host
 from ..agent.tools import Callee
@@ -101,7 +101,8 @@ def _bolt(desk: Desk) -> AsyncApp:
     quiet = logging.getLogger("slack_bolt")
     quiet.setLevel(logging.ERROR)
     app = AsyncApp(
-        name="signoff",
+        # Bolt resets the level of the logger of this name on every request.
+        name="slack_bolt.app",
         logger=quiet,
         client=anonymous,
         authorize=authorize,
@@ -128,9 +129,6 @@ async def serving(
         slack = Slack(settings.slack_bot_token or "", settings.slack_api_url)
         stack.push_async_callback(slack.aclose)
         stack.push_async_callback(model.close)
-        members = {member for top in served for member in top.family() if isinstance(member, Agent)}
-        for toolset in {entry for agent in members for entry in agent.tools if isinstance(entry, Toolset)}:
-            stack.push_async_callback(toolset.close)
         await sign_in(slack, settings)
         try:
             await store.prepare()
@@ -145,6 +143,11 @@ async def serving(
         shown = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
         url = f"http://{shown}:{listener.getsockname()[1]}"
         desk, metrics = _desk(settings, store, slack, served, model, url), Metrics(store)
+        stack.push_async_callback(desk.host.close)
+        try:
+            await desk.host.prepare()
+        except DefinitionError as error:
+            raise SetupError(str(error)) from None
         store.observers = [logs.log_events, metrics.observe]
         service, bolt = Service(url, desk, settings.signoff_shutdown_seconds), _bolt(desk)
         socket = await _socket(bolt, slack, settings.slack_app_token) if settings.slack_app_token else None
