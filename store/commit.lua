@@ -22,11 +22,12 @@ while i <= #ARGV do
 end
 if ARGV[4] == 'gone' then return 'done' end
 
-writes = string.sub(write .. writes, 1, 8 * #write)
-if ARGV[4] == '' or ARGV[4] == version then
-  redis.call('HSET', run, 'writes', writes)
-else
+-- A write that keeps both the version and the lease may only set or erase fields, so its id need not be kept.
+writes = string.sub(write .. writes, 1, 16 * #write)
+if ARGV[4] ~= '' and ARGV[4] ~= version then
   redis.call('HSET', run, 'writes', writes, 'version', ARGV[4])
+elseif ARGV[7] == '1' then
+  redis.call('HSET', run, 'writes', writes)
 end
 
 for n, queue in ipairs({'work', 'mail'}) do
