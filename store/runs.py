@@ -45,9 +45,9 @@ class Store:
         await journal.begin([asked])
         return journal.run.id
 
-    async def fork(self, run_id: str, at: int) -> str:
+    async def fork(self, run_id: str, at: int, by: str | None = None) -> str:
         source = await self.open(run_id)
-        kept, forked = forks.fork(source.run.id, await source.events(), at)
+        kept, forked = forks.fork(source.run.id, await source.events(), at, by)
         journal = StoredJournal(self, decisions.new_id())
         await journal.begin([forked], kept)
         return journal.run.id
