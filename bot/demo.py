@@ -8,7 +8,7 @@ import json
 import os
 import signal
 import socket
-from collections.abc import Generator, Sequence
+from collections.abc import Coroutine, Generator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,10 +30,14 @@ _REAL_MODEL = "Set OPENAI_API_KEY for a real model."
 CONNECT_SECONDS = 60
 
 
-async def demo(file: Path | None, port: int) -> None:
-    _unwind_on_signals()
+def demo(file: Path | None, port: int) -> Coroutine[Any, Any, None]:
+    """Loads the file now, before there is an event loop, since it may run one of its own."""
     settings = _settings()
-    served = load_agents(file) if file else demo_script.EXAMPLES
+    return _run(settings, load_agents(file) if file else demo_script.EXAMPLES, file, port)
+
+
+async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, port: int) -> None:
+    _unwind_on_signals()
     demos = settings.signoff_data_dir / "demos"
     logs.configure(settings)
     async with contextlib.AsyncExitStack() as stack:

@@ -36,6 +36,8 @@ REQUESTS = [
     Suggestion("Claim an expense", "/signoff expense", "A workflow with forms and no model."),
     Suggestion("Get database access", "/signoff db_access", "Granted on approval, revoked after two hours."),
 ]
+# The patterns below would be slow on much more, such as an attached file.
+LONGEST_READ = 2_000
 FOR_A_MODEL = "For a real model, set `OPENAI_API_KEY` and start the demo again."
 
 
@@ -275,7 +277,7 @@ def as_example(turn: Turn) -> Reply | None:
     """The next reply, if the agent is one of the examples and its script knows the request."""
     task = Task.of(turn)
     script = next((script for instructions, script in _SCRIPTS.items() if instructions in turn.instructions), None)
-    reply = script and script(task)
+    reply = script(task) if script and max(map(len, task.said)) <= LONGEST_READ else None
     if isinstance(reply, str) and task.asides:
         return f"{reply}\n\nI am a script, and could not follow this: “{task.asides[-1]}”"
     return reply

@@ -43,6 +43,7 @@ async def test_arguments_come_from_the_request(agent, text, arguments):
         (support, "what is in order A-1002?", "Kit Sample paid $18.50 for the coffee mug"),
         (support, "refund A-1002 and A-1005", "I left the other orders alone"),
         (support, "write me a poem", "I do not know that request, so I did nothing"),
+        pytest.param(support, "refund A-1002 " + "not " * 40_000, "I do not know that request", id="very long"),
         (payments, "pay someone", "I do not know that request, so I did nothing"),
         (rooms, "book the attic on monday", "I booked the Attic for Monday"),
         (stock, "check shelf 40", "I checked no shelf"),
