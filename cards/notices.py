@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..agent.state import Run, Wait
+from ..agent.values import as_text
 from . import markdown
 from . import text as t
 from .arguments import spelled
@@ -14,10 +15,12 @@ REASON_CHARS = 1_500
 
 def answer(run: Run, text: str) -> list[Message]:
     """A run's output, in as many messages as it needs. Only text is read as Markdown."""
-    if isinstance(run.output, dict) and run.output:
-        parts = markdown.literal(run.hide(spelled(run.output)))
+    # A follow-up may have replaced the output by now.
+    data = run.output if isinstance(run.output, dict | list) and as_text(run.output) == text else None
+    if data is None:
+        parts = markdown.messages(run.hide(text))
     else:
-        parts = (markdown.literal if isinstance(run.output, list) else markdown.messages)(run.hide(text))
+        parts = markdown.literal(run.hide(spelled(data) if isinstance(data, dict) else text))
     return _said(run, parts, "answered") or [notice(f"✅ {t.user(run.requester)}, {_agent(run)} has finished.")]
 
 

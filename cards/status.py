@@ -1,16 +1,18 @@
 """A run's status message, and its state in a line."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ..agent import rules
 from ..agent.limits import SUMMARY_CHARS
 from ..agent.state import Run, Wait
 from . import text as t
-from .blocks import SECTION_CHARS, Block, Message, Ref, actions, button, context, quote, section
+from .blocks import Block, Message, Ref, actions, button, context, quote, section
 from .waits import paused_buttons, subject
 
 MOST_LINES = 6
 MOST_NAMED = 3
+DETAIL_CHARS = 200
 
 # For each wait that has one, a link to its card.
 CardLinks = Mapping[int, str]
@@ -33,45 +35,63 @@ def state(run: Run) -> str:
             return "⏳ Waiting"
 
 
-def _waiting(run: Run, wait: Wait, links: CardLinks, naming: bool) -> str:
-    call, about, url = run.calls[wait.call], subject(run, wait, 60), links.get(wait.id)
+class _Line(NamedTuple):
+    """Our own mrkdwn, and any words of a model's or a tool's that go with it."""
+
+    ours: str
+    theirs: str = ""
+
+
+def _awaited(run: Run, wait: Wait, naming: bool) -> str:
     asked = [entry for entry in run.reviewers(wait) if entry not in wait.voters]
-    more = f" and {len(asked) - MOST_NAMED} more" if len(asked) > MOST_NAMED else ""
-    who = t.people(asked[:MOST_NAMED], {}) + more if naming and asked else "someone"
+    if not naming or not asked:
+        return "someone"
+    named = [t.people([entry], {}) for entry in asked[:MOST_NAMED]]
+    *most, last = named + ([t.count(len(asked) - MOST_NAMED, "other")] if len(asked) > MOST_NAMED else [])
+    needed = wait.stage.quorum - len(wait.stage_voters)
+    listed = f"{', '.join(most)} {'or' if needed == 1 else 'and'} {last}" if most else last
+    return listed if needed == 1 else f"{needed} of {listed}"
+
+
+def _waiting(run: Run, wait: Wait, links: CardLinks, naming: bool) -> Iterator[_Line]:
+    call, about, url = run.calls[wait.call], subject(run, wait, 60), links.get(wait.id)
+    who, until = _awaited(run, wait, naming), t.when(wait.until or wait.opened)
     match wait.kind:
+        case "approval" if call.kind == "approve":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'approve')}", wait.prompt)
         case "approval":
-            return f"Waiting for {who} to {t.link(url, 'review' if wait.review else 'approve')} {about}"
+            yield _Line(f"Waiting for {who} to {t.link(url, 'review' if wait.review else 'approve')} {about}")
         case "question":
-            return f"Waiting for {who} to {t.link(url, 'answer')} {about}"
+            yield _Line(f"Waiting for {who} to {t.link(url, 'answer')}", wait.prompt)
         case "doubt":
-            return f"Waiting for {who} to {t.link(url, 'check')} whether {about} ran"
-        case "pause":
-            return "Nothing new starts until it is resumed"
+            yield _Line(f"Waiting for {who} to {t.link(url, 'check')} whether {about} ran")
         case "result":
-            late = "overdue since" if wait.overdue else "expected"
-            due = f", {late} {t.when(wait.until)}" if wait.until else ""
-            return f"Waiting for the result of {about}{due}: {t.inert(run.hide(call.progress), 200)}"
+            due = f", {'overdue since' if wait.overdue else 'expected'} {until}" if wait.until else ""
+            yield _Line(f"Waiting for the result of {about}{due}", call.progress)
+        case "timer" if wait.retry:
+            yield _Line(f"Trying again {until}", wait.prompt)
         case "timer":
-            until = t.when(wait.until or wait.opened)
-            if wait.retry:
-                return f"Trying again {until}, after {t.inert(run.hide(wait.prompt), 200)}"
-            return f"Will run {about} {until}" if call.due else f"Sleeping until {until}"
+            yield _Line(f"Will run {about} {until}" if call.due else f"Sleeping until {until}")
+        case "pause":
+            pass
 
 
-def activity(run: Run, links: CardLinks, most: int = MOST_LINES, *, naming: bool = True) -> list[str]:
-    """What the run is doing and waiting for, a line of mrkdwn for each."""
-    lines = [*_doing(run), *(_waiting(run, wait, links, naming) for wait in run.open_waits)]
-    return lines[:most] + ([f"…and {len(lines) - most} more"] if len(lines) > most else [])
-
-
-def _doing(run: Run) -> Iterator[str]:
+def _lines(run: Run, links: CardLinks, most: int, naming: bool) -> list[_Line]:
+    lines: list[_Line] = []
     for step in rules.steps(run):
         call = run.calls[step.call]
         if step.action == "turn":
-            yield f"{t.inert(call.tool, 64)} is thinking"
+            lines.append(_Line(f"{t.inert(call.tool, 64)} is thinking"))
         elif step.action == "recover":
-            progress = f": {t.inert(run.hide(call.progress), 200)}" if call.progress else ""
-            yield f"Running {t.inert(call.tool, 64)}{progress}"
+            lines.append(_Line(f"Running {t.inert(call.tool, 64)}", call.progress))
+    lines += [line for wait in run.open_waits for line in _waiting(run, wait, links, naming)]
+    return lines[:most] + ([_Line(f"…and {len(lines) - most} more")] if len(lines) > most else [])
+
+
+def activity(run: Run, links: CardLinks, most: int) -> list[str]:
+    """What the run is doing and waiting for, a line of mrkdwn for each."""
+    lines = _lines(run, links, most, naming=True)
+    return [f"{ours}: {t.inert(run.hide(theirs), 60)}" if theirs else ours for ours, theirs in lines]
 
 
 def controls(run: Run) -> list[Block]:
@@ -87,10 +107,14 @@ def controls(run: Run) -> list[Block]:
 def status_message(run: Run, links: CardLinks, *, moved: bool = False, naming: bool = True) -> Message:
     """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer."""
     title = f"*{state(run)}*  ·  {t.escape(run.agent)} for {t.user(run.requester)}"
-    blocks = [section(title), *quote(run.hide(run.request), SUMMARY_CHARS)]
-    # Each has a block of its own where together they would be cut, perhaps in the middle of their markup.
-    lines = activity(run, links, naming=naming)
-    blocks += map(section, lines if t.size(joined := "\n".join(lines)) > SECTION_CHARS else filter(None, [joined]))
+    # A workflow without parameters has only its name for a request.
+    blocks = [section(title), *quote("" if run.request == run.agent else run.hide(run.request), SUMMARY_CHARS)]
+    for ours, theirs in _lines(run, links, MOST_LINES, naming):
+        blocks += [section(ours), *quote(run.hide(theirs), DETAIL_CHARS)]
+    if run.paused:
+        blocks.append(context("Nothing new starts until you resume it."))
+    if run.ending == "cancelled" and run.ended_by != run.requester:
+        blocks.append(context("An operator cancelled it."))
     if run.error:
         blocks += [context("What went wrong:"), *quote(run.hide(run.error), SUMMARY_CHARS)]
     if moved and run.origin:

@@ -11,7 +11,7 @@ from ..agent.events import Arguments, Origin
 from ..agent.people import Person
 from ..agent.tools import Callee
 from ..agent.workflows import Workflow
-from ..cards import lists, modals
+from ..cards import help, modals
 from ..cards.blocks import Block, Message
 from ..cards.forms import Form
 from ..store.outbox import Pace
@@ -49,10 +49,12 @@ def needs_form(callee: Callee) -> bool:
 
 def help_message(desk: Desk, command: str) -> Message:
     served = [
-        (name, callee.summary if isinstance(callee, Agent) else callee.description, needs_form(callee))
+        help.Entry(name, callee.summary, "request")
+        if isinstance(callee, Agent)
+        else help.Entry(name, callee.description, "form" if needs_form(callee) else "nothing")
         for name, callee in desk.host.served.items()
     ]
-    return lists.help_message(command, served)
+    return help.help_message(command, served)
 
 
 async def admit(desk: Desk, user: str, callee: Callee) -> Person:

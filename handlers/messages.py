@@ -10,7 +10,7 @@ from ..agent.events import Origin
 from ..agent.scope import Scope
 from ..agent.state import Run, Wait
 from ..agent.workflows import Workflow
-from ..cards import lists, notices
+from ..cards import help, lists, notices
 from ..cards.blocks import Message, notice
 from ..cards.forms import Form, choices
 from ..store.connection import Unavailable
@@ -21,12 +21,15 @@ from .slack import BAD_PLACE, Json, SlackFailure
 
 _FROM_PEOPLE = (None, "file_share", "thread_broadcast")
 
+# An edit may add a forgotten mention. A much later one is no request, and the run that it once began may be deleted.
+EDIT_SECONDS = 3_600
+
 
 def register(app: App, desk: Desk) -> None:
     async def on_message(event: Json) -> BoltResponse:
         ours = event["type"] == "app_mention" or event.get("channel_type") == "im"
         typed_by_someone = event.get("subtype") in _FROM_PEOPLE and "user" in event and not event.get("bot_id")
-        if not ours or not typed_by_someone or event.get("edited"):
+        if not ours or not typed_by_someone or _edited_late(event):
             return BoltResponse(status=200)
         task = await desk.in_time(_receive(desk, event))
         # Without an acknowledgement Slack sends the event again, and its key makes that harmless.
@@ -34,6 +37,10 @@ def register(app: App, desk: Desk) -> None:
 
     for event in ("app_mention", "message"):
         app.event(event)(on_message)
+
+
+def _edited_late(event: Json) -> bool:
+    return "edited" in event and float(event["edited"]["ts"]) - float(event["ts"]) > EDIT_SECONDS
 
 
 async def _receive(desk: Desk, event: Json) -> None:
@@ -79,7 +86,7 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
     if files and isinstance(callee, Workflow):
         raise Refused(f"{callee.name} takes no files, so I did not take your message.")
     if intake.needs_form(callee):
-        return lists.form_offer(callee.name, intake.place(callee, origin))
+        return help.form_offer(callee.name, intake.place(callee, origin))
     await intake.start(desk, user, callee, request, origin, key, files)
     return None
 

@@ -10,7 +10,7 @@ from .connection import Word
 from .journal import FIELDS, StoredJournal, Unreadable
 from .notes import Note
 from .queues import Lease
-from .runs import Store
+from .runs import ANY_VERSION, Store
 
 
 class Posted(BaseModel):
@@ -45,6 +45,7 @@ class Mail:
 
     outbox: "Outbox"
     run_id: str
+    lease: Lease | None = None
     version: int = 0
     run: Run | None = None
     # Why there is no run to show, if it exists.
@@ -79,18 +80,19 @@ class Mail:
             held.pop(name, None)
         else:
             held[name] = value
-        await self.outbox.keep(self.run_id, f"{kind}:{name}", value)
+        await self.outbox.keep(self.run_id, f"{kind}:{name}", value, self.lease)
 
 
 class Outbox:
     def __init__(self, store: Store) -> None:
         self._store, self._connection = store, store.connection
 
-    async def read(self, run_id: str) -> Mail:
+    async def read(self, run_id: str, lease: Lease | None = None) -> Mail:
         stored = await self._connection.command("HGETALL", self._connection.key("run", run_id))
         fields: dict[str, bytes] = {name.decode(): value for name, value in stored.items()}
         version = fields.get("version", b"0")
-        mail, journal = Mail(self, run_id, int(version) if version.isdigit() else 0), StoredJournal(self._store, run_id)
+        mail = Mail(self, run_id, lease, int(version) if version.isdigit() else 0)
+        journal = StoredJournal(self._store, run_id)
         try:
             await journal.adopt([fields.get(name) for name in FIELDS])
             mail.run = journal.run
@@ -114,12 +116,12 @@ class Outbox:
         stored = await self._connection.command("HGET", self._connection.key("run", run_id), f"posted:{name}")
         return Posted.model_validate_json(stored) if stored else None
 
-    async def keep(self, run_id: str, name: str, value: Posted | Note | str | None) -> None:
+    async def keep(self, run_id: str, name: str, value: Posted | Note | str | None, lease: Lease | None = None) -> None:
         """Set one of the run's `posted:`, `note:` or `memo:` fields, or with None erase it."""
         key = self._connection.key("run", run_id)
         stored = value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
         words = ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
-        await self._store.patiently(lambda: self._connection.command(*words))
+        await self._store.write(run_id, ANY_VERSION, [words], lease=lease, patient=True)
 
     async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
         """Let the requester's replies in this thread find the run."""
@@ -133,7 +135,16 @@ class Outbox:
         known = map(Posted.model_validate_json, await self._connection.command("HMGET", key, *names) if names else ())
         if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
             return
-        command = ["HSET", key, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json()]
+        await self._tell_holder(run_id, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json())
+
+    async def recheck(self, run_id: str) -> None:
+        """Have every message of the run written again, since an edit of ours may have undone a newer one."""
+        await self._store.patiently(lambda: self._tell_holder(run_id, "memo:recheck", "0"))
+
+    async def _tell_holder(self, run_id: str, name: str, value: str) -> None:
+        """Set a field from outside. The new version keeps a visit that is under way from being the last."""
+        key = self._connection.key("run", run_id)
+        command = ["HSET", key, name, value]
         while version := int(await self._connection.command("HGET", key, "version") or 0):
             if await self._store.write(run_id, (version, version + 1), [command], mail=True):
                 return

@@ -6,6 +6,7 @@ to come back for the rest. No edit is ever queued, so those that had to wait mer
 
 from collections.abc import Callable
 
+from ...agent.errors import LeaseLost
 from ...agent.state import Run
 from ...cards.waits import has_card
 from ...handlers.desk import Desk
@@ -24,10 +25,19 @@ class Delivery:
         self.consumer = Consumer(desk.store.mail, self._handle, CAPACITY)
 
     async def _handle(self, lease: Lease) -> None:
-        outbox = self._desk.outbox
+        try:
+            await self._visit(lease)
+        except LeaseLost:
+            await self._desk.outbox.recheck(lease.run_id)
+            raise
+
+    async def _visit(self, lease: Lease) -> None:
+        outbox, taken_over = self._desk.outbox, lease.abandoned
         while True:
-            mail = await self._desk.store.patiently(lambda: outbox.read(lease.run_id))
+            mail = await self._desk.store.patiently(lambda: outbox.read(lease.run_id, lease))
             visit = Visit(self._desk, self._settings, mail, self._on_failure)
+            await visit.begin(taken_over)
+            taken_over = False
             if mail.run and mail.run.origin:
                 await _show(visit, mail.run)
             await visit.attempt(notes.say_set_aside(visit))

@@ -14,6 +14,8 @@ from .sender import Later, Sender
 
 log = logging.getLogger("signoff")
 LONGEST_BACKOFF = 60
+# A replica that lost a run's lease may have been only frozen. Its last edit is written over after this many leases.
+RECHECK_LEASES = 5
 
 
 class Visit:
@@ -25,6 +27,17 @@ class Visit:
 
     def come_back(self, seconds: float) -> None:
         self._again.append(clock.now() + seconds)
+
+    async def begin(self, taken_over: bool) -> None:
+        """Slack cannot fence an edit, so after a takeover we do not trust our record of what messages show."""
+        mail = self.mail
+        if taken_over or float(mail.memos.get("recheck", "inf")) <= clock.now():
+            for name, posted in list(mail.posted.items()):
+                await mail.record(name, posted.model_copy(update={"digest": ""}))
+            later = clock.now() + RECHECK_LEASES * self.settings.signoff_lease_seconds
+            await mail.memo("recheck", later if taken_over else None)
+        if "recheck" in mail.memos:
+            self._again.append(float(mail.memos["recheck"]))
 
     async def end(self) -> float | None:
         """When to come back, if anything is left to do."""
@@ -56,6 +69,8 @@ class Visit:
                     posted = await self.sender.edit(posted, message, cosmetic=cosmetic)
                 except SlackFailure as failure:
                     if not failure.among(*GONE, *BAD_PLACE):
+                        # It may have been made all the same.
+                        await self.mail.record(name, posted.model_copy(update={"digest": ""}))
                         raise
                     await self.mail.record(name, None)
                     self.come_back(0)

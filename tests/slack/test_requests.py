@@ -36,6 +36,16 @@ async def test_a_command_a_mention_and_a_dm_each_start_one_run_however_often_del
     assert len(await world.runs()) == len(world.said("Done")) == len(world.said("Re: ")) == 3
 
 
+async def test_an_edit_starts_a_run_only_if_it_is_prompt_and_the_message_has_started_none(world, shop):
+    await world.serve(shop.agent)
+    sent = await world.mention("hello")
+    event = sent.body["event"]
+    for ts, seconds, runs in ((event["ts"], 5, 1), ("1700000000.000100", 86_400, 1), ("1700000000.000200", 5, 2)):
+        event |= {"ts": ts, "edited": {"user": MAYA, "ts": f"{float(ts) + seconds:.6f}"}}
+        await world.slack.redeliver(sent)
+        assert len(await world.runs()) == runs
+
+
 async def test_a_request_without_slacks_signature_is_refused(world, shop):
     bot = await world.serve(shop.agent, http=True)
     event = {"type": "app_mention", "user": MAYA, "channel": GENERAL, "ts": "1.1", "text": "hello"}

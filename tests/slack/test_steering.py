@@ -4,7 +4,7 @@ import asyncio
 import re
 
 import pytest
-from harness import ADA, DAN, MAYA, play
+from harness import ADA, BEN, CY, DAN, MAYA, play
 from signoff.agent import Agent, Approval, Context, tool, workflow
 from signoff.sandbox import Call
 
@@ -32,6 +32,22 @@ async def test_the_status_message_shows_the_step_steps_done_and_tokens(world, cr
     release.set()
     done = await world.showing(status, "Done")
     assert "2 steps done" in done.shown and "Running" not in done.shown and done.buttons == []
+
+
+async def test_the_status_message_names_who_is_awaited_without_calling_them_a_second_time(world):
+    @tool(approval=Approval(reviewers=[ADA, BEN, CY], quorum=2))
+    def wipe() -> None: ...
+
+    world.model.script = play(Call("wipe"))
+    await world.serve(Agent("admin", tools=[wipe]))
+    world.slack.fail("chat.postMessage", 429, retry_after=60)
+    await world.ask()
+    await world.settled()
+    await world.later(minutes=1)
+    status = await world.saying("Waiting for 2 of @Ada, @Ben and @Cy to approve wipe")
+    await world.slack.click(BEN, await world.card(), "Approve")
+    await world.showing(status, "Waiting for @Ada or @Cy to approve wipe")
+    assert status.notified == {MAYA}
 
 
 @pytest.mark.parametrize("instructions", [None, "Only this year, please."])

@@ -1,0 +1,38 @@
+"""How to ask: the help, and the offer of a workflow's form."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from . import text as t
+from .blocks import Message, actions, button, context, notice, section
+
+MOST_SERVED = 30
+
+
+class Entry(NamedTuple):
+    name: str
+    about: str
+    takes: Literal["request", "form", "nothing"]
+
+
+def help_message(command: str, served: Sequence[Entry]) -> Message:
+    lines = [
+        f"`{command} your request` starts a run. So does mentioning me, or sending me a message.",
+        f"`{command} status` lists your runs and what waits for you. So does my Home tab.",
+        "Anything risky stops for a person to approve first. To add to a run, mention me in its thread.",
+    ]
+    endings = {"request": " your request`", "form": "` opens a form", "nothing": "`"}
+    listed = [
+        context(f"`{command} {name}{endings[takes]}", t.escape(t.line(about, 150)))
+        for name, about, takes in served[:MOST_SERVED]
+    ]
+    if len(served) > MOST_SERVED:
+        listed.append(context("Also: " + ", ".join(f"`{entry.name}`" for entry in served[MOST_SERVED:])))
+    if len(served) > 1:
+        listed.insert(0, section("*To choose who takes it*, begin with their name. Otherwise the first one does."))
+    return Message(f"How to use {command}", [section("\n".join(lines)), *listed])
+
+
+def form_offer(name: str, place: str) -> Message:
+    fill_in = button("Fill in", "open_form", place, "primary")
+    return notice(f"*{t.escape(name)}* starts with a form.", *actions([fill_in]))
