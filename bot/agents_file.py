@@ -55,6 +55,10 @@ def verified(agents: object) -> list[Callee]:
         raise DefinitionError("it needs a list of what to serve, such as `agents = [support]`")
     served: dict[str, Callee] = {}
     for entry in entries:
+        if type(entry).__module__.startswith("pydantic_ai."):
+            raise DefinitionError(
+                "`agents` holds a Pydantic AI agent. Wrap it in signoff.agent.pydantic_ai.PydanticAgent"
+            )
         if not isinstance(entry, Served):
             raise DefinitionError(f"`agents` holds {entry!r}, which is no Agent or workflow")
         if entry.name.lower() in ("help", "status"):

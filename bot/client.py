@@ -113,7 +113,7 @@ class Client:
 
     async def fork(self, run_id: str, at: int) -> str:
         """Start a new run from step `at` of this one, as `signoff show` numbers them, and give its id."""
-        return await self._store.fork(run_id, at)
+        return await self._store.fork(run_id, at, "client")
 
     async def _decide(self, run_id: str, decide: Decision) -> bool:
         return bool(await (await self._store.open(run_id)).commit(decide))

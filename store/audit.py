@@ -43,7 +43,7 @@ def record_for(run: Run, event: ev.Event) -> Record | None:
         case ev.Asked():
             return record(run, event.at, "asked", run.requester.id, agent=run.agent, name=run.requester.name)
         case ev.Forked():
-            return record(run, event.at, "forked", None, agent=run.agent, source=event.source)
+            return record(run, event.at, "forked", event.by, agent=run.agent, source=event.source)
         case ev.Ended():
             error = event.error and run.hide(event.error)
             return record(run, event.at, event.status, event.by, error=error, stopped_by=event.stopped_by)

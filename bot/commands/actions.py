@@ -45,7 +45,7 @@ def _parsed(text: str) -> JsonValue:
 async def fork(run_id: str, at: int, by: str | None, demo: bool) -> None:
     run_id = run_of(run_id)
     async with session(demo) as (_, store):
-        say(await store.fork(run_id, at))
+        say(await store.fork(run_id, at, operator(by)))
 
 
 async def cancel(run_id: str, by: str | None, demo: bool) -> None:

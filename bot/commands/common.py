@@ -17,7 +17,14 @@ from ..settings import Settings, load_settings
 from ..stores import DEMO_SETTINGS, NO_STORE, demo_folder, embedded_folder, exists, open_store
 from ..terminal import remark
 
-_UNITS = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
+_UNITS = {
+    "s|secs?|seconds?": 1,
+    "mins?|minutes?": 60,
+    "h|hrs?|hours?": 3_600,
+    "d|days?": 86_400,
+    "w|weeks?": 604_800,
+    "y|years?": 31_557_600,
+}
 
 
 @contextlib.asynccontextmanager
@@ -26,9 +33,8 @@ async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
     settings = load_settings(**(DEMO_SETTINGS if demo else {}))
     folder = None
     if not settings.redis_url:
-        used = list(
-            filter(exists, [demo_folder(settings)] if demo else [embedded_folder(settings), demo_folder(settings)])
-        )
+        folders = [demo_folder(settings)] if demo else [embedded_folder(settings), demo_folder(settings)]
+        used = [folder for folder in folders if exists(folder)]
         if not used:
             raise SetupError("`signoff demo` has not been run yet." if demo else f"There is no store yet. {NO_STORE}")
         folder = ([folder for folder in used if await running(folder)] or used)[0]
@@ -62,7 +68,7 @@ def moment(text: str, option: str) -> float:
         if age[2] == "m":
             raise Refused(f"{option} {text!r} could be minutes or months. Write {age[1]}min, or count in days (90d).")
         for unit, seconds in _UNITS.items():
-            if unit.startswith(age[2].removesuffix("s") or "s"):
+            if re.fullmatch(unit, age[2]):
                 return max(clock.now() - float(age[1]) * seconds, 0)
     try:
         time = datetime.fromisoformat(text.strip().upper())

@@ -42,19 +42,18 @@ def init(folder: Path, command: str | None, url: str | None) -> None:
         "manifest.yml": manifest_file(command, url),
     }
     written = [name for name, text in files.items() if _create(folder / name, text)]
-    secret = "Signing Secret" if url else "App-Level Token (make one with the scope connections:write)"
     say()
     say("1. Create the Slack app with this link, and install it to your workspace:")
     say()
     say(creation_link(command, url))
     say()
-    say(f"2. Put its Bot User OAuth Token and its {secret},")
-    say(f"   and your OpenAI key, in {folder / '.env'}.")
+    secret = "SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN (it needs the scope connections:write)"
+    say(f"2. In {folder / '.env'}, set SLACK_BOT_TOKEN, {secret} and OPENAI_API_KEY.")
     if ".env" not in written and command != "/signoff":
         say(f"   Set SIGNOFF_COMMAND={command} there too.")
     say(f"3. {'' if folder == Path() else f'cd {shlex.quote(str(folder))} && '}signoff doctor agents.py")
     say("4. signoff serve agents.py --embedded")
-    say(f"5. In Slack: {command} refund order A-1001")
+    say(f"5. In a channel, type /invite @Signoff, and then: {command} refund order A-1001")
 
 
 def _option(option: str, setting: str, given: str) -> str:

@@ -132,7 +132,7 @@ def test_an_age_counts_back_from_now(text, clock):
     assert clock.now() - moment(text, "--since") == pytest.approx(36 * 3600, abs=30)
 
 
-@pytest.mark.parametrize("text", ["01/02/2026", "6m", "6 months", "7", "-7d", "2026-02-30", ""])
+@pytest.mark.parametrize("text", ["01/02/2026", "6m", "6ms", "6 months", "7", "-7d", "2026-02-30", ""])
 def test_a_time_that_could_be_misread_is_refused(text):
     with pytest.raises(Refused, match=r"is not a time|minutes or months"):
         moment(text, "--before")

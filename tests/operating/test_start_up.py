@@ -72,6 +72,10 @@ async def test_a_data_folder_that_cannot_be_made(refusal):
         ("raise SystemExit(0)", "agents.py, line 1: SystemExit"),
         ("", "agents.py: it needs a list of what to serve"),
         ("agents = ['support']", "`agents` holds 'support', which is no Agent or workflow"),
+        (
+            "agents = [type('Agent', (), {'__module__': 'pydantic_ai.agent'})()]",
+            "Wrap it in signoff.agent.pydantic_ai.PydanticAgent",
+        ),
         (AGENTS + "agents *= 2", "two named 'support'"),
         (AGENTS.replace("support", "Status"), "'Status' is a command of its own"),
         (GATED.format("when=lambda total: True"), "total"),
