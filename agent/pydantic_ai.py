@@ -1,0 +1,352 @@
+"""`PydanticAgent`: a Pydantic AI agent, taken one step at a time.
+
+Its own loop is never left to run. `think` stops it as soon as its model asks for tools, and each of those
+calls comes back as a `Callee`, which the engine gates, starts and records like any other. Every step opens
+a short Pydantic AI run on the history that the journal holds.
+"""
+
+import asyncio
+import contextlib
+import copy
+import dataclasses
+import inspect
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Self, cast
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from . import limits
+from .agents import Agent
+from .arguments import Checked, Parameters, invalid, parse, stored
+from .callbacks import Callback
+from .context import Context
+from .errors import ApprovalNeeded, DefinitionError, Invalid, Stuck, ToolError, Transient
+from .foreign import Native, Policies, extra
+from .model import Model, Reply, Wanted, failure
+from .policy import Policy, approvals, seconds
+from .redaction import describe
+from .schemas import SchemaParameters
+from .scope import Scope
+from .state import Call
+from .tools import TIMEOUT, Callee, Pending
+from .transcript import Conversation, Exchange, transcript
+from .values import as_text, is_finite, plain
+
+with extra("pydantic-ai"):
+    import pydantic_ai as ai
+    from pydantic_ai import exceptions
+    from pydantic_ai.agent import AbstractAgent
+    from pydantic_ai.messages import is_multi_modal_content
+    from pydantic_ai.tool_manager import ToolManager
+    from pydantic_ai.toolsets.external import TOOL_SCHEMA_VALIDATOR
+
+__all__ = ["PydanticAgent"]
+
+# Marks the replies in a journal whose items are Pydantic AI's messages.
+API = "pydantic-ai"
+
+
+class PydanticAgent(Agent):
+    """An existing `pydantic_ai.Agent`, to list in `agents` or among another agent's tools.
+
+    Args:
+        approval: The policy for calls that the agent says need approval. By default the requester confirms.
+        policies: Policies by tool name or pattern, which apply whether or not the agent asks.
+        idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
+        deps: The agent's dependencies, or a function that makes them and may take `ctx`.
+        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when` and `max_turns`.
+    """
+
+    uses_model = False
+    _scope: Scope | None = None
+    _frame: Call
+
+    def __init__(
+        self,
+        agent: AbstractAgent[Any, Any],
+        *,
+        name: str | None = None,
+        approval: Policy = True,
+        policies: Mapping[str, Policy] | None = None,
+        idempotent: Sequence[str] = (),
+        deps: Any = None,
+        timeout: timedelta = TIMEOUT,
+        **options: Any,
+    ) -> None:
+        if not isinstance(cast(object, agent), AbstractAgent):
+            raise DefinitionError(f"PydanticAgent takes a pydantic_ai.Agent, not {agent!r}")
+        if not (name := name or agent.name):
+            raise DefinitionError("this Pydantic AI agent has no name. Give it, or PydanticAgent, a `name`")
+        if misplaced := sorted({"instructions", "model", "model_settings"}.intersection(options)):
+            raise DefinitionError(f"{name}: `{misplaced[0]}` belongs on the Pydantic AI agent itself")
+        options.setdefault("description", agent.description or "")
+        super().__init__(name, **options)
+        self._agent, self._policies = agent, Policies(name, approval, policies or {}, idempotent)
+        self.tools.append(self._policies)
+        self._timeout = seconds(timeout, f"{name}: `timeout`")
+        self._deps = Callback(deps if inspect.isroutine(deps) else lambda: deps, "`deps`")
+        self._deps.verify(name, ())
+
+    def for_call(self, scope: Scope, call: Call) -> Self:
+        bound = copy.copy(self)
+        bound._scope, bound._frame = scope, call
+        return bound
+
+    async def toolbox(self) -> dict[str, Callee]:
+        """In a run, the tools that it has now. At start-up, those that can be known without one."""
+        toolsets = self._agent.toolsets
+        fixed = [each for each in toolsets if isinstance(each, ai.FunctionToolset)]
+        declared = {name: tool for toolset in fixed for name, tool in toolset.tools.items()}
+        if self._scope is None:
+            found = [self._tool(tool.tool_def, tool.function_schema.validator, None) for tool in declared.values()]
+        else:
+            conversation = await self._conversation()
+            with _failures(self.name):
+                async with self._about_to_call(conversation, ai.ToolCallPart("none")) as manager:
+                    context = manager.ctx and manager.ctx.validation_context
+                    offered = [tool for tool in (manager.tools or {}).values() if tool.tool_def.kind != "output"]
+            found = [self._tool(tool.tool_def, tool.args_validator, context) for tool in offered]
+        if self._scope or len(fixed) == len(toolsets):
+            self._policies.verify({*declared, *(tool.name for tool in found)})
+        return self._by_name([*found, *(await super().toolbox()).values()])
+
+    def _tool(self, definition: ai.ToolDefinition, validator: Any, context: Any) -> Callee:
+        schema = definition.parameters_json_schema
+        # External and MCP tools come with a validator that accepts anything.
+        untyped = validator.title == TOOL_SCHEMA_VALIDATOR.title
+        parameters = SchemaParameters(schema) if untyped else _Typed(schema, validator, context)
+        tool = _Tool(self, definition, parameters, self._policies)
+        tool.timeout = self._timeout
+        return tool
+
+    async def _dependencies(self) -> Any:
+        assert self._scope is not None
+        return await self._deps({}, Context(self._scope, self._frame))
+
+    async def _conversation(self) -> Conversation:
+        assert self._scope is not None
+        return transcript(await self._scope.journal.events(), self._frame.id)[0]
+
+    @contextlib.asynccontextmanager
+    async def _about_to_call(
+        self, conversation: Conversation, part: ai.ToolCallPart
+    ) -> AsyncGenerator[ToolManager[Any]]:
+        """The agent's tools, made ready as if its model had just asked for this call."""
+        history = [*_messages(conversation), ai.ModelResponse([part])]
+        async with self._agent.iter(message_history=history, deps=await self._dependencies(), infer_name=False) as run:
+            await run.next(cast(Any, run.next_node))
+            yield run.ctx.deps.tool_manager
+
+    async def call_tool(self, part: ai.ToolCallPart, approved: bool) -> Any:
+        """Run one tool, with the agent's own validators and hooks. Raises what the tool raised."""
+        started, result, raised = False, None, None
+        try:
+            async with self._about_to_call(await self._conversation(), part) as manager:
+                valid = await manager.validate_tool_call(part, approved=approved, wrap_validation_errors=False)
+                started = True
+                try:
+                    result = await manager.execute_tool_call(valid, wrap_validation_errors=False)
+                except Exception as error:
+                    # Raised from inside the run, it would reach the hooks for a run that failed.
+                    raised = error
+        except Exception as error:
+            if started:
+                raise
+            raise ToolError(f"Not run: {invalid(error) if isinstance(error, ValidationError) else error}") from None
+        if raised:
+            raise raised
+        return result
+
+    async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
+        ours = [
+            ai.ToolDefinition(
+                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters.schema
+            )
+            for tool in tools
+            if not isinstance(tool, _Tool)
+        ]
+        with _failures(self.name):
+            history, deps = _messages(conversation), await self._dependencies()
+            # Pydantic AI adds these only to an empty history.
+            prompts = await self._agent.system_prompt_parts(deps=deps, message_history=history)
+            history = [ai.ModelRequest(prompts), *history] if prompts else history
+            toolsets = [ai.ExternalToolset[Any](ours)] if ours else None
+            async with (
+                asyncio.timeout(limits.MODEL_SECONDS),
+                self._agent.iter(message_history=history, deps=deps, toolsets=toolsets, infer_name=False) as run,
+            ):
+                return await _until_tools(run)
+
+
+async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:
+    """Go on until the model asks for a tool, or the agent has an output that it accepts."""
+    reply = Reply(API, [])
+    node: Any = run.next_node
+    while run.result is None and not reply.calls:
+        node = await run.next(node)
+        if isinstance(node, ai.CallToolsNode):
+            response, manager = node.model_response, run.ctx.deps.tool_manager
+            outputs = {tool.name for tool in manager.tool_defs if tool.kind == "output"}
+            reply.text = response.text or ""
+            reply.cut_off = response.finish_reason if response.finish_reason in ("length", "content_filter") else None
+            reply.calls = [
+                Wanted(call.tool_name, as_text(plain(call.args or {})), call.tool_call_id)
+                for call in response.tool_calls
+                if call.tool_name not in outputs
+            ]
+    if run.result is not None:
+        reply.text = as_text(plain(run.result.output, str))
+    # The request that began the turn is made from the journal each time, so it is not stored again.
+    new = run.new_messages()
+    first = next(index for index, message in enumerate(new) if isinstance(message, ai.ModelResponse))
+    reply.items = ai.ModelMessagesTypeAdapter.dump_python(new[first:], mode="json")
+    reply.tokens = run.usage.total_tokens
+    return reply
+
+
+@contextlib.contextmanager
+def _failures(agent: str) -> Generator[None]:
+    """Rule 8: sorts what Pydantic AI raises into what another try may mend and what it will not."""
+    try:
+        yield
+    except exceptions.ModelHTTPError as error:
+        raise failure(error.status_code, error.body, error.headers or {}) from None
+    except (exceptions.ModelRequestRejectedError, exceptions.ModelQuotaExceededError) as error:
+        raise Stuck(f"The model of {agent} refused the request ({describe(error)}).") from None
+    except (exceptions.ModelAPIError, exceptions.FallbackExceptionGroup, TimeoutError, ConnectionError) as error:
+        raise Transient(f"The agent {agent} got no answer ({describe(error)}).") from None
+    except Exception as error:
+        raise Stuck(f"The agent {agent} raised {describe(error)}") from None
+
+
+def _messages(conversation: Conversation) -> list[ai.ModelMessage]:
+    messages: list[ai.ModelMessage] = []
+    for entry in conversation:
+        if isinstance(entry, Exchange):
+            messages += _exchange(entry)
+        elif entry.get("role") == "assistant" and entry.get("content"):
+            messages.append(ai.ModelResponse([ai.TextPart(as_text(entry["content"]))]))
+        elif entry.get("role") in ("user", "system", "developer"):
+            part = ai.UserPromptPart if entry["role"] == "user" else ai.SystemPromptPart
+            messages.append(ai.ModelRequest([part(as_text(entry["content"]))]))
+    return messages
+
+
+def _exchange(exchange: Exchange) -> list[ai.ModelMessage]:
+    reply, outputs = exchange.reply, dict(exchange.outputs)
+    if reply.api == API:
+        messages = ai.ModelMessagesTypeAdapter.validate_json(to_json(reply.items))
+    else:
+        calls = [ai.ToolCallPart(asked.tool, asked.arguments, asked.ref) for asked in reply.requests]
+        messages: list[ai.ModelMessage] = [
+            ai.ModelResponse([*([ai.TextPart(reply.text)] if reply.text else []), *calls])
+        ]
+    if not reply.requests:
+        return messages
+    early = "Not taken as the output, since it came with other calls. Read their results and give it again."
+    returns = [
+        ai.ToolReturnPart(call.tool_name, outputs.get(call.tool_call_id, early), call.tool_call_id)
+        for call in cast(ai.ModelResponse, messages[-1]).tool_calls
+    ]
+    return [*messages, ai.ModelRequest(returns)]
+
+
+class _Typed:
+    """A function tool's parameters, checked by the validator that Pydantic AI made for it."""
+
+    def __init__(self, schema: dict[str, Any], validator: Any, context: Any) -> None:
+        self.schema, self._validator, self._context = schema, validator, context
+        self.names = {name: name for name in cast(dict[str, Any], schema.get("properties", {}))}
+
+    def check(self, raw: str) -> Checked:
+        given, loaded = parse(raw), self._load(raw)
+        named = self._as_in_schema(loaded)
+        values, stable = stored(given, named, loaded, self._load)
+        return Checked(Native(named, values.arguments), values, stable)
+
+    def _as_in_schema(self, loaded: dict[str, Any]) -> dict[str, Any]:
+        """The validator gives the function's own parameters. The schema has their aliases, or a lone model's fields."""
+        if len(loaded) == 1 and self.names and loaded.keys() != self.names.keys():
+            [only] = loaded.values()
+            if isinstance(only, BaseModel | dict):
+                loaded = dict(cast(Mapping[str, Any], only))
+            elif dataclasses.is_dataclass(only):
+                loaded = {field.name: getattr(only, field.name) for field in dataclasses.fields(only)}
+        renamed = [name for name in loaded if name not in self.names]
+        aliases = [name for name in self.names if name not in loaded]
+        alias = dict(zip(renamed, aliases, strict=True)) if len(renamed) == len(aliases) else {}
+        return {alias.get(name, name): value for name, value in loaded.items()}
+
+    def _load(self, raw: str) -> dict[str, Any]:
+        try:
+            loaded: dict[str, Any] = self._validator.validate_json(raw, context=self._context)
+        except ValidationError as error:
+            raise invalid(error) from None
+        except Exception as error:
+            raise Invalid({"": f"a validator failed: {describe(error)}"}) from None
+        if not is_finite(loaded):
+            raise Invalid({"": "numbers must be finite"})
+        return loaded
+
+
+class _Tool(Callee):
+    def __init__(
+        self, agent: PydanticAgent, definition: ai.ToolDefinition, parameters: Parameters, policies: Policies
+    ) -> None:
+        self._agent, self._definition, self._policies = agent, definition, policies
+        # Whether the tool may be told that it is approved: the engine starts no call that its policy holds.
+        self._cleared = definition.kind == "unapproved"
+        named = policies.named(definition.name)
+        stages = policies.default if named is None and self._cleared else named
+        self._cleared |= named == []
+        super().__init__(definition.name, definition.description or "", parameters, approval=stages or None)
+        self.idempotent = policies.idempotent(self.name)
+        self.verify()
+
+    def for_call(self, scope: Scope, call: Call) -> Callee:
+        """A tool that decides for itself takes the agent's policy once it has asked, or has been rejected."""
+        if self._cleared:
+            return self
+        form, names = copy.copy(self), self.parameters.names
+        own = {approval.stage(position, names).bar for position, approval in enumerate(self.policy)}
+        rejected = {stage.bar for stage in scope.run.barred.get(self.name, ())}
+        if call.demanded or rejected - own:
+            form.policy = [*self.policy, *approvals(self._policies.default or None, self.name, names)]
+            form._cleared = True
+            form.verify()
+        elif passed := scope.run.approval_of(call):
+            # Not just any approval will do: in a fork, the requester confirms calls that no policy holds.
+            form._cleared = any(stage.bar in own for stage in passed.stages)
+        return form
+
+    async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        waiting = f"Waiting for the result of {self.name}"
+        if self._definition.kind == "external":
+            return Pending(waiting)
+        # With our id in the provider's place, a tool can hand `tool_call_id` to whoever will complete the call.
+        part = ai.ToolCallPart(self.name, as_text(cast(Native, arguments).json), ctx.call_id)
+        try:
+            result = await self._agent.call_tool(part, self._cleared)
+        except ai.ApprovalRequired:
+            if self._cleared:
+                raise ToolError("It asked for approval again. It must check `ctx.tool_call_approved`.") from None
+            raise ApprovalNeeded from None
+        except ai.CallDeferred as deferred:
+            return Pending(str((deferred.metadata or {}).get("status") or waiting))
+        except (ai.ModelRetry, exceptions.ToolFailed) as error:
+            # Pydantic AI reports its own timeout as a retry, while the tool may still be running.
+            if isinstance(error.__context__, TimeoutError) and self.policy:
+                raise TimeoutError(error.message) from None
+            raise ToolError(error.message) from None
+        return _without_files(result)
+
+
+def _without_files(result: Any) -> Any:
+    if isinstance(result, ai.ToolReturn):
+        returned = cast(ai.ToolReturn[Any], result)
+        return _without_files([returned.return_value, returned.content] if returned.content else returned.return_value)
+    if isinstance(result, list):
+        return [_without_files(item) for item in cast(list[Any], result)]
+    return f"[Left out, since it is not text: {result.kind}]" if is_multi_modal_content(result) else result
