@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import click
 
+_YEAR_9999 = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
 
 def printable(text: str) -> str:
     """One line that cannot move a terminal's cursor, colour it or forge another line."""
@@ -42,4 +44,5 @@ def shortened(text: str, most: int) -> str:
 
 
 def timestamp(at: float, precision: str = "seconds") -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+    # A sleep, or a time that was typed, may lie outside the calendar.
+    return datetime.fromtimestamp(min(max(at, 0), _YEAR_9999), UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -164,3 +164,7 @@ async def test_an_edit_a_doubt_and_a_rejection_are_recorded_as_the_page_says(con
     assert (records["gave_up"]["by"], records["rejected"]["by"]) == (ADA, BEN)
     page = (Path(__file__).parents[2] / "docs" / "audit.md").read_text()
     assert all(f"`{name}`" in page for event, record in records.items() for name in (event, *record))
+
+
+def test_a_time_beyond_the_calendar_is_shown_as_its_edge():
+    assert (timestamp(-1e12), timestamp(1e14)) == ("1970-01-01T00:00:00Z", "9999-01-01T00:00:00Z")

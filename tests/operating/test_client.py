@@ -79,6 +79,26 @@ async def test_a_client_completes_forks_and_cancels_with_no_slack_token(world):
             await client.start("reports", "export it", requester="maya@example.com")
 
 
+async def test_a_wrong_name_or_wrong_arguments_fail_the_run_and_a_deploy_can_revive_it(configured, signoff):
+    @workflow
+    async def expense(amount: Decimal) -> str:
+        return "paid"
+
+    async def failed(run):
+        await configured.later(seconds=1)
+        return (await client.state(run)).error
+
+    await configured.serve(expense)
+    async with Client() as client:
+        invalid = await client.start("expense", arguments={"amount": "lots"}, requester=MAYA)
+        unknown = await client.start("greeter", "hello", requester=MAYA)
+        assert "amount" in await configured.until(lambda: failed(invalid))
+        assert "greeter" in await configured.until(lambda: failed(unknown))
+        await configured.redeploy(Agent("greeter"))
+        await signoff("retry", unknown)
+        assert (await reaching(configured, client, unknown, "done")).output == "Hello."
+
+
 async def test_a_client_cannot_start_an_agent_for_someone_who_may_not_use_it(shop):
     async with Client() as client:
         run = await client.start("support", "refund it", requester=GUS)
