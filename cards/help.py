@@ -23,7 +23,7 @@ def help_message(command: str, served: Sequence[Entry]) -> Message:
     ]
     endings = {"request": " your request`", "form": "` opens a form", "nothing": "`"}
     listed = [
-        context(f"`{command} {name}{endings[takes]}", t.escape(t.line(about, 150)))
+        context(f"`{command} {name}{endings[takes]}", t.escaped_line(about, 150))
         for name, about, takes in served[:MOST_SERVED]
     ]
     if len(served) > MOST_SERVED:

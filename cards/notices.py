@@ -41,7 +41,7 @@ def _said(run: Run, parts: Sequence[Block], verb: str, *, previewed: bool = True
     for number, block in enumerate(parts, 1):
         intro = f"{_agent(run)} {verb} {t.user(run.requester)}" if number == 1 else f"{_agent(run)}, continued"
         of = f"{number} of {len(parts)}" if len(parts) > 1 else ""
-        preview = f"{t.user(run.requester)} {t.escape(t.line(plain(block), 500))}"
+        preview = f"{t.user(run.requester)} {t.escaped_line(plain(block), 500)}"
         messages.append(Message(preview if number == 1 and previewed else intro, [context(intro, of), block]))
     return messages
 

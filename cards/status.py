@@ -122,5 +122,5 @@ def status_message(run: Run, links: CardLinks, *, moved: bool = False, naming: b
     done = [f"{t.count(run.steps, 'step')} done"] * bool(run.steps) + [t.count(run.tokens, "token")] * bool(run.tokens)
     awaited = [f"call {run.call_id(wait.call)}" for wait in run.open_waits if wait.kind == "result"][:MOST_LINES]
     blocks.append(context(*done, *(awaited or [f"run {run.id}"])))
-    summary = f"{state(run)}: {t.escape(t.line(run.hide(run.request), 100))}"
+    summary = f"{state(run)}: {t.escaped_line(run.hide(run.request), 100)}"
     return Message(summary, blocks + actions(controls(run)))

@@ -38,6 +38,11 @@ def line(text: str, most: int) -> str:
     return cut(visible(" ".join(text[: 4 * most].split()), prose=True), most)
 
 
+def escaped_line(text: str, most: int) -> str:
+    """One line as mrkdwn, measured after escaping and never cut inside an entity."""
+    return re.sub(r"&[a-z]*…$", "…", cut(escape(line(text, most)), most))
+
+
 def visible(text: str, *, prose: bool = False) -> str:
     """Spell out what would be unseen or would reorder the text. Prose keeps its spaces and emoji."""
 
@@ -53,20 +58,20 @@ def visible(text: str, *, prose: bool = False) -> str:
 
 def inert(text: str, most: int) -> str:
     """One line of someone's words for use inside mrkdwn, where it can open no formatting of its own."""
-    return "`" + escape(line(text, most).replace("`", "ˋ") or " ") + "`"
+    return "`" + (escaped_line(text, most).replace("`", "ˋ") or " ") + "`"
 
 
 def user(person: str) -> str:
-    return f"<@{person}>" if re.fullmatch(r"[UW][A-Z0-9_]+", person) else escape(line(person, 80))
+    return f"<@{person}>" if re.fullmatch(r"[UW][A-Z0-9_]+", person) else escaped_line(person, 80)
 
 
 def channel(place: str) -> str:
     """For an id or a #name."""
-    return f"<#{place}>" if re.fullmatch(r"[CGD][A-Z0-9_]+", place) else escape(line(place, 80))
+    return f"<#{place}>" if re.fullmatch(r"[CGD][A-Z0-9_]+", place) else escaped_line(place, 80)
 
 
 def people(entries: Iterable[str], mentions: Mentions) -> str:
-    named = [user(entry) if is_id(entry) else mentions.get(entry) or escape(line(entry, 80)) for entry in entries]
+    named = [user(entry) if is_id(entry) else mentions.get(entry) or escaped_line(entry, 80) for entry in entries]
     more = f" and {len(named) - MOST_MENTIONS} more" if len(named) > MOST_MENTIONS else ""
     return ", ".join(named[:MOST_MENTIONS]) + more
 
