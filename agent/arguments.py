@@ -1,5 +1,6 @@
 """A function's parameters: their schema, and the validation that rules 1 and 2 ask for."""
 
+import contextlib
 import inspect
 import json
 from collections.abc import Callable, Mapping
@@ -76,6 +77,18 @@ def values_of(python: Mapping[str, Any]) -> Values:
     return Values(arguments=arguments, masked=None if masked == arguments else masked, secrets=secrets_in(python))
 
 
+def stored(
+    given: Arguments, dumped: Mapping[str, Any], loaded: object, load: Callable[[str], object]
+) -> tuple[Values, bool]:
+    """The stored form of validated arguments, and whether it loads back equal. If not, it is what was given."""
+    values = values_of(dumped)
+    values.secrets = secrets_in(loaded)
+    with contextlib.suppress(Invalid):
+        if load(as_text(values.arguments)) == loaded:
+            return values, True
+    return Values(arguments=given, masked=values.shown, secrets=values.secrets), False
+
+
 def invalid(error: ValidationError) -> Invalid:
     """Pydantic's findings, without the input, which may be a secret."""
     problems: dict[str, str] = {}
@@ -147,15 +160,8 @@ class Signature:
     def check(self, raw: str) -> Checked:
         given = parse(raw)
         loaded = self._load(raw)
-        values = values_of(loaded.model_dump(by_alias=True, round_trip=True, warnings=False))
-        values.secrets = secrets_in(loaded)
-        try:
-            stable = self._load(as_text(values.arguments)) == loaded
-        except Invalid:
-            stable = False
-        if not stable:
-            values = Values(arguments=given, masked=values.shown, secrets=values.secrets)
-        return Checked(self._native(loaded), values, stable)
+        dumped = loaded.model_dump(by_alias=True, round_trip=True, warnings=False)
+        return Checked(self._native(loaded), *stored(given, dumped, loaded, self._load))
 
     def store(self, python: Mapping[str, Any]) -> Values:
         """The stored form of arguments that code passed, which must load back as what it passed."""

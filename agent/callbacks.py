@@ -7,7 +7,7 @@ import inspect
 import threading
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
-from typing import Any, cast
+from typing import Any
 
 from .errors import DefinitionError
 from .limits import CALLBACK_SECONDS
@@ -25,7 +25,7 @@ async def invoke(function: Callable[..., Any], arguments: Mapping[str, Any]) -> 
         # A TaskGroup wraps what its tasks raise, which would hide `ctx.bail` and a workflow's suspension.
         signal = group.split(Exception)[1]
         while isinstance(signal, BaseExceptionGroup):
-            signal = cast(BaseExceptionGroup[BaseException], signal).exceptions[0]
+            signal = signal.exceptions[0]
         raise (signal or group) from None
 
 

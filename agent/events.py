@@ -44,11 +44,11 @@ class Stage(BaseModel):
     callback: str | None = None
     quorum: int = 1
     allow_self: bool = False
-    editable: list[str] = []
+    editable: list[str] = Field(default_factory=list)
     channel: str | None = None
     remind_every: float | None = 14_400
     escalate_after: float | None = None
-    escalate_to: list[str] = []
+    escalate_to: list[str] = Field(default_factory=list)
     expire_after: float | None = None
     stop: bool = False
 
@@ -62,9 +62,9 @@ class Stage(BaseModel):
 class Values(BaseModel):
     """Validated arguments: as the tool gets them and, where they hold secrets, as people see them."""
 
-    arguments: Arguments = {}
+    arguments: Arguments = Field(default_factory=Arguments)
     masked: Arguments | None = None
-    secrets: list[str] = []
+    secrets: list[str] = Field(default_factory=list)
 
     @property
     def shown(self) -> Arguments:
@@ -91,9 +91,9 @@ class Asked(_Event):
     agent: str
     request: str
     requester: Person
-    arguments: Arguments = {}
-    secrets: list[str] = []
-    history: list[Message] = []
+    arguments: Arguments = Field(default_factory=Arguments)
+    secrets: list[str] = Field(default_factory=list)
+    history: list[Message] = Field(default_factory=list[Message])
     origin: Origin | None = None
     # Keys the result URLs.
     key: str
@@ -103,7 +103,7 @@ class Forked(_Event):
     type: Literal["forked"] = "forked"
     source: str
     # Tools that the source ran after the fork's starting point.
-    confirm: list[str] = []
+    confirm: list[str] = Field(default_factory=list)
     origin: Origin | None = None
     key: str
     by: str | None = None
@@ -116,7 +116,7 @@ class ModelReplied(_Event):
     # The provider's own items, which go back to it unchanged.
     items: list[Message]
     text: str = ""
-    requests: list[Request] = []
+    requests: list[Request] = Field(default_factory=list[Request])
     tokens: int = 0
     # How many of the agent's steering messages the model had been given.
     heard: int = 0
@@ -138,8 +138,8 @@ class CallRequested(_Event):
     call: int
     parent: int
     tool: str
-    arguments: Arguments = {}
-    secrets: list[str] = []
+    arguments: Arguments = Field(default_factory=Arguments)
+    secrets: list[str] = Field(default_factory=list)
     due: float | None = None
     address: str | None = None
     # Which of its parent's calls of `ctx.defer` this is.
@@ -150,7 +150,7 @@ class CallChecked(_Event):
     type: Literal["call_checked"] = "call_checked"
     call: int
     kind: CallKind
-    values: Values = Values()
+    values: Values = Field(default_factory=Values)
     has_policy: bool = False
     gated: bool = False
 
@@ -198,7 +198,7 @@ class CallFinished(_Event):
     note: str = ""
     by: str | None = None
     reason: str | None = None
-    secrets: list[str] = []
+    secrets: list[str] = Field(default_factory=list)
 
 
 class AskedAgain(_Event):
@@ -226,7 +226,7 @@ class WaitOpened(_Event):
     call: int
     kind: WaitKind
     prompt: str = ""
-    stages: list[Stage] = []
+    stages: list[Stage] = Field(default_factory=list[Stage])
     preview: str | None = None
     answer_schema: dict[str, Any] | None = None
     until: float | None = None

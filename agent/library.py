@@ -84,7 +84,7 @@ def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
     given: dict[str, JsonValue] = decision if isinstance(decision, dict) else {"vote": decision}
     fields = {name.strip().lower(): value for name, value in given.items()}
     by, reason = str(fields.get("by") or FILE_EDITOR).strip(), fields.get("reason")
-    match " ".join(str(fields.get("vote")).lower().replace("_", " ").split()):
+    match " ".join(str(fields.get("vote")).lower().replace("_", " ").split()).rstrip(".!"):
         case "approve" | "approved" | "yes" | "true" if wait.kind == "approval":
             continuation.approve(wait.id, by)
         case "reject" | "rejected" | "no" | "false" | "give up":

@@ -1,5 +1,6 @@
 """Asking a model for one turn, through the `openai` package."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,8 @@ from .redaction import describe, redact, remember
 from .transcript import Conversation
 
 if TYPE_CHECKING:
+    import ssl
+
     import openai
 
     from .tools import Callee
@@ -97,6 +100,8 @@ class OpenAIModel:
                 base_url=self.base_url or "https://api.openai.com/v1",
                 max_retries=0,
                 timeout=openai.Timeout(limits.MODEL_SECONDS, connect=10),
+                # It takes less CPU than the default client, whose pool also slows as it fills.
+                http_client=openai.DefaultAioHttpClient(verify=_certificates()),
             )
             if self.key and len(self.key) > 12:
                 remember(self.key)
@@ -107,6 +112,7 @@ class OpenAIModel:
             await self._client.close()
 
     async def reply(self, prompt: Prompt) -> Reply:
+        import aiohttp
         import openai
 
         from .wire import APIS
@@ -115,10 +121,10 @@ class OpenAIModel:
         body = {**prompt.settings, "model": prompt.model or self.name, **api.request(prompt)}
         try:
             # `create` would walk every message of the history on every turn.
-            raw = await client.post(api.path, content=to_json(body), cast_to=bytes)
+            raw = await client.post(f"{client.base_url}{api.path.lstrip('/')}", content=to_json(body), cast_to=bytes)
         except openai.APIStatusError as error:
             raise failure(error.status_code, error.body, error.response.headers) from None
-        except openai.APIConnectionError as error:
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise Transient(f"The model could not be reached ({describe(error.__cause__ or error)}).") from None
         try:
             answer = from_json(raw)
@@ -127,6 +133,14 @@ class OpenAIModel:
             return api.read(answer)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
+
+
+@functools.cache
+def _certificates() -> "ssl.SSLContext":
+    """Loaded once: it takes some 40 ms, and each `run` or `resume` makes a client of its own."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def failure(status: int, body: object, headers: Mapping[str, str]) -> Exception:

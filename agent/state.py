@@ -6,7 +6,7 @@ Everything is a call, in one tree. A call of an agent or workflow is a frame, an
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from .errors import Refused
 from .events import (
@@ -39,7 +39,7 @@ class Call(BaseModel):
     phase: Phase = "new"
     # The arguments as JSON text, until they are validated.
     raw: str = ""
-    values: Values = Values()
+    values: Values = Field(default_factory=Values)
     has_policy: bool = False
     gated: bool = False
     edited: bool = False
@@ -47,7 +47,7 @@ class Call(BaseModel):
     demanded: bool = False
     refusal: str | None = None
     # The stages of an approval that was withdrawn, which apply when the call is checked again.
-    floor: list[Stage] = []
+    floor: list[Stage] = Field(default_factory=list[Stage])
     # The agent's words in the turn that asked for this call.
     why: str = ""
     idempotent: bool = False
@@ -55,7 +55,7 @@ class Call(BaseModel):
     retries: int = 0
     # The calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
     told: int = 0
-    deferred: list[int] = []
+    deferred: list[int] = Field(default_factory=list[int])
     progress: str = ""
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None
@@ -65,7 +65,7 @@ class Call(BaseModel):
     address: str | None = None
     ordinal: int = 0
     # For a frame: its open turn or step, and how many it has had.
-    children: list[int] = []
+    children: list[int] = Field(default_factory=list[int])
     turns: int = 0
     steers: int = 0
     heard: int = 0
@@ -96,9 +96,9 @@ class Wait(BaseModel):
     retry: bool = False
     overdue: bool = False
 
-    stages: list[Stage] = []
+    stages: list[Stage] = Field(default_factory=list[Stage])
     passed: int = 0
-    votes: list[Vote] = []
+    votes: list[Vote] = Field(default_factory=list[Vote])
     # When the open stage began, and when its reviewers were last told.
     since: float
     reminded: float | None = None
@@ -144,16 +144,16 @@ class Run(BaseModel):
     key: str = ""
     started: float = 0
 
-    calls: dict[int, Call] = {}
-    waits: dict[int, Wait] = {}
+    calls: dict[int, Call] = Field(default_factory=dict[int, Call])
+    waits: dict[int, Wait] = Field(default_factory=dict[int, Wait])
     next_call: int = 1
     next_wait: int = 1
     # Stages that rejected a tool, and so apply to every later call of it.
-    barred: dict[str, list[Stage]] = {}
-    confirm: list[str] = []
-    secrets: list[str] = []
+    barred: dict[str, list[Stage]] = Field(default_factory=dict[str, list[Stage]])
+    confirm: list[str] = Field(default_factory=list)
+    secrets: list[str] = Field(default_factory=list)
     # Keys of the latest messages taken in, so that one delivered twice counts once.
-    seen: list[str] = []
+    seen: list[str] = Field(default_factory=list)
 
     turns: int = 0
     tokens: int = 0
