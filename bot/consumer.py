@@ -26,24 +26,33 @@ class Consumer:
         self.taking = True
 
     def start(self) -> None:
+        self._queue.taker = self
         self._loops = [asyncio.create_task(self._take_new()), asyncio.create_task(self._keep())]
 
     async def stop(self, grace: float) -> None:
         """Take no more, and give what is under way this long to finish."""
         self.taking = False
         deadline = time.monotonic() + grace
-        # The read under way is left to end by itself: an entry that it has taken would wait out a whole lease.
-        while (pending := [task for task in (*self._loops[:1], *self._tasks) if not task.done()]) and (
-            left := deadline - time.monotonic()
-        ) > 0:
-            await asyncio.wait(pending, timeout=left)
-        for task in (everything := [*self._loops, *self._tasks]):
-            task.cancel()
-        await asyncio.gather(*everything, return_exceptions=True)
+        try:
+            # The read under way is left to end by itself: an entry that it has taken would wait out a whole lease.
+            while (pending := self._unfinished(self._loops[:1])) and (left := deadline - time.monotonic()) > 0:
+                await asyncio.wait(pending, timeout=left)
+        finally:
+            while pending := self._unfinished(self._loops):
+                for task in pending:
+                    task.cancel()
+                await asyncio.wait(pending, timeout=1)
+
+    def _unfinished(self, loops: list[asyncio.Task[None]]) -> list[asyncio.Task[None]]:
+        return [task for task in (*loops, *self._tasks) if not task.done()]
 
     @property
     def _room(self) -> int:
         return min(BATCH, self._capacity - len(self._tasks))
+
+    @property
+    def has_room(self) -> bool:
+        return self.taking and self._room > 0
 
     async def _take_new(self) -> None:
         while self.taking:
@@ -52,7 +61,7 @@ class Consumer:
                 continue
             try:
                 for lease in await self._queue.take_new(self._room):
-                    self._begin(lease)
+                    self.begin(lease)
             except Exception as error:
                 log.warning("The %s queue cannot be read: %s", self._queue.name, error)
                 await asyncio.sleep(1)
@@ -83,9 +92,9 @@ class Consumer:
         if ours and ours.entry == lease.entry and not ours.lost:
             ours.token = lease.token
         else:
-            self._begin(lease)
+            self.begin(lease)
 
-    def _begin(self, lease: Lease) -> None:
+    def begin(self, lease: Lease) -> None:
         if earlier := self._queue.held.get(lease.run_id):
             earlier.hear(-1)
         self._queue.held[lease.run_id] = lease

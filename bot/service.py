@@ -171,8 +171,13 @@ async def serving(
             yield service
         finally:
             scheduler.shutdown(wait=False)
-            await asyncio.gather(_stop_listening(socket, runner, desk, service.grace), worker.stop(service.grace))
-            await delivery.consumer.stop(min(service.grace, 3))
+            try:
+                await asyncio.gather(_stop_listening(socket, runner, desk, service.grace), worker.stop(service.grace))
+            except asyncio.CancelledError:
+                service.grace = 0
+                raise
+            finally:
+                await delivery.consumer.stop(min(service.grace, 3))
 
 
 def _listen(host: str, port: int) -> sockets.socket:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -43,9 +44,11 @@ class StoredJournal:
     def __init__(self, store: "Store", run_id: str, lease: Lease | None = None) -> None:
         self._store, self._lease = store, lease
         self.run = Run(id=run_id)
-        self.version, self._pieces, self._head = 0, 0, self.run.model_dump_json().encode()
+        self.version, self._pieces, self._head = 0, 0, b""
         self._events: list[ev.Event] = []
         self._pieces_read = 0
+        if lease and lease.events:
+            self._events, self._pieces_read = lease.events, int(lease.fields[2] or 0)
         self._lock = asyncio.Lock()
         self.changed = lease.changed if lease else asyncio.Event()
         self.released = False
@@ -161,6 +164,10 @@ class StoredJournal:
         cleared = lease is not None and lease.strikes > 0 and bool(change.events or (letting_go and not has_work))
         if cleared:
             commands.append(["HDEL", self._key("run"), "strikes"])
+        queue, offer = self._store.work, None
+        if has_work and self._lease is None and queue.taker and queue.taker.has_room:
+            fields = [b"%d" % ev.FORMAT, b"%d" % version, b"%d" % pieces, head]
+            offer = Lease(queue, run.id, "", secrets.token_hex(8), False, 0, fields)
         began = time.monotonic()
         written = await self._store.write(
             run.id,
@@ -171,6 +178,7 @@ class StoredJournal:
             work=has_work,
             mail=run.origin is not None and bool(change.events),
             patient=self._lease is not None,
+            offer=offer,
         )
         if not written:
             return False
@@ -182,6 +190,9 @@ class StoredJournal:
             lease.strikes = 0
         self.changed.set()
         self._store.announce(run, version, change.events)
+        if offer and offer.entry and queue.taker:
+            offer.events = self._events if self._pieces_read == pieces else None
+            queue.taker.begin(offer)
         # A process that froze just here must not go on to start a call that others now count as lost.
         if lease and not letting_go and time.monotonic() - began > lease.seconds / 2:
             await self._store.patiently(lease.confirm)

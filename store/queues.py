@@ -3,9 +3,10 @@
 import asyncio
 import secrets
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from ..agent.errors import LeaseLost
+from ..agent.events import Event
 from .connection import Connection, Unavailable
 
 QueueName = Literal["work", "mail"]
@@ -23,6 +24,8 @@ class Lease:
     strikes: int
     # What the run's journal begins with.
     fields: list[bytes | None]
+    # All of its events, where whoever queued it had them at hand.
+    events: list[Event] | None = None
     # The newest version of the run that we have word of.
     version: int = 0
     lost: bool = False
@@ -43,6 +46,15 @@ class Lease:
             raise LeaseLost
 
 
+class Taker(Protocol):
+    """This process's consumer of a queue."""
+
+    @property
+    def has_room(self) -> bool: ...
+
+    def begin(self, lease: Lease) -> None: ...
+
+
 class Queue:
     """A Redis stream with one consumer group. An entry's idle time is its lease's clock."""
 
@@ -51,6 +63,7 @@ class Queue:
         self.key = connection.key(name)
         self._cursor = "0-0"
         self.held: dict[str, Lease] = {}
+        self.taker: Taker | None = None
 
     async def prepare(self) -> None:
         try:

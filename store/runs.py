@@ -39,10 +39,13 @@ class Store:
     async def close(self) -> None:
         await self.connection.close()
 
-    async def start(self, asked: ev.Asked, key: str | None = None) -> str:
-        """Start a run and give its id. A key that has started one before starts no other."""
+    async def start(self, asked: ev.Asked, key: str | None = None, *, admitted: bool = False) -> str:
+        """Start a run and give its id. A key that has started one before starts no other.
+
+        `admitted` says that it asks an agent, which the requester may use. That spares the worker a step.
+        """
         journal = StoredJournal(self, decisions.new_id(key))
-        await journal.begin([asked])
+        await journal.begin([asked, ev.CallChecked(call=ev.ROOT, kind="agent")] if admitted else [asked])
         return journal.run.id
 
     async def fork(self, run_id: str, at: int, by: str | None = None) -> str:
@@ -158,6 +161,7 @@ class Store:
         work: bool = False,
         mail: bool = False,
         patient: bool = False,
+        offer: Lease | None = None,
     ) -> bool:
         """Run commands and go from one version to the next. False if the run is at another. See commit.lua."""
         keys = [self.connection.key("run", run_id), self.work.key, self.mail.key]
@@ -171,6 +175,7 @@ class Store:
             int(letting_go),
             int(work),
             int(mail),
+            offer.token if offer else "",
             *words,
         )
 
@@ -192,7 +197,9 @@ class Store:
                 raise
         if result == b"lost":
             raise LeaseLost
-        return result == b"done"
+        if offer and result not in (b"done", b"stale"):
+            offer.entry = result.decode()
+        return result != b"stale"
 
     async def patiently(self, operation: Callable[[], Awaitable[T]]) -> T:
         """Keep trying while Redis is away. A worker has results in hand that exist nowhere else."""
