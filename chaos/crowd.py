@@ -1,0 +1,185 @@
+"""The requesters and reviewers. They go only by what Slack shows them and, in a doubt, by the ledger."""
+
+import asyncio
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from signoff.cards.blocks import Ref
+from signoff.sandbox import Delivery, Message, Sandbox
+
+from .jobs import BYSTANDERS, Item, Job, Jobs
+from .ledger import Ledger
+
+CHANNEL = "CGENERAL"
+# How long someone watches a card that has not changed before they click again.
+SECONDS_TO_CLICK_AGAIN = 1.5
+
+
+@dataclass
+class Click:
+    person: str
+    label: str
+    item: Item
+    ref: Ref
+    sent: float
+    # When Slack had the acknowledgement, if the person had been told of no problem by then.
+    accepted: float | None = None
+
+
+def ref_of(message: Message) -> Ref | None:
+    """What a message's buttons were about when it was posted."""
+    controls = (message.original or message).controls
+    return Ref.parse(controls[0][2]["value"]) if controls else None
+
+
+class Crowd:
+    def __init__(self, slack: Sandbox, jobs: Jobs, ledger: Ledger) -> None:
+        self._slack, self._jobs, self._ledger = slack, jobs, ledger
+        self.requests: dict[int, Delivery] = {}
+        self.clicks: list[Click] = []
+        self.counts = Counter[str]()
+        # Jobs that have been answered, or that wait for a vote which nobody will cast.
+        self.at_rest: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
+        self.answered: set[int] = set()
+        self._modals: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._seen = 0
+        self._attending = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self._attending and self._seen == len(self._slack.messages())
+
+    def accepted(self, job: Job) -> bool:
+        """Whether the requester has every reason to think that their request was taken."""
+        first = self.requests[job.number]
+        if job.via == "command":
+            return first.acked and not first.payload
+        return any(delivery.acked for delivery in (first, *first.retries))
+
+    async def ask(self, job: Job) -> None:
+        slack = self._slack
+        if job.via == "command":
+            delivery = await slack.command(job.requester, CHANNEL, f"/signoff {job.request}")
+        elif job.via == "mention":
+            delivery = await slack.say(job.requester, CHANNEL, f"<@{slack.bot_user_id}> {job.request}")
+        else:
+            delivery = await slack.say(job.requester, slack.dm(job.requester), job.request)
+        self.requests[job.number] = delivery
+        if job.repeated and job.via != "command":
+            self.counts["events repeated"] += 2
+            await asyncio.gather(slack.redeliver(delivery), slack.redeliver(delivery))
+
+    async def watch(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                messages = self._slack.messages()
+                for message in messages[self._seen :]:
+                    if message.user == self._slack.bot_user_id and (work := self._notice(message)):
+                        self._attending += 1
+                        group.create_task(work).add_done_callback(self._attended)
+                self._seen = len(messages)
+                await asyncio.sleep(0.02)
+
+    def _attended(self, _: object) -> None:
+        self._attending -= 1
+
+    def _notice(self, message: Message) -> Coroutine[Any, Any, None] | None:
+        ref = ref_of(message)
+        if ref and ref.wait and (item := self._jobs.item_in(message.shown)):
+            return self._attend(message, ref, item)
+        if "support has finished" in message.shown and (job := self._jobs.job_in(message.shown)):
+            self.answered.add(job.number)
+            self.at_rest[job.number].set()
+        elif "cannot go on" in message.shown:
+            return self._retry(message)
+        return None
+
+    async def _retry(self, failure: Message) -> None:
+        """Enough faults in a row do fail a run. Any other cause is left standing, for the checks to find."""
+        if not any(cause in failure.shown for cause in ("workers in a row", "The model")):
+            return
+        self.counts["failed runs retried"] += 1
+        thread = failure.thread_ts or failure.ts
+        while statuses := [
+            message
+            for message in (self._slack.find(failure.channel, thread), *self._slack.messages(failure.channel, thread))
+            if message and "Retry" in message.buttons
+        ]:
+            job = self._jobs.job_in(statuses[-1].shown)
+            assert job is not None
+            await self._slack.click(job.requester, statuses[-1], "Retry")
+            await self._change(statuses[-1])
+
+    async def _change(self, message: Message) -> None:
+        until = time.monotonic() + SECONDS_TO_CLICK_AGAIN
+        while self._slack.latest(message).edits == message.edits and time.monotonic() < until:
+            await asyncio.sleep(0.02)
+
+    async def _attend(self, card: Message, ref: Ref, item: Item) -> None:
+        # Seeded by the wait, so that the same people decide the same way on a stray copy of its card.
+        chance = random.Random(f"{self._jobs.seed}/{item.name}/{ref.wait}")
+        deciders = [person for people, count in item.stages for person in chance.sample(people, count)]
+        rival = chance.choice([p for p in item.stages[0][0] if p not in deciders]) if deciders else item.requester
+        deciders = deciders or [item.requester]
+        if "Run again" in (card.original or card).buttons:
+            # Now and then someone runs it again although it ran: that is the one way to a second effect.
+            ran, usual = bool(self._ledger.effects(item.name)), chance.random() < 0.8
+            label = ("It ran" if usual else "Run again") if ran else ("Run again" if usual else "Give up")
+            rounds = [[(person, label)] for person in (deciders if label == "Run again" else deciders[:1])]
+        else:
+            rounds = self._rounds(item, deciders, rival)
+            if chance.random() < 0.2 or item.verdict == "leave":
+                rounds.insert(0, [(chance.choice(BYSTANDERS), "Approve"), (item.requester, "Approve")])
+        while card.buttons:
+            for clicks in rounds:
+                self.counts["clicks raced"] += len(clicks) if len(clicks) > 1 else 0
+                await asyncio.gather(*(self._click(card, ref, item, *click, chance.random() < 0.1) for click in clicks))
+            if item.verdict == "leave" and "Approve" in card.buttons:
+                job = self._jobs.job_in(card.shown)
+                assert job is not None
+                self.at_rest[job.number].set()
+                return
+            await self._change(card)
+            card = self._slack.latest(card)
+
+    def _rounds(self, item: Item, deciders: list[str], rival: str) -> list[list[tuple[str, str]]]:
+        """The clicks on an approval. Those of one round are made at the same instant."""
+        rounds = [[(person, "Approve")] for person in deciders]
+        match item.verdict:
+            case "approve":
+                return rounds
+            case "race":
+                return [[*rounds[0], *rounds[0], (rival, "Approve")], *rounds[1:]]
+            case "contest":
+                return [[(rival, "Reject"), *rounds[0]], *rounds[1:]]
+            case "reject":
+                return [*rounds[:-2], [(rival, "Reject")]]
+            case "leave":
+                return rounds[:-1]
+
+    async def _click(self, card: Message, ref: Ref, item: Item, person: str, label: str, repeat: bool) -> None:
+        if label == "Reject":
+            await self._reject(card, ref, item, person)
+            return
+        self.clicks.append(click := Click(person, label, item, ref, time.time()))
+        heard = len(self._slack.ephemerals(person))
+        delivery = await self._slack.click(person, card, label)
+        told = any(m.thread_ts in (card.thread_ts, None) for m in self._slack.ephemerals(person)[heard:])
+        click.accepted = time.time() if delivery.acked and not told else None
+        if repeat:
+            self.counts["clicks repeated"] += 1
+            await self._slack.redeliver(delivery)
+
+    async def _reject(self, card: Message, ref: Ref, item: Item, person: str) -> None:
+        async with self._modals[person]:
+            await self._slack.close_modal(person)
+            await self._slack.click(person, card, "Reject")
+            modal = self._slack.modal(person)
+            if modal and "submit" in modal.source and modal.source.get("private_metadata") == str(ref):
+                self.clicks.append(click := Click(person, "Reject", item, ref, time.time()))
+                delivery = await self._slack.submit(person)
+                click.accepted = time.time() if delivery.acked and not delivery.payload else None

@@ -1,0 +1,114 @@
+"""The processes under test: a Redis that syncs every write, and replicas that are started again when they end."""
+
+import asyncio
+import contextlib
+import multiprocessing
+import os
+import signal
+import subprocess
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from signoff.store.connection import Connection, Unavailable
+
+from . import replica
+
+AGENTS = Path(__file__).with_name("agents.py")
+# Replicas are forked from a process that has only imported their code, which saves seconds on every start.
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(["openai", "signoff.bot.service", "chaos.replica"])
+
+
+class Redis:
+    """A server in a folder whose path is short enough for a socket. Use with `async with`."""
+
+    def __init__(self, program: str, folder: Path) -> None:
+        self._program, self._folder = program, folder
+        self.url = f"unix://{folder}/redis.sock"
+        self._connection = Connection(self.url, "chaos")
+
+    async def __aenter__(self) -> "Redis":
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.kill()
+        await self._connection.close()
+
+    async def start(self) -> None:
+        settings = ["--port", "0", "--unixsocket", "redis.sock", "--save", "", "--logfile", "redis.log"]
+        durable = ["--appendonly", "yes", "--appendfsync", "always"]
+        self.process = subprocess.Popen([self._program, *settings, *durable], cwd=self._folder)
+        while self.process.poll() is None:
+            with contextlib.suppress(Unavailable):
+                await self._connection.command("DBSIZE")
+                return
+            await asyncio.sleep(0.02)
+        raise RuntimeError(f"Redis did not start. See {self._folder / 'redis.log'}.")
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    async def fill(self, full: bool = True) -> None:
+        await self._connection.command("CONFIG SET", "maxmemory", int(full))
+
+
+class Fleet:
+    def __init__(self, folder: Path, environment: Mapping[str, str], without: Sequence[str] = ()) -> None:
+        self._folder, self._environment, self._without = folder, environment, without
+        self._processes: dict[int, BaseProcess] = {}
+        self._frozen: set[int] = set()
+        # The exit codes of replicas that nobody had asked to end.
+        self.crashes: list[int] = []
+
+    @property
+    def pids(self) -> list[int]:
+        return [pid for pid, process in self._processes.items() if process.is_alive()]
+
+    def start(self, agents: Path = AGENTS) -> int:
+        process = _forks.Process(target=replica.run, args=(self._folder, agents, self._environment, self._without))
+        process.start()
+        assert process.pid is not None
+        self._processes[process.pid] = process
+        return process.pid
+
+    def send(self, pid: int, number: signal.Signals) -> None:
+        if pid in self.pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    async def end(self, pid: int, number: signal.Signals = signal.SIGKILL) -> int | None:
+        """Signal a replica, and give its exit code."""
+        self.send(pid, number)
+        process = self._processes.get(pid)
+        while process and process.is_alive():
+            await asyncio.sleep(0.01)
+        return process and process.exitcode
+
+    @contextlib.asynccontextmanager
+    async def frozen(self, pid: int) -> AsyncGenerator[None]:
+        self._frozen.add(pid)
+        self.send(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._frozen.discard(pid)
+            self.send(pid, signal.SIGCONT)
+
+    async def keep_up(self, count: int) -> None:
+        """Replace replicas that have ended, as a supervisor would, and wake any that a stray trap has stopped."""
+        expected = (0, -signal.SIGKILL, -signal.SIGTERM, replica.REFUSED_TO_START)
+        while True:
+            for pid in self._processes.keys() - self.pids:
+                if (code := self._processes.pop(pid).exitcode) not in expected:
+                    self.crashes.append(code or 0)
+            for pid in self._processes.keys() - self._frozen:
+                self.send(pid, signal.SIGCONT)
+            while len(self._processes) < count:
+                self.start()
+            await asyncio.sleep(0.3)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.end, self.pids))

@@ -1,0 +1,113 @@
+"""What each run is to do, and what its reviewers will make of it. All of it follows from the seed."""
+
+import random
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from signoff.sandbox import Call, Hang, Raw, Turn
+
+FINANCE = [f"UFINANCE{n}" for n in range(24)]
+SECURITY = [f"USECURITY{n}" for n in range(8)]
+BYSTANDERS = [f"UBYSTANDER{n}" for n in range(8)]
+
+# race: two people approve at once. contest: one approves as another rejects. leave: nobody completes the vote.
+Verdict = Literal["approve", "race", "contest", "reject", "leave"]
+_VERDICTS: dict[Verdict, int] = {"approve": 65, "race": 17, "contest": 7, "reject": 8, "leave": 3}
+
+# For each agent, its turns. A turn lists its calls: a sub-agent's name, or a tool's with a letter for the item.
+SHAPES: dict[str, dict[str, list[str]]] = {
+    "single": {"support": ["note:a", "pay:b"]},
+    "parallel": {"support": ["pay:a pay:b pay:c note:d"]},
+    "nested": {"support": ["billing pay:a"], "billing": ["treasury pay:b"], "treasury": ["pay:c", "pay:d"]},
+    "quorum": {"support": ["wire:a"]},
+    "idempotent": {"support": ["provision:a"]},
+    "workflow": {"support": ["onboard:a"]},
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """One call. Its name is among its arguments, so that it shows on its cards and in the ledger."""
+
+    name: str
+    tool: str
+    amount: int
+    requester: str
+    verdict: Verdict
+    # The gated items listed before it in its turn.
+    after: tuple["Item", ...]
+
+    @property
+    def stages(self) -> list[tuple[list[str], int]]:
+        """Who may approve it, and how many of them must. Stated here a second time, apart from the policies."""
+        finance = [person for person in FINANCE if person != self.requester]
+        return {"note": [], "wire": [(finance, 2), (SECURITY, 1)]}.get(self.tool, [(finance, 1)])
+
+
+class Job:
+    def __init__(self, seed: int, number: int) -> None:
+        chance = random.Random(f"{seed}/{number}")
+        self.request, self.number = f"job {number}", number
+        self.shape = list(SHAPES)[number % len(SHAPES)]
+        # Requesters are reviewers too, so that their own clicks test the rule against self-approval.
+        self.requester = chance.choice(FINANCE)
+        self.via = chance.choice(["command", "mention", "dm" if self.shape == "quorum" else "mention"])
+        self.repeated = chance.random() < 0.2
+        self.items: dict[str, Item] = {}
+        self._turns = {
+            agent: [self._plan(turn, chance) for turn in turns] for agent, turns in SHAPES[self.shape].items()
+        }
+
+    def _plan(self, turn: str, chance: random.Random) -> list[Call]:
+        calls: list[Call] = []
+        earlier: list[Item] = []
+        for tool, _, letter in (word.partition(":") for word in turn.split()):
+            if not letter:
+                calls.append(Call(tool, request=self.request))
+                continue
+            verdict = chance.choices(list(_VERDICTS), list(_VERDICTS.values()))[0]
+            after = tuple(earlier) if tool == "note" else ()
+            item = Item(f"j{self.number}{letter}", tool, chance.randrange(1, 10_000), self.requester, verdict, after)
+            self.items[item.name] = item
+            earlier.append(item)
+            calls.append(Call(tool, item=item.name, amount=item.amount))
+        return calls
+
+    def reply(self, agent: str, results: int) -> list[Call] | str:
+        for calls in self._turns[agent]:
+            if results <= 0:
+                return calls
+            results -= len(calls)
+        return f"{agent} has finished {self.request}."
+
+
+class Jobs:
+    """The jobs so far, and the model that plays them."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.all: list[Job] = []
+        # What the model answers to its next requests instead.
+        self.mishaps: deque[Raw | Hang] = deque()
+
+    def add(self) -> Job:
+        self.all.append(Job(self.seed, len(self.all)))
+        return self.all[-1]
+
+    def job_in(self, text: str) -> Job | None:
+        found = re.search(r"\bjob (\d+)", text)
+        return self.all[int(found[1])] if found else None
+
+    def item_in(self, text: str) -> Item | None:
+        found = re.search(r"\bj(\d+)[a-z]\b", text)
+        return self.all[int(found[1])].items[found[0]] if found else None
+
+    def script(self, turn: Turn) -> list[Call] | str | Raw | Hang:
+        if self.mishaps:
+            return self.mishaps.popleft()
+        job = self.job_in(turn.request)
+        assert job is not None, turn.request
+        agent = "support" if "billing" in turn.tools else "billing" if "treasury" in turn.tools else "treasury"
+        return job.reply(agent, len(turn.results))
