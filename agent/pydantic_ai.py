@@ -38,6 +38,7 @@ with extra("pydantic-ai"):
     import pydantic_ai as ai
     from pydantic_ai import exceptions
     from pydantic_ai.agent import AbstractAgent
+    from pydantic_ai.direct import model_request
     from pydantic_ai.messages import is_multi_modal_content
     from pydantic_ai.tool_manager import ToolManager
     from pydantic_ai.toolsets.external import TOOL_SCHEMA_VALIDATOR
@@ -160,6 +161,8 @@ class PydanticAgent(Agent):
         return result
 
     async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
+        if self._scope is None:
+            return await self._try_model(conversation)
         ours = [
             ai.ToolDefinition(
                 name=tool.name, description=tool.description, parameters_json_schema=tool.parameters.schema
@@ -178,6 +181,16 @@ class PydanticAgent(Agent):
                 self._agent.iter(message_history=history, deps=deps, toolsets=toolsets, infer_name=False) as run,
             ):
                 return await _until_tools(run)
+
+    async def _try_model(self, conversation: Conversation) -> Reply:
+        """For `signoff doctor`, only the model: there is no run to make `deps` for, and output functions may act."""
+        if self._agent.model is None:
+            raise Stuck("It has no model of its own, so it can be tried only in a run.")
+        settings = getattr(self._agent, "model_settings", None)
+        with _failures(self.name):
+            fixed = None if callable(settings) else settings
+            response = await model_request(self._agent.model, _messages(conversation), model_settings=fixed)
+        return Reply(API, [], response.text or "")
 
 
 async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:

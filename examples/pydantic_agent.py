@@ -1,4 +1,4 @@
-"""A Pydantic AI agent, served as it is. Only the last line is Signoff's.
+"""A Pydantic AI agent, served as it is. Only the last line, and its imports, are Signoff's.
 
 pip install 'signoff[pydantic-ai]'
 signoff serve pydantic_agent.py

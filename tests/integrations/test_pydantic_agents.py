@@ -269,6 +269,16 @@ async def test_a_rate_limit_becomes_a_timer_and_a_wrong_key_a_failure_that_can_b
     assert (await agent.resume(failed)).output == "Hello."
 
 
+async def test_outside_a_run_as_for_doctor_only_its_model_is_tried(model, chat, paid):
+    def settle(answer: str) -> None:
+        paid.append(answer)
+
+    inner = ai.Agent(chat, name="desk", output_type=ai.TextOutput(settle), model_settings={"seed": 7})
+    agent = PydanticAgent(inner, deps=lambda ctx: ctx.requester)
+    reply = await agent.think(None, [{"role": "user", "content": "Test."}], [])
+    assert (reply.text, paid, model.requests[0].body["seed"]) == ("Hello.", [], 7)
+
+
 def test_a_mistake_in_the_line_is_named(chat, billing):
     for build, message in [
         (lambda: PydanticAgent(ai.Agent(chat)), "has no name"),
