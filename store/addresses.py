@@ -1,17 +1,18 @@
 """From a REDIS_URL to a client: one server, a service behind Sentinel, or a Cluster."""
 
 from contextlib import AsyncExitStack
-from typing import Any, cast
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
+from redis.asyncio import RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-CONNECTIONS = 32
-# Sentinel's and Cluster's pools raise when they are used up, where a plain one waits.
+from .pool import Pool
+
+# Sentinel's and Cluster's pools raise when they are used up, where ours waits.
 PLENTY = 2**14
 # Longer than any blocking read, and short enough that a dead server is noticed within a lease.
 TIMEOUT = 5
@@ -37,8 +38,7 @@ def client(url: str, closing: AsyncExitStack) -> Any:
             raise ValueError("a Cluster has only database 0")
         made = RedisCluster(startup_nodes=nodes, max_connections=PLENTY, **(options | given))
     else:
-        pool = cast(Any, BlockingConnectionPool).from_url(url, max_connections=CONNECTIONS, timeout=TIMEOUT, **options)
-        made = Redis.from_pool(pool)
+        made = Pool(url, options)
     closing.push_async_callback(made.aclose)
     return made
 

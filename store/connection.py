@@ -1,5 +1,6 @@
 """A connection to Redis, with one error for every way in which it can fail."""
 
+import asyncio
 import hashlib
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -21,7 +22,7 @@ class Unavailable(Exception):
     """Redis is down, full or refusing us. `certain` is False if the command may have taken effect."""
 
     def __init__(self, cause: BaseException) -> None:
-        super().__init__(describe(cause))
+        super().__init__("There was no answer in time." if isinstance(cause, TimeoutError) else describe(cause))
         refused = isinstance(cause.__context__, ConnectionRefusedError | FileNotFoundError)
         self.certain = refused or isinstance(cause, exceptions.ResponseError)
 
@@ -43,10 +44,16 @@ class Connection:
         return self.prefix + ":".join(parts)
 
     async def command(self, *words: Word, **options: Any) -> Any:
+        task = asyncio.current_task()
+        cancels = task.cancelling() if task else 0
         try:
             return await self._redis.execute_command(*words, **options)
         except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
             raise Unavailable(error) from error
+        finally:
+            # On Python 3.11, the wait_for inside redis-py can swallow a cancellation.
+            if task and task.cancelling() > cancels:
+                raise asyncio.CancelledError
 
     async def script(self, name: str, keys: list[str], *arguments: Word) -> Any:
         digest, source = _script(name)

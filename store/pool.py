@@ -1,0 +1,46 @@
+"""Connections to a single server. redis-py's own pool, with its locks and timers, costs more than most commands do."""
+
+import asyncio
+from typing import Any, cast
+
+import hiredis
+from redis import exceptions
+from redis.asyncio import Redis
+
+CONNECTIONS = 32
+
+
+class Pool:
+    """Has the one method of a redis-py client that we use, with one timeout for the whole of a command."""
+
+    def __init__(self, url: str, options: dict[str, Any]) -> None:
+        self._timeout: float = options["socket_timeout"]
+        self._redis = cast(Any, Redis).from_url(url, **(options | {"socket_timeout": None}))
+        self._idle: list[Any] = []
+        self._slots = asyncio.Semaphore(CONNECTIONS)
+
+    async def execute_command(self, name: str, *words: Any, **options: Any) -> Any:
+        source = self._redis.connection_pool
+        async with asyncio.timeout(self._timeout), self._slots:
+            connection = self._idle.pop() if self._idle else await source.get_connection()
+            try:
+                if await _is_stale(connection):
+                    await source.ensure_connection(connection)
+                await connection.send_packed_command(cast(Any, hiredis).pack_command((*name.split(), *words)))
+                return await self._redis.parse_response(connection, name, **options)
+            except asyncio.CancelledError:
+                # Or a reply that is still on its way would answer the next command.
+                await connection.disconnect(nowait=True)
+                raise
+            finally:
+                self._idle.append(connection)
+
+    async def aclose(self) -> None:
+        await self._redis.aclose()
+
+
+async def _is_stale(connection: Any) -> bool:
+    try:
+        return not connection.is_connected or await connection.can_read()
+    except exceptions.ConnectionError:
+        return True
