@@ -1,6 +1,6 @@
 """An agent for a git repository, on the tools of `mcp-server-git`. It reads freely and asks before any change.
 
-pip install 'signoff[mcp]' mcp-server-git
+pip install '/path/to/checkout[mcp]' mcp-server-git
 GIT_REPOSITORY=/path/to/repository signoff serve git_agent.py
 """
 

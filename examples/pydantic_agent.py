@@ -1,6 +1,6 @@
 """A Pydantic AI agent, served as it is. Only the last line, and its imports, are Signoff's.
 
-pip install 'signoff[pydantic-ai]'
+pip install '/path/to/checkout[pydantic-ai]'
 signoff serve pydantic_agent.py
 """
 
