@@ -15,6 +15,8 @@ PIECE_CHARS = 2_900
 # Each element costs something, so that a long list of short items is split too.
 ELEMENT_COST = 30
 DEEPEST_LIST = 6
+# Parsing the output of a model that is stuck repeating itself would take many seconds.
+MOST_PARSED = 60_000
 
 # The parser drops what is nested deeper than its limit, and any link definition that nothing refers to.
 _NESTING = 60
@@ -26,6 +28,8 @@ _BARE_URL = re.compile(r"(https?://[^\s<>\"`]{1,2000}[^\s<>\"`.,;:!?)\]'*_])")
 
 def messages(markdown: str) -> list[Block]:
     """One rich text block for each message."""
+    if len(markdown) > MOST_PARSED:
+        return literal(markdown)
     tokens = _PARSER.parse(_seen(markdown))
     # The tree is built and read by recursion.
     if any(inner.level >= _NESTING - 1 for token in tokens for inner in (token, *(token.children or ()))):

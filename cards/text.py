@@ -46,14 +46,14 @@ def escaped_line(text: str, most: int) -> str:
 def visible(text: str, *, prose: bool = False) -> str:
     """Spell out what would be unseen or would reorder the text. Prose keeps its spaces and emoji."""
 
-    def spell(match: re.Match[str]) -> str:
-        char = match[0]
+    def hidden(char: str) -> bool:
         category = unicodedata.category(char)
-        if prose and (category == "Zs" or _IN_PROSE.match(char)):
-            return char
-        return f"⟨U+{ord(char):04X}⟩" if category[0] in "CZ" or _BLANK.match(char) else char
+        if char in " \n\t" or (prose and (category == "Zs" or _IN_PROSE.match(char))):
+            return False
+        return category[0] in "CZ" or bool(_BLANK.match(char))
 
-    return re.sub(r"[^\n\t -~]", spell, text)
+    unseen = {ord(char): f"⟨U+{ord(char):04X}⟩" for char in set(text) if hidden(char)}
+    return text.translate(unseen) if unseen else text
 
 
 def inert(text: str, most: int) -> str:

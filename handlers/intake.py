@@ -78,7 +78,7 @@ async def start(
     else:
         request = await attachments.appended(desk.slack, str(given), files)
         asked = decisions.ask(callee.name, request, requester, origin=origin)
-    await desk.store.start(asked, key)
+    await desk.store.start(asked, key, admitted=isinstance(callee, Agent))
 
 
 def place(callee: Callee, origin: Origin) -> str:

@@ -1,6 +1,8 @@
 """Messages that are posted once. One that cannot be sent holds up only those after it in the same place."""
 
+import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from ...agent.state import Run
 from ...cards import notices
@@ -13,6 +15,8 @@ from .visit import Visit
 
 # In a rolling deploy, the next visit may fall to a replica that can read the run.
 NEWER_FORMAT_SECONDS = 2
+# Formatting more than this on the event loop could make an acknowledgement late.
+QUICK_CHARS = 4_000
 
 
 async def send_all(visit: Visit, run: Run) -> None:
@@ -49,7 +53,8 @@ def _messages(visit: Visit, run: Run, note: Note) -> Sequence[Message]:
 
 
 async def _send(visit: Visit, run: Run, name: str, note: Note) -> None:
-    messages = _messages(visit, run, note)
+    build = partial(_messages, visit, run, note)
+    messages = await asyncio.to_thread(build) if len(note.text) > QUICK_CHARS else build()
     for message in messages[note.posted :]:
         if note.kind == "trouble":
             await visit.tell_operators(message)

@@ -133,7 +133,9 @@ def test_odd_markdown_loses_no_words_and_is_valid(text, shown):
     assert plain(block) == shown
 
 
-@pytest.mark.parametrize("text", ["x" * 30_000, "😀" * 15_000, "- " + "x" * 30_000, "> " + "x" * 30_000], ids=range(4))
+@pytest.mark.parametrize(
+    "text", ["x" * 30_000, "😀" * 15_000, "- " + "x" * 30_000, "> " + "x" * 30_000, "![" * 100_000], ids=range(5)
+)
 def test_text_with_nowhere_to_break_is_split_whole(text):
     blocks = markdown.messages(text)
     for block in blocks:
