@@ -1,5 +1,6 @@
 """Where a wait's cards belong."""
 
+from ..agent.errors import Transient
 from ..agent.people import is_id
 from ..agent.state import Run, Wait
 from ..handlers.directory import SlackDirectory
@@ -45,7 +46,11 @@ async def destinations(
 async def _outsiders(directory: SlackDirectory, run: Run, wait: Wait) -> list[str]:
     """Guests and people from other organisations, to whom even a public channel may be closed."""
     named = [entry for entry in run.reviewers(wait) if is_id(entry) and is_theirs(run, wait, entry)]
-    profiles = [await directory.profile(entry) for entry in named[:MOST_DMS] if entry != run.requester]
+    try:
+        profiles = [await directory.profile(entry) for entry in named[:MOST_DMS] if entry != run.requester]
+    except Transient:
+        # Their copies are extras, which must not hold up the card in the thread.
+        return []
     return [profile.person.id for profile in profiles if profile and profile.active and not profile.full]
 
 

@@ -55,7 +55,10 @@ def choices(schema: Schema) -> list[tuple[str, Any]]:
     own = _resolve(schema, schema)[0]
     if own.get("type") == "boolean":
         return [("Yes", True), ("No", False)]
-    return [(as_text(value), value) for value in own.get("enum", [own["const"]] if "const" in own else [])]
+    return [
+        (as_text(value).strip() or "(empty)", value)
+        for value in own.get("enum", [own["const"]] if "const" in own else [])
+    ]
 
 
 def _key(value: JsonValue) -> str:
@@ -91,6 +94,10 @@ class Field:
         return cls(name, own, kind, options, nullable, required, None if kind == "secret" else initial)
 
     @property
+    def block_id(self) -> str:
+        return self.name if 0 < size(self.name) <= 255 else _key(self.name)
+
+    @property
     def text(self) -> str:
         """What a text input starts with."""
         if self.initial is None:
@@ -118,7 +125,7 @@ class Field:
         return (state.get("value") or state.get("selected_date") or "") == self.text
 
     def element(self) -> Block:
-        options = [{"text": label(line(text, 75) or "(empty)", 75), "value": _key(v)} for text, v in self.options]
+        options = [{"text": label(line(text, 75), 75), "value": _key(v)} for text, v in self.options]
         chosen = [option for option in options if option["value"] in self._chosen]
         element: Block
         match self.kind:
@@ -211,8 +218,8 @@ class Form:
         hint = " ".join(filter(None, (line(field.schema.get("description", ""), 200), advice, warning)))
         return {
             "type": "input",
-            "block_id": field.name[:255],
-            "label": label(line(title, 200), 200),
+            "block_id": field.block_id,
+            "label": label(line(title, 200) or "Value", 200),
             "optional": keeps or may_be_empty or field.nullable or not field.required,
             "element": field.element() | {"action_id": "value"},
             **({"hint": label(line(hint, 300), 300)} if hint else {}),
@@ -223,7 +230,7 @@ class Form:
         values: Arguments = {}
         problems: dict[str, str] = {}
         for field in self.fields:
-            given: Block = state.get(field.name[:255], {}).get("value", {})
+            given: Block = state.get(field.block_id, {}).get("value", {})
             filled = any(given.get(key) for key in ("value", "selected_option", "selected_options", "selected_date"))
             # A field that the person was never shown, which a deploy has added since, is not theirs to blank.
             if not given or (self._editing and field.untouched(given)):
@@ -247,9 +254,9 @@ class Form:
 
     def errors(self, invalid: Invalid) -> dict[str, str]:
         """Problems beside their fields. One about no field in particular goes beside the first."""
-        names = [field.name for field in self.fields]
+        names = {field.name: field.block_id for field in self.fields}
         errors: dict[str, str] = {}
         for name, problem in invalid.problems.items() if names else ():
             shown = problem if name in names or not name else f"{name}: {problem}"
-            errors.setdefault((name if name in names else names[0])[:255], line(shown, 300))
+            errors.setdefault(names.get(name, self.fields[0].block_id), line(shown, 300))
         return errors

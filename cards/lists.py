@@ -1,4 +1,4 @@
-"""What one person sees of their own: help, the status list and the Home tab."""
+"""What one person sees of their own: the status list and the Home tab."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from ..agent.state import Run, Wait
 from . import text as t
 from .arguments import weight
-from .blocks import Block, Message, actions, button, context, divider, header, notice, section
-from .reminders import wait_line
+from .blocks import Block, Message, actions, button, context, divider, header, section
+from .reminders import request_line, wait_entry
 from .status import CardLinks, activity, state
 from .waits import card, subject
 
 # A view may have 100 blocks and 250 kB. A card has at most 10 blocks, and one that is too heavy becomes a link.
-HOME_CARDS = 7
+HOME_CARDS = 6
 HOME_CARD_BYTES = 180_000
 MOST_RUNS = 10
 MOST_WAITS = 10
-MOST_SERVED = 30
 
 
 @dataclass(frozen=True)
@@ -27,66 +26,51 @@ class Overview:
     # Where in the inbox the next page begins, if there is one.
     next: int | None
     runs: Sequence[tuple[Run, str | None, CardLinks]]
+    # Slack could not say which groups the person is in.
+    partial: bool = False
 
 
-def help_message(command: str, served: Sequence[tuple[str, str, bool]]) -> Message:
-    """`served` has each agent's name and description, and whether it is a workflow."""
-    lines = [
-        f"`{command} your request` starts a run. So does mentioning me, or sending me a message.",
-        f"`{command} status` lists your runs and what waits for you. So does my Home tab.",
-        "Anything risky stops for a person to approve first.",
-    ]
-    listed = [
-        context(f"`{command} {name}{'` opens a form' if form else ' your request`'}", t.escape(t.line(about, 150)))
-        for name, about, form in served[:MOST_SERVED]
-    ]
-    several = len(served) > 1 or served[0][2]
-    choose = [section("*To choose who takes it*, begin with their name:"), *listed] if several else []
-    return Message(f"How to use {command}", [section("\n".join(lines)), *choose])
+def _runs(overview: Overview) -> list[Block]:
+    blocks: list[Block] = []
+    for run, url, links in overview.runs:
+        title = f"*{state(run)}*  ·  {t.link(url, t.escape(run.agent))}"
+        blocks += [section("\n".join([title, *activity(run, links, 1)])), *request_line(run)]
+    return blocks
 
 
-def form_offer(name: str, place: str) -> Message:
-    return notice(
-        f"*{t.escape(name)}* starts with a form.", *actions([button("Fill in", "open_form", place, "primary")])
-    )
-
-
-def _run_block(run: Run, url: str | None, links: CardLinks) -> Block:
-    title = f"{state(run)}  ·  {t.link(url, t.escape(run.agent))}  ·  {t.inert(run.hide(run.request), 60)}"
-    return section("\n".join([title, *activity(run, links, 1)]))
+def _caveat(overview: Overview) -> list[Block]:
+    if overview.partial:
+        return [context("⚠️ Slack could not say which groups you are in, so some approvals may be missing here.")]
+    if overview.waits:
+        return []
+    return [context("Nothing is waiting for you." if overview.next is None else "The oldest are for others to decide.")]
 
 
 def status_list(overview: Overview) -> Message:
-    blocks = [section("*Waiting for you*")]
-    blocks += [section(wait_line(*entry)) for entry in overview.waits] or [context(_nothing(overview))]
+    blocks = [section("*Waiting for you*"), *_caveat(overview)]
+    blocks += [block for entry in overview.waits for block in wait_entry(*entry)]
     if overview.next is not None:
-        blocks.append(context(f"These are the oldest of {overview.total:,}. My Home tab has them all."))
-    blocks.append(section("*Your runs*"))
-    blocks += [_run_block(*entry) for entry in overview.runs] or [context("You have no runs yet.")]
+        blocks.append(context(f"There are {overview.total:,} in all. My Home tab has the rest."))
+    blocks += [section("*Your runs*"), *(_runs(overview) or [context("You have no runs yet.")])]
     return Message(f"Status: {overview.total:,} waiting for you, {t.count(len(overview.runs), 'recent run')}", blocks)
 
 
 def home(overview: Overview, mentions: t.Mentions, command: str, *, start: int = 0, banner: str = "") -> Block:
     blocks = [section(banner)] if banner else []
     blocks.append(header(f"Waiting for you ({overview.total:,})" if overview.waits else "Waiting for you"))
+    blocks += _caveat(overview)
     room = HOME_CARD_BYTES
     for run, wait, url in overview.waits:
         shown = card(run, wait, mentions, at_home=True).blocks
         if weight(shown) > room:
-            shown = [section(wait_line(run, wait, url))]
+            shown = wait_entry(run, wait, url)
         room -= weight(shown)
         blocks += [*shown, divider()]
-    if not overview.waits:
-        blocks.append(context(_nothing(overview)))
     pages = [button("Back to the oldest", "home_first", 0)] if start else []
     pages += [] if overview.next is None else [button("Next page", "home_next", overview.next)]
     blocks += [*actions(pages), header("Your runs")]
-    blocks += [_run_block(*entry) for entry in overview.runs] or [context(f"None yet. Start one with `{command}`.")]
+    blocks += _runs(overview) or [context(f"None yet. Start one with `{command}`.")]
     return {"type": "home", "blocks": blocks, "private_metadata": str(start)}
-
-
-def _nothing(overview: Overview) -> str:
-    return "Nothing is waiting for you." if overview.next is None else "The oldest ones are for other people to decide."
 
 
 def receipt(run: Run, wait_id: int, action: str) -> str:

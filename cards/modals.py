@@ -64,7 +64,7 @@ def answer(run: Run, wait: Wait) -> Block:
 
 
 def workflow(name: str, description: str, form: Form, place: str) -> Block:
-    intro = [context(t.escape(t.line(description, 500)))] if description else []
+    intro = [context(t.escaped_line(description, 500))] if description.strip() else []
     title = name.replace("_", " ").capitalize()
     return modal(title, [*intro, *form.blocks()], submit="Start", callback="workflow", about=place)
 

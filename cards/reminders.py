@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..agent.state import Run, Wait
 from . import text as t
-from .blocks import Message, context, notice, section
+from .blocks import Block, Message, context, label, notice, section
 from .waits import subject
 
 MOST_REMINDED = 10
@@ -22,15 +22,20 @@ def call_up(run: Run, wait: Wait, mentions: t.Mentions, url: str | None, *, stal
     return notice(f"✋ {asked}: {subject(run, wait)} {why}. {t.link(url, 'Open the card')} to decide.")
 
 
-def wait_line(run: Run, wait: Wait, url: str | None) -> str:
+def request_line(run: Run) -> list[Block]:
+    """Tells one run from another in a list."""
+    request = "" if run.request == run.agent else t.line(run.hide(run.request), 100)
+    return [{"type": "context", "elements": [label(request, 100)]}] if request else []
+
+
+def wait_entry(run: Run, wait: Wait, url: str | None) -> list[Block]:
     verb = {"approval": "Review", "question": "Answer", "doubt": "Check", "pause": "Resume"}[wait.kind]
-    about = f"{t.link(url, verb)} {subject(run, wait, 60)} for {t.user(run.requester)}"
-    request = "" if run.request == run.agent else f"\n{t.inert(run.hide(run.request), 80)}"
-    return f"{about}, since {t.when(wait.opened)}{request}"
+    about = f"{t.link(url, verb)} {subject(run, wait, 60)} for {t.user(run.requester)}, since {t.when(wait.opened)}"
+    return [section(about), *request_line(run)]
 
 
 def reminder(person: str, waits: Sequence[tuple[Run, Wait, str | None]], total: int) -> Message:
-    lines = [section(wait_line(*entry)) for entry in waits]
-    more = [context(f"…and {total - len(lines):,} more, in my Home tab.")] if total > len(lines) else []
+    entries = [block for entry in waits for block in wait_entry(*entry)]
+    more = [context(f"…and {total - len(waits):,} more, in my Home tab.")] if total > len(waits) else []
     waiting = f"{t.count(total, 'request')} {'is' if total == 1 else 'are'} waiting for you"
-    return notice(f"⏰ Reminder for {t.user(person)}: {waiting}.", *lines, *more)
+    return notice(f"⏰ Reminder for {t.user(person)}: {waiting}.", *entries, *more)

@@ -5,7 +5,6 @@ from typing import Any
 
 from ..agent.events import Arguments
 from ..agent.limits import SUMMARY_CHARS
-from ..agent.redaction import MASK
 from ..agent.state import Call, Run, Wait
 from ..agent.values import as_text
 from . import text as t
@@ -25,23 +24,14 @@ from .blocks import (
     words,
 )
 from .forms import choices
+from .outcomes import fate, verdict
 
 PREVIEW_CHARS = 2_500
 PROMPT_CHARS = 1_500
+RESULT_CHARS = 200
 PASSAGE_LINES = 40
 QUOTED_LINES = 6
 MOST_CHOICE_BUTTONS = 20
-
-_SETTLED = {
-    "approved": "✅ Approved",
-    "rejected": "🚫 Rejected",
-    "sent_back": "↩️ Sent back",
-    "expired": "⌛ Expired",
-    "answered": "✅ Answered",
-    "unstaffed": "⚠️ Nobody could decide",
-    "cancelled": "✖️ Withdrawn",
-}
-_SETTLED_DOUBT = {"approved": "🔁 Run again", "rejected": "🚫 Given up", "answered": "✅ Settled"}
 
 
 def has_card(wait: Wait) -> bool:
@@ -71,15 +61,29 @@ def shown_arguments(run: Run, wait: Wait) -> Arguments:
 
 
 def card(run: Run, wait: Wait, mentions: t.Mentions, *, at_home: bool = False) -> Message:
-    call, title = run.calls[wait.call], _title(run, wait)
+    call = run.calls[wait.call]
     details, is_cut = _details(run, wait, call)
-    blocks = [section(f"*{title}*"), *details, *_background(run, wait, call)]
     if not wait.open:
-        return Message(title, blocks + _outcome(run, wait, call))
+        return _settled(run, wait, details)
+    title = _title(run, wait)
+    advice = "\nIt may have taken effect. Check before you run it again." if wait.kind == "doubt" else ""
+    blocks = [section(f"*{title}*{advice}"), *details, *_background(run, wait, call)]
     ref, asked = Ref(run.id, wait.id, wait.revision), t.people(run.reviewers(wait), mentions) or "nobody"
     more = [button("Show all", "show_all", ref)] if is_cut else []
     blocks += [section(_standing(run, wait, asked, at_home)), *actions([*_buttons(wait, ref), *more])]
     return Message(f"{title} {_gist(run, wait)}  ·  {asked}", blocks)
+
+
+def _settled(run: Run, wait: Wait, details: list[Block]) -> Message:
+    title = f"{verdict(wait)}: {subject(run, wait)}" if _is_named(run, wait) else verdict(wait)
+    ours, theirs = fate(run, wait)
+    reason = _quoted(run.hide(wait.reason or ""))
+    if reason and (wait.kind == "question" or wait.review):
+        details, reason = [*details, context("The answer:" if wait.kind == "question" else "Why:"), *reason], []
+    blocks = [section(f"*{title}*\n{ours}".strip()), *reason, *_quoted(run.hide(theirs), RESULT_CHARS), *details]
+    edited = f"edited by {t.user(wait.editor)}" if wait.editor else ""
+    background = _background(run, wait, run.calls[wait.call])
+    return Message(title, [*blocks, *background, context(t.when(wait.closed or wait.opened), edited)])
 
 
 def _gist(run: Run, wait: Wait) -> str:
@@ -107,14 +111,13 @@ def _quoted(text: str, most: int = SUMMARY_CHARS) -> list[Block]:
     return quote("\n".join(lines[:QUOTED_LINES]) + " …" * (len(lines) > QUOTED_LINES), most)
 
 
+def _is_named(run: Run, wait: Wait) -> bool:
+    """A question, or a workflow's own words, stand under the title and not in it."""
+    return wait.kind in ("approval", "doubt") and run.calls[wait.call].kind != "approve"
+
+
 def _title(run: Run, wait: Wait) -> str:
-    # A question or a workflow's own text stands under the title, as text.
-    named = wait.review or (wait.kind in ("approval", "doubt") and run.calls[wait.call].kind != "approve")
     about = subject(run, wait)
-    if wait.outcome is not None:
-        word = (wait.kind == "doubt" and _SETTLED_DOUBT.get(wait.outcome)) or _SETTLED[wait.outcome]
-        word = "▶️ Resumed" if (wait.kind, wait.outcome) == ("pause", "answered") else word
-        return f"{word}: {about}" if named else word
     match wait.kind:
         case "doubt":
             return f"⚠️ Did {about} run?"
@@ -123,7 +126,7 @@ def _title(run: Run, wait: Wait) -> str:
         case "pause":
             return "⏸️ Keep going?"
         case _:
-            return f"✋ Approve {about}?" if named else "✋ Approval needed"
+            return f"✋ Approve {about}?" if _is_named(run, wait) else "✋ Approval needed"
 
 
 def _details(run: Run, wait: Wait, call: Call) -> tuple[list[Block], bool]:
@@ -141,7 +144,7 @@ def _details(run: Run, wait: Wait, call: Call) -> tuple[list[Block], bool]:
     blocks = [*about, *listing.blocks, *previewed]
     # A model could hide part of one argument by also passing it as a secret, so this is never silent.
     if (arguments, preview) != (call.values.shown, wait.preview or ""):
-        blocks.append(context(f"⚠️ Text that repeats a secret is hidden behind {MASK}."))
+        blocks.append(context("⚠️ Some text here repeats a secret, and is masked."))
     if wait.kind == "doubt":
         blocks += [context("It was started, and then:"), *_quoted(run.hide(wait.prompt))]
     return blocks, cut or listing.cut or preview_cut
@@ -160,12 +163,10 @@ def _passage(text: str, most: int, shape: Callable[[str], Block]) -> tuple[list[
 def _standing(run: Run, wait: Wait, asked: str, at_home: bool) -> str:
     stage, lines = wait.stage, list[str]()
     if wait.editor:
-        secret = " (a secret value)" if wait.before == run.calls[wait.call].values.shown else ""
-        lines.append(f"✏️ Edited by {t.user(wait.editor)}{secret}. Approvals from before that are void.")
+        secret = " (a secret value)" if wait.before == run.calls[wait.call].values.masked else ""
+        lines.append(f"✏️ Edited by {t.user(wait.editor)}{secret}. Earlier approvals are void.")
     elif wait.revision:
         lines.append("🔄 The details changed after this was approved, so those approvals are void.")
-    if wait.kind == "doubt":
-        lines.append("It may have taken effect. Check before you run it again.")
     parts = [f"Stage {wait.passed + 1} of {len(wait.stages)}"] if len(wait.stages) > 1 else []
     parts.append(f"{'Handed to' if wait.assigned else 'Escalated, now for' if wait.escalated else 'For'} {asked}")
     if stage.quorum > 1:
@@ -181,7 +182,7 @@ def _standing(run: Run, wait: Wait, asked: str, at_home: bool) -> str:
     typed = wait.kind == "question" and stage.reviewers is None and (wait.answer_schema or {}).get("type") == "string"
     if typed and not at_home and not wait.assigned and '"password"' not in as_text(wait.answer_schema):
         direct = run.origin is not None and run.origin.direct
-        lines.append("You can also reply in this thread." if direct else "You can also mention me in this thread.")
+        lines.append(f"You can also answer {'' if direct else 'by mentioning me '}in this thread.")
     return "\n".join(lines)
 
 
@@ -214,45 +215,3 @@ def paused_buttons(ref: Ref) -> list[Block]:
         button("Resume with instructions", "instruct", ref),
         button("Cancel", "cancel", ref, "danger"),
     ]
-
-
-def _outcome(run: Run, wait: Wait, call: Call) -> list[Block]:
-    assert wait.outcome is not None and wait.closed is not None
-    deciders = wait.voters if wait.outcome == "approved" else [wait.closed_by] if wait.closed_by else []
-    verb = {"cancelled": "Withdrawn", "unstaffed": "Closed"}.get(wait.outcome, wait.outcome.replace("_", " "))
-    verb = "Decided" if wait.kind in ("doubt", "pause") and wait.outcome != "cancelled" else verb.capitalize()
-    by = f" by {t.people(deciders, {})}" if deciders else ""
-    edited = f"  ·  edited by {t.user(wait.editor)}" if wait.editor else ""
-    blocks = [section(f"{verb}{by}  ·  {t.when(wait.closed)}{edited}")]
-    blocks += _quoted(run.hide(wait.reason or ""))
-    if wait.kind not in ("approval", "doubt") or wait.review or call.kind == "approve":
-        return blocks
-    if wait.outcome not in ("approved", "answered"):
-        unknown = wait.kind == "doubt" or (call.kind == "tool" and call.attempts)
-        return [*blocks, context("Nobody knows whether it took effect." if unknown else "It did not run.")]
-    return [*blocks, context(_fate(run, call)), *_quoted(run.hide(_result(call)), 200)]
-
-
-def _result(call: Call) -> str:
-    """An error, or a result that is in words. Data, and our own notes, are for the model."""
-    data = call.summary == "null" or call.summary.startswith(("{", "[", "A reviewer changed", "The call ran,"))
-    return call.summary if call.outcome == "error" or (call.outcome == "ok" and not data) else ""
-
-
-def _fate(run: Run, call: Call) -> str:
-    """What has come of an approved call so far."""
-    if call.outcome == "ok":
-        return "It ran."
-    if call.outcome == "error":
-        return "It failed:" if call.attempts else "It did not run:"
-    if call.finished:
-        return "Nobody knows whether it took effect." if call.attempts else "It did not run."
-    if later := run.wait_on(call):
-        return {
-            "approval": "The policy has changed since, so it needs a new approval.",
-            "doubt": "It was started, but its outcome is unknown.",
-            "result": "It was started, and its result is awaited.",
-        }.get(later.kind, "It will be tried again shortly.")
-    if call.phase == "running":
-        return "It is running."
-    return "It will run when the run goes on." if run.ending or run.paused else "It is about to run."

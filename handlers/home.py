@@ -1,5 +1,7 @@
 """The Home tab."""
 
+import contextlib
+
 from ..agent.errors import Transient
 from ..cards import lists
 from ..store.connection import Unavailable
@@ -24,11 +26,17 @@ def page_of(body: Json) -> int | None:
 
 async def publish(desk: Desk, user: str, *, start: int = 0, banner: str = "") -> None:
     try:
-        found = await overview(desk, user, lists.HOME_CARDS, start)
-        if start and not found.waits and found.next is None:
-            start, found = 0, await overview(desk, user, lists.HOME_CARDS)
-        mentions = await desk.directory.mentions({e for run, wait, _ in found.waits for e in run.reviewers(wait)})
-        view = lists.home(found, mentions, desk.command, start=start, banner=banner)
-    except (Unavailable, Transient):
+        view = await _view(desk, user, start, banner)
+    except Unavailable:
         view = lists.home_unavailable(banner)
     await desk.slack.call("views.publish", user_id=user, view=view)
+
+
+async def _view(desk: Desk, user: str, start: int, banner: str) -> Json:
+    found = await overview(desk, user, lists.HOME_CARDS, start)
+    if start and not found.waits and found.next is None:
+        return await _view(desk, user, 0, banner)
+    mentions = {}
+    with contextlib.suppress(Transient):
+        mentions = await desk.directory.mentions({e for run, wait, _ in found.waits for e in run.reviewers(wait)})
+    return lists.home(found, mentions, desk.command, start=start, banner=banner)

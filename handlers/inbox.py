@@ -1,9 +1,10 @@
 """What waits for one person, beside their own runs. Nobody is shown anything else."""
 
 import asyncio
+import contextlib
 
 from ..agent import decisions, staffing
-from ..agent.errors import Refused
+from ..agent.errors import Refused, Transient
 from ..agent.state import Run, Wait
 from ..cards.lists import MOST_RUNS, Overview
 from .desk import Desk
@@ -29,12 +30,20 @@ async def _still_theirs(desk: Desk, run: Run, wait: Wait, person: str) -> bool:
         return False
     try:
         return wait.stage.callback is None or await staffing.listed(await desk.open(run.id), wait, person)
-    except Refused:
+    except (Refused, Transient):
         return True
 
 
+async def _entries(desk: Desk, person: str) -> tuple[list[str], bool]:
+    """The ways in which a policy can name someone, as far as Slack will say, and whether any may be missing."""
+    for among in (None, ()):
+        with contextlib.suppress(Transient):
+            return await desk.directory.entries(person, among), among is not None
+    return [person], True
+
+
 async def overview(desk: Desk, person: str, most: int, start: int = 0) -> Overview:
-    entries = await desk.directory.entries(person)
+    entries, partial = await _entries(desk, person)
     mine: list[tuple[Run, Wait]] = []
     position, total = start, start + 1
     while len(mine) < most and position < min(total, start + MOST_SCANNED):
@@ -54,4 +63,5 @@ async def overview(desk: Desk, person: str, most: int, start: int = 0) -> Overvi
         total=total - max(skipped, 0),
         next=position if position < total else None,
         runs=[(run, link(desk.slack, mails[run.id].status), links[run.id]) for run in runs],
+        partial=partial,
     )

@@ -1,6 +1,7 @@
 """A wait's cards: one in each place where it belongs, each kept up to date."""
 
 from ...agent import clock
+from ...agent.errors import Transient
 from ...agent.state import Run, Wait
 from ...cards import notices, reminders
 from ...cards.blocks import Message
@@ -12,9 +13,17 @@ from ..destinations import THREAD, destinations, round_of
 from . import thread
 from .visit import LONGEST_BACKOFF, Visit
 
+# For how long a card is held back while Slack cannot look its reviewers up. After that it only names them.
+MENTION_PATIENCE = 10
+
 
 async def _message(visit: Visit, run: Run, wait: Wait) -> Message:
-    return card(run, wait, await visit.desk.directory.mentions(run.reviewers(wait)) if wait.open else {})
+    try:
+        return card(run, wait, await visit.desk.directory.mentions(run.reviewers(wait)) if wait.open else {})
+    except Transient:
+        if clock.now() < wait.since + MENTION_PATIENCE:
+            raise
+        return card(run, wait, {})
 
 
 def _stance(wait: Wait) -> str:

@@ -59,6 +59,15 @@ async def test_each_stage_can_have_its_own_channel(world, shop):
     assert await places(world) == []
 
 
+async def test_a_card_arrives_even_if_slack_cannot_list_groups(world, shop):
+    world.slack.fail("usergroups.list", 500, times=1000)
+    await shop.ask(Approval(reviewers=["@finance", CY]))
+    await world.saying("Waiting for")
+    await shop.later(minutes=1)
+    await shop.click(CY, await world.card(text="For @finance"))
+    assert await shop.made() == [120]
+
+
 async def test_an_answer_under_review_is_kept_from_its_requester(world):
     world.model.script = lambda turn: "The draft. " * 400
     await world.serve(Agent("legal", review=Approval(reviewers=[ADA, MAYA])))

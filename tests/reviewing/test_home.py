@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from harness import ADA, BEN, CY, DAN, MAYA, play
 from signoff.agent import Agent, Approval, ask_human, decisions
 from signoff.agent import events as ev
 from signoff.agent.people import Person
 from signoff.cards.lists import HOME_CARDS
 from signoff.sandbox import Call
+from signoff.store.connection import Unavailable
 from signoff.store.journal import StoredJournal
 
 FINANCE = Approval(reviewers=["@finance"], editable=True)
@@ -130,9 +132,24 @@ async def test_paging_passes_over_ones_own_requests_and_misses_no_other(world):
     assert "Next page" not in world.slack.home(ADA).buttons
 
 
-async def test_home_says_so_when_slack_cannot_list_groups(world, shop):
+@pytest.mark.parametrize("failing", ["usergroups.list", "users.info"])
+async def test_home_and_status_show_what_they_can_when_slack_cannot_list_groups(world, shop, failing):
+    await shop.card(Approval(reviewers=[ADA, "@finance"]))
+    await shop.later(minutes=2)
+    world.slack.fail(failing, "unknown_method", times=50)
+    view = await home(world, ADA)
+    assert "may be missing" in view.shown and "Approve" in view.buttons
+    assert "Approve" not in (await home(world, BEN)).buttons
+    await world.slack.say(MAYA, world.slack.dm(MAYA), "status")
+    assert "refund order A-1" in (await world.saying("may be missing")).shown
+
+
+async def test_home_offers_another_try_when_the_store_is_away(world, shop, monkeypatch):
+    async def away(*_):
+        raise Unavailable(ConnectionError())
+
     await shop.card(FINANCE)
-    await shop.later(minutes=1)
-    world.slack.fail("usergroups.list", 500)
-    assert "cannot load your inbox" in (await home(world, ADA)).shown
+    with monkeypatch.context() as patch:
+        patch.setattr(world.bots[0].service.desk.store, "inbox", away)
+        assert "cannot load your inbox" in (await home(world, ADA)).shown
     assert "Approve" in (await press(world, ADA, "Try again")).buttons

@@ -1,0 +1,58 @@
+import gallery
+import pytest
+from signoff.sandbox.markup import Markup
+from signoff.sandbox.records import Surface
+
+
+def read(message):
+    return Surface(blocks=[block | {"block_id": "b"} for block in message.blocks], markup=Markup())
+
+
+@pytest.fixture(scope="module")
+def cards():
+    return {name: read(card) for name, card in gallery.cards(gallery.stories(gallery.Words())).items()}
+
+
+@pytest.mark.parametrize(
+    ("state", "buttons"),
+    [
+        ("approval", ["Approve", "Reject"]),
+        ("with a preview", ["Approve", "Reject", "Edit"]),
+        ("cut", ["Approve", "Reject", "Show all"]),
+        ("review", ["Approve", "Send back", "Reject"]),
+        ("doubt", ["It ran", "Run again", "Give up"]),
+        ("choices", ["Home", "Office", "Pick-up point"]),
+        ("form", ["Answer"]),
+    ],
+)
+def test_an_open_card_offers_what_can_be_done(cards, state, buttons):
+    assert cards[state].buttons == buttons
+
+
+@pytest.mark.parametrize(
+    ("state", "verdict", "fate"),
+    [
+        ("running", "Approved by", "It is running."),
+        ("ran", "Approved by", "It ran."),
+        ("call failed", "Approved by", "It failed"),
+        ("rejected", "Rejected by", "It did not run."),
+        ("expired", "Expired", "It did not run."),
+        ("withdrawn", "Withdrawn by", "It did not run."),
+        ("it ran", "Settled by", "It ran."),
+        ("given up", "Given up by", "Nobody knows"),
+    ],
+)
+def test_a_settled_card_opens_with_who_decided_and_what_came_of_it(cards, state, verdict, fate):
+    first, second, *_, last = cards[state].shown.splitlines()
+    assert verdict in first and fate in second and "Jan 15" in last
+    assert cards[state].buttons == []
+
+
+def test_no_card_holds_json(cards):
+    assert [name for name, card in cards.items() if set(card.shown) & set('{}"')] == []
+
+
+def test_an_agents_words_cannot_push_the_buttons_away_from_the_arguments():
+    words = gallery.Words(why="Safe." + "\n" * 400 + "amount  1.00\n" * 30)
+    card = gallery.cards({"padded": gallery.Story(words).gated()})["padded"]
+    assert len(read(card).shown.splitlines()) < 20
