@@ -70,7 +70,7 @@ class Context:
         )
         self._scope, self._call, self._acts, self._replay = scope, call.id, acts, replay
         self._loop = asyncio.get_running_loop()
-        self._tells = self._defers = 0
+        self._effects = 0
 
     def bail(self, result: object = None) -> NoReturn:
         """End the whole run as done, with this as its output."""
@@ -82,13 +82,7 @@ class Context:
 
         `file` is a path, or a name and its bytes.
         """
-        self._require_acting("tell")
-        self._tells = ordinal = self._tells + 1
-
-        def made(call: Call) -> bool:
-            return ordinal <= call.told
-
-        if self._already(made):
+        if (ordinal := self._next_effect("tell")) is None:
             return
         if isinstance(file, Path | str):
             file = (Path(file).name, await asyncio.to_thread(Path(file).read_bytes))
@@ -97,18 +91,12 @@ class Context:
             most = f"{limits.RESULT_CHARS:,} characters and a file of 1 to {limits.FILE_BYTES:,} bytes"
             raise ValueError(f"ctx.tell takes up to {most}")
         public, hidden = ("", text) if private else (text, "")
-        told = ev.Told(call=self._call, text=public, private=private, private_text=hidden, file=file)
-        await self._once(made, lambda run, now: [told])
+        told = ev.Told(call=self._call, ordinal=ordinal, text=public, private=private, private_text=hidden, file=file)
+        await self._once(ordinal, lambda run, now: [told])
 
     async def defer(self, tool: Callable[..., Any], /, *, after: timedelta, **arguments: Any) -> None:
         """Schedule an ungated clean-up. It runs when due, or at once if the run is cancelled or fails."""
-        self._require_acting("defer")
-        self._defers = ordinal = self._defers + 1
-
-        def made(call: Call) -> bool:
-            return ordinal in call.deferred
-
-        if self._already(made):
+        if (ordinal := self._next_effect("defer")) is None:
             return
         cleanup, delay = cast("Tool[..., Any]", as_tool(tool)), seconds(after, "`after`", least=0)
         if cleanup.kind != "tool" or cleanup.policy:
@@ -132,7 +120,7 @@ class Context:
             )
             return [requested, ev.WaitOpened(wait=run.next_wait, call=call, kind="timer", until=due)]
 
-        await self._once(made, schedule)
+        await self._once(ordinal, schedule)
 
     async def step(self, function: Callable[..., Any], /, **arguments: Any) -> Any:
         """In a workflow: call a function or tool at most once, and give its recorded result."""
@@ -173,16 +161,18 @@ class Context:
         if self._replay:
             self._replay.stay_suspended()
 
-    def _already(self, made: Callable[[Call], bool]) -> bool:
-        """Whether an earlier attempt or replay has had this effect."""
+    def _next_effect(self, what: str) -> int | None:
+        """This effect's number, or None if an earlier attempt or replay has made it."""
+        self._require_acting(what)
+        self._effects += 1
         call = self._scope.run.calls.get(self._call)
-        return call is not None and made(call)
+        return None if call and self._effects in call.effects else self._effects
 
-    async def _once(self, made: Callable[[Call], bool], events: Callable[[Run, float], list[ev.Event]]) -> None:
+    async def _once(self, ordinal: int, events: Callable[[Run, float], list[ev.Event]]) -> None:
         def decide(run: Run, now: float) -> list[ev.Event]:
             if self._call not in run.calls:
                 raise ToolError("The call is over, and its run has moved on.")
-            return [] if made(run.calls[self._call]) else events(run, now)
+            return [] if ordinal in run.calls[self._call].effects else events(run, now)
 
         # A sync tool gets here through asyncio.run in its own thread, so the write is handed to our loop.
         write = self._scope.journal.commit_fact(decide)

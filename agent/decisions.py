@@ -17,7 +17,7 @@ from . import limits, outcomes
 from .errors import Refused
 from .people import Person, is_id
 from .state import Call, Run, Wait
-from .values import as_text, too_deep
+from .values import as_text, plain, too_deep
 
 
 class Settled(Refused):
@@ -47,7 +47,7 @@ def ask(
     history: Sequence[ev.Message] = (),
     origin: ev.Origin | None = None,
 ) -> ev.Asked:
-    _check_text(request)
+    request = _checked_text(request)
     if not all(isinstance(m, dict) and ("role" in m or "type" in m) for m in cast(Sequence[object], history)):
         raise Refused('Each message in the history needs a "role" and a "content".')
     values = values or ev.Values()
@@ -63,11 +63,13 @@ def ask(
     )
 
 
-def _check_text(text: str) -> None:
+def _checked_text(text: str) -> str:
     if not text.strip():
         raise Refused("The request is empty. Say what you need.")
     if len(text) > limits.REQUEST_CHARS:
         raise Refused(f"The request has {len(text):,} characters. The limit is {limits.REQUEST_CHARS:,}.")
+    # Half of an emoji, from text that was cut, could not be stored.
+    return as_text(plain(text))
 
 
 def _check_size(value: JsonValue, what: str) -> None:
@@ -236,7 +238,7 @@ def listeners(run: Run) -> list[int]:
 
 def steer(run: Run, by: str, text: str, key: str | None = None) -> list[ev.Event]:
     """New words from the requester, which also continue a finished conversation or retry a failed one."""
-    _check_text(text)
+    text = _checked_text(text)
     if not (calls := listeners(run)):
         raise Refused("No agent is at work in this run, so there is nobody to take instructions.")
     retried = [ev.Retried(by=by or None)] if run.retryable else []

@@ -142,7 +142,7 @@ class CallRequested(_Event):
     secrets: list[str] = Field(default_factory=list)
     due: float | None = None
     address: str | None = None
-    # Which of its parent's calls of `ctx.defer` this is.
+    # For a clean-up: which of its parent's calls of `ctx.tell` and `ctx.defer` this is.
     ordinal: int = 0
 
 
@@ -214,6 +214,7 @@ class Told(_Event):
 
     type: Literal["told"] = "told"
     call: int | None = None
+    ordinal: int = 0
     text: str = ""
     private: bool = False
     private_text: str = Field(default="", exclude=True, repr=False)

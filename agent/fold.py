@@ -44,7 +44,7 @@ def apply(run: Run, event: ev.Event) -> None:
             if event.due is None:
                 _next_turn(run, event.parent).children.append(event.call)
             else:
-                run.calls[event.parent].deferred.append(event.ordinal)
+                run.calls[event.parent].effects.append(event.ordinal)
             call = _add_call(run, event.parent, event.call, event.tool, as_text(event.arguments))
             call.due, call.address, call.ordinal = event.due, event.address, event.ordinal
             _learn(run, event.secrets)
@@ -84,7 +84,7 @@ def apply(run: Run, event: ev.Event) -> None:
             call.phase, call.outcome, call.summary = "ready", None, _summary(event.problem)
         case ev.Told():
             if event.call in run.calls:
-                run.calls[event.call].told += 1
+                run.calls[event.call].effects.append(event.ordinal)
         case ev.WaitOpened():
             _open(run, event)
         case ev.WaitRevised():
@@ -145,7 +145,7 @@ def _add_call(run: Run, parent: int, call: int, tool: str, raw: str) -> Call:
 def _undefer(run: Run, cleanup: Call, *kinds: ev.CallKind) -> None:
     parent = run.calls[cleanup.parent or ev.ROOT]
     if parent.kind in kinds:
-        parent.deferred = [ordinal for ordinal in parent.deferred if ordinal != cleanup.ordinal]
+        parent.effects = [ordinal for ordinal in parent.effects if ordinal != cleanup.ordinal]
 
 
 def _next_turn(run: Run, frame_id: int) -> Call:
@@ -275,5 +275,5 @@ def _fork(run: Run, event: ev.Forked) -> None:
             _recheck(call)
         elif not call.finished and (call.gated or call.kind not in ("agent", "workflow")):
             call.attempts, call.progress = 0, ""
-            call.told = 0 if call.kind == "tool" else call.told
+            call.effects = [] if call.kind == "tool" else call.effects
             _recheck(call)

@@ -62,6 +62,9 @@ class Replay:
         self._wants: tuple[Callee, ev.Values] | None = None
         self._invalid: tuple[int, str] | None = None
         self._problem: str | None = None
+        self._overruled: Rejected | None = None
+        # Approvals that a fork asked again, after the workflow had gone past them.
+        self._passed: set[int] = set()
 
     async def recall(self, call: int) -> None:
         """Go only as far as a recorded step, so that the scope learns its code."""
@@ -73,7 +76,8 @@ class Replay:
 
     async def advance(self) -> Decision:
         """Go as far as the record allows, and give what is to be stored then."""
-        ending, frame = await self._play(), self._frame
+        played = await self._play()
+        ending, frame = self._overruled or played, self._frame
         if self._problem:
             raise Stuck(self._problem)
         if self._wants:
@@ -107,6 +111,8 @@ class Replay:
             if isinstance(event, ev.CallRequested) and event.parent == frame.id and event.due is None:
                 self._steps.append(event)
             elif isinstance(event, ev.CallFinished):
+                if event.call in self._results and self._steps and event.call < self._steps[-1].call:
+                    self._passed.add(event.call)
                 self._results[event.call] = event
         try:
             self._arguments = workflow.parameters.check(as_text(frame.values.arguments)).native
@@ -167,7 +173,12 @@ class Replay:
             self._suspend()
         result = self._results[step.call]
         if result.outcome in ("rejected", "expired"):
-            raise Rejected(result.by and Person(result.by), result.reason, result.outcome == "expired")
+            rejected = Rejected(result.by and Person(result.by), result.reason, result.outcome == "expired")
+            if step.call in self._passed:
+                # The record follows the approved branch, so the workflow cannot catch this and take the other.
+                self._overruled = rejected
+                self._suspend()
+            raise rejected
         if result.outcome != "ok":
             raise ToolError(f"{callee.name}: {result.note if result.value is None else as_text(result.value)}")
         return result

@@ -162,7 +162,9 @@ def _alarms(wait: Wait) -> Iterator[tuple[float, str]]:
 def _wait_rule(run: Run, wait: Wait, now: float) -> list[ev.Event]:
     call = run.calls[wait.call]
     if call.due is not None:
-        if wait.kind == "timer" and not wait.retry and run.ending in ("failed", "cancelled"):
+        early = wait.kind == "timer" and not wait.retry and run.ending in ("failed", "cancelled")
+        # A tool that is still running may be doing the very thing that this is to undo.
+        if early and not any(c.kind == "tool" and c.phase == "running" and c.due is None for c in run.calls.values()):
             return [ev.WaitClosed(wait=wait.id, outcome="answered")]
     elif run.over or (run.ending and wait.kind in ("approval", "question", "pause")):
         return [ev.WaitClosed(wait=wait.id, outcome="cancelled", by=run.ended_by)]

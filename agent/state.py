@@ -53,9 +53,8 @@ class Call(BaseModel):
     idempotent: bool = False
     attempts: int = 0
     retries: int = 0
-    # The calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
-    told: int = 0
-    deferred: list[int] = Field(default_factory=list[int])
+    # The ordinals of the calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
+    effects: list[int] = Field(default_factory=list[int])
     progress: str = ""
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None

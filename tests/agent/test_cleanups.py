@@ -65,6 +65,25 @@ async def test_cancel_during_the_step_before_the_defer_does_not_lose_it(access, 
     assert (run.status, run.waits, ran) == ("cancelled", [], ["grant", "revoke 7"])
 
 
+async def test_cancel_does_not_undo_a_step_before_that_step_is_over(make, ran):
+    revoke = make("revoke")
+
+    async def grant():
+        run.cancel()
+        ran.append([wait.tool for wait in run.waits])
+
+    @workflow
+    async def flow(ctx: Context):
+        await ctx.defer(revoke, after=HOURS)
+        await ctx.approve("Grant access?")
+        await ctx.step(grant)
+
+    run = await flow.run()
+    run.approve(run.waits[-1].id)
+    await flow.resume(run)
+    assert ran == [["revoke"], "revoke 1"]
+
+
 async def test_a_pause_neither_loses_nor_delays_it(access, make, ran, clock):
     access.during, access.after = access.run.pause, lambda ctx: ctx.step(make("more"))
     run = await access.flow.resume(access.run)

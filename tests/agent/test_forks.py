@@ -3,7 +3,7 @@
 import pytest
 from harness import ADA, MAYA, play
 from in_memory import approved, only, rejected, resumed
-from signoff.agent import Agent, Approval, Context, Refused, workflow
+from signoff.agent import Agent, Approval, Context, Refused, Rejected, workflow
 from signoff.sandbox import Call
 
 
@@ -69,6 +69,22 @@ async def test_a_fork_between_an_approval_and_its_step_asks_again(make, ran):
         assert ((await rejected(flow, fork, ADA)).stopped_by, ran) == ("rejection", [])
         fork = await approved(flow, await approved(flow, fork, ADA))
         assert (fork.status, ran) == ("done", ["pay 1"])
+
+
+async def test_a_workflow_that_had_gone_past_the_approval_cannot_take_the_other_branch(make, ran):
+    @workflow
+    async def flow(ctx: Context):
+        try:
+            await ctx.approve("Pay?")
+        except Rejected:
+            return await ctx.step(make("apologise"))
+        return await ctx.step(make("pay"))
+
+    run = await approved(flow, await flow.run())
+    before = await resumed(flow, run.fork(steps_of(run, "call_finished")[0]))
+    after = await resumed(flow, run.fork(steps_of(run, "call_requested")[1]))
+    assert (await rejected(flow, before)).output == "apologise 1 done"
+    assert ((await rejected(flow, after)).stopped_by, ran) == ("rejection", ["pay 1", "apologise 1"])
 
 
 async def test_a_step_that_is_not_there_or_has_nothing_after_it_is_refused(finished):

@@ -167,6 +167,17 @@ async def test_the_rules_hold_through_crashes_forks_pauses_and_cancels(seed, clo
     game.outcome()
 
 
+@pytest.mark.parametrize("seed", range(2000, 2000 + SEEDS))
+async def test_a_fork_from_any_step_needs_approvals_of_its_own(seed, clock):
+    game = Game(seed, clock)
+    await played(game, writes=math.inf)
+    source = game.run
+    for at in random.Random(seed).choices(range(1, len(source.events)), k=3):
+        with contextlib.suppress(Refused):
+            game.run = source.fork(at)
+            await played(game, writes=math.inf)
+
+
 async def test_the_trees_reach_every_kind_of_wait_and_go_deep(clock):
     kinds, depth = set(), 0
     for seed in range(20):

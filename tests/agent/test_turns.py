@@ -150,6 +150,11 @@ async def test_a_call_before_a_question_is_not_made_again(model, make, ran):
     assert (ran, results(model)) == (["look 1"], ["look 1 done", "The red one"])
 
 
+async def test_a_request_that_ends_in_half_an_emoji_is_taken(model):
+    await resumed(Agent("shop"), await Agent("shop").run("Thanks \ud83d"))
+    assert model.requests[0].request == "Thanks ?"
+
+
 async def test_history_comes_before_the_request(model):
     history = [{"role": "user", "content": "I am Maya"}, {"role": "assistant", "content": "Hello, Maya"}]
     await Agent("shop", instructions="Be brief.").run("Who am I?", history=history)

@@ -1,8 +1,10 @@
 """Workflows: straight-line code that waits in the middle, and is replayed against its record."""
 
 import asyncio
+import contextlib
 from datetime import date, timedelta
 from decimal import Decimal
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -236,6 +238,19 @@ async def test_suspension_gets_past_except_and_finally(make, ran):
     run = await flow.run()
     assert (only(run).kind, ran, run.told) == ("approval", [], [])
     assert ((await approved(flow, run)).told, ran) == (["Over"], ["tidy 1"])
+
+
+async def test_each_tell_is_made_once_whatever_order_they_end_in():
+    Path("report.txt").write_text("All well")
+
+    @workflow
+    async def flow(ctx: Context):
+        with contextlib.suppress(FileNotFoundError):
+            await ctx.tell("Lost", file="missing.txt")
+        await asyncio.gather(ctx.tell("Slow", file="report.txt"), ctx.tell("Quick"))
+        await ctx.approve("Go?")
+
+    assert sorted((await approved(flow, await flow.run())).told) == ["Quick", "Slow"]
 
 
 async def test_gathered_steps_run_one_after_the_other(make, ran):
