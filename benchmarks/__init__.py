@@ -1,0 +1,1 @@
+"""Measures Signoff against its speed targets. See docs/performance.md."""

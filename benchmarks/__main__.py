@@ -1,0 +1,72 @@
+"""The command: `python -m benchmarks [NAMES]`, from the repository's root."""
+
+import asyncio
+import logging
+import os
+import traceback
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+import click
+
+from . import clicks, crowd, cycle, memory, pacing, report, results, scale
+from .processes import ROOT, redis_server
+from .results import Result, Row
+
+MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
+    "cycle": cycle.given,
+    "grown": cycle.grown,
+    "memory": memory.per_run,
+    "clicks": clicks.latency,
+    "scale": scale.waiting_runs,
+    "history": scale.long_history,
+    "crowd": crowd.at_once,
+    "pacing": pacing.busy_channel,
+    "flood": pacing.flood,
+}
+
+
+async def measure(names: Sequence[str], quick: bool, file: Path) -> list[str]:
+    """Take these measures, and give the names of those that could not be finished."""
+    async with redis_server(durable=False) as (_, redis):
+        machine = results.machine((await redis.info("server"))["redis_version"])
+    broken: list[str] = []
+    for name in names:
+        click.secho(f"{name}: {MEASURES[name].__doc__}", bold=True)
+        result = Result(rows=[], quick=quick, machine=machine, load=os.getloadavg()[0])
+        try:
+            async for row in MEASURES[name](quick):
+                result.rows.append(row)
+                verdict = f"\n    Target: {row.target}. {row.verdict.capitalize()}." if row.target else ""
+                click.echo(f"  {row.measure}: {row.figure}{verdict}")
+        except Exception as error:
+            traceback.print_exc()
+            broken.append(name)
+            result.rows.append(Row(name, "did not finish", met=False, data={"error": str(error)}))
+        results.save(file, name, result)
+    return broken
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
+@click.option("--quick", is_flag=True, help="Fewer passes and smaller sizes, to see that it all works.")
+@click.option("--publish", is_flag=True, help="Measure nothing. Put the saved results in the docs, and print them.")
+@click.option("--file", type=Path, default=ROOT / "build/benchmarks.json", help="Where the results are saved.")
+def main(names: Sequence[str], quick: bool, publish: bool, file: Path) -> None:
+    """Measure Signoff against its speed targets: those named, or all."""
+    if publish:
+        saved = results.load(file)
+        if lacking := [name for name in MEASURES if name not in saved or saved[name].quick]:
+            raise click.ClickException(f"{file} has no full result for: {' '.join(lacking)}")
+        click.echo(report.publish([saved[name] for name in MEASURES]))
+        return
+    # Some measures use a Redis that does not persist, which a replica in this process would warn of.
+    logging.getLogger("signoff").setLevel(logging.ERROR)
+    broken = asyncio.run(measure(names or list(MEASURES), quick, file))
+    click.echo(f"Saved in {file}.")
+    if broken:
+        raise click.ClickException(f"These did not finish: {' '.join(broken)}")
+
+
+if __name__ == "__main__":
+    main()

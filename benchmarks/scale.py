@@ -1,0 +1,142 @@
+"""Whether the number of waiting runs, or the length of a history, makes anything cost more."""
+
+import asyncio
+import statistics
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+
+from signoff.agent import clock, decisions
+from signoff.agent import events as ev
+from signoff.agent.people import Person
+from signoff.bot.jobs import send_reminders
+from signoff.handlers.desk import Desk
+from signoff.sandbox import Message
+from signoff.store.journal import StoredJournal
+
+from . import prose
+from .installation import CHANNELS, REQUESTERS, REVIEWER, Installation, acknowledged, installation, resident_megabytes
+from .results import Row
+from .traffic import Traffic, handlers_only, usual
+
+FEW, TRIALS, COUNTED = 100, 40, 9
+SLOWER, MEGABYTES = 1.5, 5
+# Times and counts are stored as digits, of which one run has a few more than another.
+SAME_BYTES = 0.01
+
+
+async def _fill(site: Installation, total: int) -> None:
+    """Store copies of a waiting run up to this total, all for one reviewer. They have no messages in Slack."""
+    [(run, _)], _ = await site.store.inbox(["@finance"], 0, 1)
+    asked, *rest = await (await site.store.open(run.id)).events()
+    # What follows from other events is written again by the rules.
+    rest = [event for event in rest if not isinstance(event, ev.CallStarted)]
+    missing = iter(range(total - await site.waiting()))
+
+    async def copy() -> None:
+        for number in missing:
+            changes = {"origin": None, "requester": Person(REQUESTERS[number % len(REQUESTERS)])}
+            events = [asked.model_copy(update=changes), *rest[:1], ev.CallStarted(call=ev.ROOT), *rest[1:]]
+            await StoredJournal(site.store, decisions.new_id()).begin(events)
+
+    await asyncio.gather(*(copy() for _ in range(16)))
+    assert await site.waiting() == total
+
+
+async def _status(site: Installation) -> float:
+    delivery = acknowledged(await site.slack.command(REVIEWER, CHANNELS[0], "/signoff status"))
+    assert "refund" in str(delivery.payload), delivery.payload
+    return delivery.seconds
+
+
+async def _click(site: Installation, card: Message) -> float:
+    seconds = (await site.approve(card)).seconds
+    await site.settled()
+    return seconds
+
+
+async def _tick(desk: Desk, run_id: str) -> float:
+    """Every job of the scheduler, with one run due."""
+    await desk.store.connection.command("ZADD", desk.store.connection.key("due"), 0, f"work:{run_id}")
+    began = time.perf_counter()
+    await desk.store.wake_due()
+    await send_reminders(desk)
+    await desk.store.purge(clock.now() - 86_400)
+    return time.perf_counter() - began
+
+
+async def _medians(few: Callable[[], Awaitable[float]], many: Callable[[], Awaitable[float]]) -> list[float]:
+    pairs = [(await few(), await many()) for _ in range(TRIALS)]
+    return [statistics.median(seconds) * 1000 for seconds in zip(*pairs, strict=True)]
+
+
+def _row(action: str, total: int, milliseconds: list[float], traffic: list[Traffic]) -> Row:
+    (few, many), same = milliseconds, traffic[0].commands == traffic[1].commands
+    commands = f"the same {traffic[0].total}" if same else f"{traffic[1].total} against {traffic[0].total} other"
+    return Row(
+        f"{action}, {total:,} waiting runs against {FEW}",
+        f"{commands} commands; {many / few:.2f} times the time ({many:.1f} ms against {few:.1f} ms)",
+        f"the same commands; within {SLOWER} times",
+        same and many <= few * SLOWER,
+        {"median_ms": milliseconds, "commands": [dict(one.commands) for one in traffic]},
+    )
+
+
+async def waiting_runs(quick: bool) -> AsyncIterator[Row]:
+    """A click, a status check, a tick and process memory, with 100,000 waiting runs."""
+    total = 5_000 if quick else 100_000
+    async with installation(durable=False) as small, installation(durable=False) as large:
+        sites = (small, large)
+        async with small.replica() as small_process, large.replica() as large_process:
+            for site in sites:
+                await site.warm_up()
+            none = await resident_megabytes(large_process)
+            cards = [await site.open_cards(FEW) for site in sites]
+            await _fill(large, total)
+            checks = await _medians(partial(_status, small), partial(_status, large))
+            clicks = await _medians(lambda: _click(small, cards[0].pop()), lambda: _click(large, cards[1].pop()))
+            few, many = await resident_megabytes(small_process), await resident_megabytes(large_process)
+        async with handlers_only(small) as small_desk, handlers_only(large) as large_desk:
+            both = list(zip(sites, (small_desk, large_desk), cards, strict=True))
+            # The oldest runs are left alone by the clicks, which take the newest.
+            due = [
+                [run.id for run, _ in (await site.store.inbox(["@finance"], 0, TRIALS + COUNTED))[0]] for site in sites
+            ]
+            ticks = await _medians(lambda: _tick(small_desk, due[0].pop()), lambda: _tick(large_desk, due[1].pop()))
+            checked = [await usual(site, desk, [partial(_status, site)] * COUNTED) for site, desk, _ in both]
+            clicked = [
+                await usual(site, desk, [partial(site.approve, card) for card in left[-COUNTED:]])
+                for site, desk, left in both
+            ]
+            ticked = [
+                await usual(site, desk, [partial(_tick, desk, run_id) for run_id in left])
+                for (site, desk, _), left in zip(both, due, strict=True)
+            ]
+    yield _row("A click", total, clicks, clicked)
+    yield _row("A status check", total, checks, checked)
+    yield _row("A scheduler tick", total, ticks, ticked)
+    yield Row(
+        f"Process memory, {total:,} waiting runs against none",
+        f"{many - none:+.1f} MB ({many:.1f} MB against {none:.1f} MB)",
+        f"within {MEGABYTES} MB",
+        many - none <= MEGABYTES,
+        {"megabytes": {"none": none, "few": few, "many": many}},
+    )
+
+
+async def long_history(quick: bool) -> AsyncIterator[Row]:
+    """A click on a run with 5,000 messages of history."""
+    async with installation(durable=False) as site:
+        async with site.replica():
+            cards = [await site.open_cards(COUNTED, prose.history(earlier)) for earlier in (50, 5000)]
+        async with handlers_only(site) as desk:
+            short, long = [await usual(site, desk, [partial(site.approve, card) for card in some]) for some in cards]
+    same = short.commands == long.commands
+    commands = f"the same {short.total}" if same else f"{long.total} against {short.total} other"
+    yield Row(
+        "Click to acknowledgement, 5,000 earlier messages against 50",
+        f"{commands} commands; {long.size:,} bytes against {short.size:,}",
+        "the same commands and bytes",
+        same and abs(long.size - short.size) <= short.size * SAME_BYTES,
+        {"commands": [dict(short.commands), dict(long.commands)], "bytes": [short.size, long.size]},
+    )
