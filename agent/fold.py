@@ -45,6 +45,7 @@ def apply(run: Run, event: ev.Event) -> None:
                 _next_turn(run, event.parent).children.append(event.call)
             else:
                 run.calls[event.parent].effects.append(event.ordinal)
+                run.calls[event.parent].guards.append(event.ordinal)
             call = _add_call(run, event.parent, event.call, event.tool, as_text(event.arguments))
             call.due, call.address, call.ordinal = event.due, event.address, event.ordinal
             _learn(run, event.secrets)
@@ -77,6 +78,7 @@ def apply(run: Run, event: ev.Event) -> None:
             call.phase, call.outcome = "finished", event.outcome
             call.summary = _summary(event.note if event.value is None else as_text(event.value))
             call.raw, call.early, call.answer = "", None, None
+            _renew_guards(run, call)
             run.steps += call.id != ev.ROOT and event.outcome == "ok"
             _learn(run, event.secrets)
         case ev.AskedAgain():
@@ -146,6 +148,17 @@ def _undefer(run: Run, cleanup: Call, *kinds: ev.CallKind) -> None:
     parent = run.calls[cleanup.parent or ev.ROOT]
     if parent.kind in kinds:
         parent.effects = [ordinal for ordinal in parent.effects if ordinal != cleanup.ordinal]
+
+
+def _renew_guards(run: Run, step: Call) -> None:
+    """A clean-up that stands right before a step, and ran before that took effect, is to be deferred again."""
+    frame = None if step.parent is None or step.due is not None else run.calls.get(step.parent)
+    if frame is None or not frame.guards:
+        return
+    if step.kind == "tool" and step.outcome == "ok":
+        waiting = {c.ordinal for c in run.calls.values() if c.parent == frame.id and c.due and not c.attempts}
+        frame.effects = [ordinal for ordinal in frame.effects if ordinal in waiting or ordinal not in frame.guards]
+    frame.guards = []
 
 
 def _next_turn(run: Run, frame_id: int) -> Call:

@@ -55,6 +55,8 @@ class Call(BaseModel):
     retries: int = 0
     # The ordinals of the calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
     effects: list[int] = Field(default_factory=list[int])
+    # Those of the clean-ups that a workflow has deferred since its last finished step.
+    guards: list[int] = Field(default_factory=list[int])
     progress: str = ""
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None

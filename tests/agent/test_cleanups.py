@@ -91,6 +91,24 @@ async def test_a_pause_neither_loses_nor_delays_it(access, make, ran, clock):
     assert (only(await resumed(access.flow, run)).kind, ran) == ("pause", ["grant", "revoke 7"])
 
 
+@pytest.mark.parametrize(("hours", "before"), [(1, []), (3, ["revoke 1"])])
+async def test_a_step_that_comes_too_late_for_its_clean_up_gets_another(make, ran, clock, hours, before):
+    grant, revoke = make("grant", True), make("revoke")
+
+    @workflow
+    async def flow(ctx: Context):
+        await ctx.defer(revoke, after=HOURS)
+        await ctx.step(grant)
+
+    run = await flow.run()
+    clock.advance(hours=hours)
+    run = await resumed(flow, run)
+    run.approve(run.waits[-1].id)
+    run = await resumed(flow, run)
+    clock.advance(hours=2)
+    assert ((await resumed(flow, run)).waits, ran) == ([], [*before, "grant 1", "revoke 1"])
+
+
 async def test_a_fork_that_grants_again_defers_a_clean_up_of_its_own(make, ran, clock):
     grant, revoke = make("grant"), make("revoke")
 
