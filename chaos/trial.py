@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from signoff.agent import rules
@@ -40,9 +40,10 @@ class Options:
 
 @dataclass
 class Report:
-    counts: dict[str, int] = field(default_factory=dict[str, int])
-    faults: Counter[str] = field(default_factory=Counter[str])
-    violations: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
+    evidence: Evidence
+    counts: dict[str, int]
+    faults: Counter[str]
+    violations: dict[str, list[str]]
 
 
 def workspace() -> Sandbox:
@@ -97,7 +98,7 @@ class Trial:
     ) -> None:
         self._slack, self._jobs, self._ledger, self._store, self._faults = slack, jobs, ledger, store, faults
         self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only)
-        self.crowd, self._report = Crowd(slack, jobs, ledger), Report()
+        self.crowd, self._injected = Crowd(slack, jobs, ledger), Counter[str]()
         self._stalls: list[str] = []
         self._taken = self._faults_begun = 0
 
@@ -107,13 +108,11 @@ class Trial:
             *(self._load() for _ in range(RUNS_AT_ONCE)), *(self._disturb() for _ in range(FAULTS_AT_ONCE))
         )
         seen = await self._settle()
-        self._report.counts = tally(seen) | self.crowd.counts
-        self._report.violations = {check.__name__.replace("_", " "): list(check(seen)) for check in CHECKS}
-        self._report.violations["nothing stalls"] = self._stalls
-        return self._report
+        found = {check.__name__.replace("_", " "): list(check(seen)) for check in CHECKS}
+        return Report(seen, tally(seen) | self.crowd.counts, self._injected, found | {"nothing stalls": self._stalls})
 
     async def _load(self) -> None:
-        while not self._stalls and (self._taken < self._runs or self._report.faults.total() < len(self._schedule)):
+        while not self._stalls and (self._taken < self._runs or self._injected.total() < len(self._schedule)):
             job = self._jobs.add()
             await self.crowd.ask(job)
             if not self.crowd.accepted(job):
@@ -134,7 +133,7 @@ class Trial:
             name = self._schedule[number]
             try:
                 await asyncio.wait_for(self._faults.named[name](), STALL_SECONDS)
-                self._report.faults[name] += 1
+                self._injected[name] += 1
             except TimeoutError:
                 self._stalls.append(f"The fault {name!r} found no occasion in {STALL_SECONDS} s")
 

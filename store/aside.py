@@ -31,6 +31,6 @@ async def set_aside(store: Store, lease: Lease, why: str, *, quiet_for: float = 
     if again is not None:
         # While it is quiet, each tick gives another replica its chance.
         soon = now < tell_at < float("inf")
-        commands.append(["ZADD", connection.key("due"), now if soon else now + again, f"work:{lease.run_id}"])
+        commands.append(["ZADD", connection.key("due"), now + (0.5 if soon else again), f"work:{lease.run_id}"])
     await store.write(lease.run_id, ANY_VERSION, commands, lease=lease, letting_go=True, mail=telling, patient=True)
     return telling
