@@ -1,5 +1,6 @@
 """`signoff serve`."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ async def serve(settings: Settings, served: Sequence[Callee], host: str, port: i
         open_store(settings, None if settings.redis_url else embedded_folder(settings)) as store,
         serving(settings, store, served, model, host, port) as service,
     ):
+        # A full collection would otherwise walk every imported module, and hold clicks up for some 100 ms.
+        gc.freeze()
         how = "Socket Mode" if settings.slack_app_token else "HTTP"
         log.info("Serving %s over %s, at %s", ", ".join(callee.name for callee in served), how, service.url)
         await until_signalled()
