@@ -4,6 +4,7 @@ A visit compares what should be shown with what was posted, does what Slack allo
 to come back for the rest. No edit is ever queued, so those that had to wait merge into one.
 """
 
+import asyncio
 from collections.abc import Callable
 
 from ...agent.errors import LeaseLost
@@ -17,6 +18,8 @@ from . import cards, notes, reminders, thread
 from .visit import Visit
 
 CAPACITY = 200
+# A worker's writes come in quick bursts, such as a vote, a start and a result, which need only one edit between them.
+BURST_SECONDS = 0.1
 
 
 class Delivery:
@@ -25,6 +28,8 @@ class Delivery:
         self.consumer = Consumer(desk.store.mail, self._handle, CAPACITY)
 
     async def _handle(self, lease: Lease) -> None:
+        if lease.run_id in self._desk.store.work.held:
+            await asyncio.sleep(BURST_SECONDS)
         try:
             await self._visit(lease)
         except LeaseLost:

@@ -143,6 +143,7 @@ async def test_cosmetic_edits_leave_an_allowance_for_what_a_click_changes(world,
     monkeypatch.setattr(sender, "WORKSPACE_EDITS", Pace(3_600, 2))
     monkeypatch.setattr(sender, "CHANNEL_POSTS", Pace(3_600, 100))
     monkeypatch.setattr(sender, "RESERVED_EDITS", 1)
+    monkeypatch.setattr(sender, "SETTLE_SECONDS", 3_600)
     world.model.script = play(Call("refund", order="A-1"))
     await world.serve(shop.agent, slack_pacing=True)
     for _ in range(3):

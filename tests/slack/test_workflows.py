@@ -1,5 +1,6 @@
 """Workflows in Slack: their forms, and what they say, send and leave to clean up."""
 
+import asyncio
 import os
 from datetime import timedelta
 from decimal import Decimal
@@ -170,6 +171,35 @@ async def test_access_is_revoked_whatever_becomes_of_the_run(world, then):
     await world.later(hours=2)
     await world.settled()
     assert revoked == [MAYA] and "Will run" not in world.slack.latest(status).shown
+
+
+@pytest.mark.parametrize("deferred", ["before", "after"])
+async def test_a_cancel_during_a_grant_revokes_only_once_the_grant_has_ended(world, deferred):
+    effects, release = [], asyncio.Event()
+
+    async def grant() -> None:
+        await release.wait()
+        effects.append("granted")
+
+    @tool
+    def revoke() -> None:
+        effects.append("revoked")
+
+    @workflow
+    async def access(ctx: Context) -> None:
+        if deferred == "before":
+            await ctx.defer(revoke, after=timedelta(hours=2))
+        await ctx.step(grant)
+        if deferred == "after":
+            await ctx.defer(revoke, after=timedelta(hours=2))
+
+    await world.serve(access)
+    await world.ask("access")
+    await world.slack.click(MAYA, await world.saying("Running grant"), "Cancel")
+    await world.saying("Cancelled")
+    release.set()
+    await world.settled()
+    assert effects == ["granted", "revoked"]
 
 
 async def test_a_fork_between_an_approval_and_its_step_asks_again(world):
