@@ -10,7 +10,7 @@ from .arguments import Checked
 from .context import Context
 from .errors import Refused
 from .policy import Approval
-from .redaction import describe
+from .redaction import MASK, describe
 from .scope import Scope
 from .state import Call, Decision, Run, Wait
 from .tools import Callee
@@ -95,7 +95,10 @@ async def preview(scope: Scope, call: Call, callee: Callee, checked: Checked) ->
         shown = await callee.preview(checked.native, Context(scope, call))
     except Exception as error:
         raise Refused(f"The preview of {callee.name} failed: {describe(error)}") from error
-    text = None if shown is None else as_text(plain(shown, lambda secret: str(secret)))
+    value = plain(shown, lambda _: MASK)
+    if isinstance(value, dict):
+        value = "\n".join(f"{name}: {as_text(part)}" for name, part in value.items())
+    text = None if value is None else as_text(value)
     if text and len(text) > limits.PREVIEW_CHARS:
         raise Refused(f"The preview of {callee.name} is over {limits.PREVIEW_CHARS:,} characters.")
     return text
@@ -147,6 +150,6 @@ async def objection(scope: Scope, call: Call, callee: Callee, checked: Checked) 
     if shown != approval.preview or changed:
         merged = covering(bar_so_far(run, approval), () if enough else stages)
         return lambda run, now: [ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, values=changed)]
-    return (
-        None if enough else await opening(scope, call, stages, kind="approval", prompt=approval.prompt, preview=shown)
-    )
+    if enough:
+        return None
+    return await opening(scope, call, stages, kind="approval", prompt=approval.prompt, preview=shown)

@@ -63,7 +63,7 @@ class Approval:
             ("editable", editable, (bool, Collection), "True, False or parameter names"),
             ("channel", channel, (str, type(None)), "a channel's name or id"),
         ):
-            if not isinstance(given, kinds):
+            if not isinstance(cast(object, given), kinds):
                 raise DefinitionError(f"`{name}` must be {shape}, not {given!r}")
         self.editable = [editable] if isinstance(editable, str) else editable
         named = None if reviewers is _Default.REQUESTER else [] if self.finder else tidy(reviewers, "`reviewers`")

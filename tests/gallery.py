@@ -1,6 +1,6 @@
 """One of everything that Signoff shows in Slack, made from whichever words a test supplies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -18,6 +18,7 @@ from signoff.cards.forms import Form
 from signoff.cards.help import form_offer, help_message
 from signoff.cards.status import status_message
 from signoff.cards.waits import card
+from signoff.handlers.submissions import EDITED_ONLY
 
 NOW, HOUR = 1_800_000_000, 3600
 URL = "https://example.slack.com/archives/CGENERAL/p1800000000000100?thread_ts=1800000000.000001&cid=CGENERAL"
@@ -265,6 +266,8 @@ def views(words, told):
         "in full, edited": modals.everything(*at("edited"), 1),
         "in full, an answer": modals.everything(*at("review"), 0),
         "not done": modals.told(f"This was already approved by <@{BEN}>."),
+        "saved": modals.told(EDITED_ONLY, done=True),
+        "home without groups": lists.home(replace(_overview([], []), partial=True), {}, "/signoff"),
         "empty home": home([], []),
         "home": home([told["with a preview"], told["choices"], told["doubt"]], _runs(told)),
         "home after a click": home([told["approval"]], [], banner=lists.receipt(told["ran"].run, 1, "approve")),

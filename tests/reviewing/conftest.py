@@ -71,6 +71,11 @@ class Shop:
         for bot in self.world.bots:
             await jobs.send_reminders(bot.service.desk)
         await self.world.settled()
+        await self.world.until(self._no_reminder_is_being_sent)
+
+    async def _no_reminder_is_being_sent(self):
+        connection = self.world.store.connection
+        return not await connection.command("KEYS", connection.key("nudging", "*"))
 
     async def records(self, event):
         await self.world.settled()

@@ -37,6 +37,11 @@ async def test_a_card_gives_the_decision_then_the_request_and_the_agents_words(w
     ]
 
 
+async def test_a_preview_that_returns_a_record_reads_as_lines(shop):
+    card = await shop.card(EDITABLE, preview=lambda order: {"Order": order, "Items": 2})
+    assert "Order: A-1\nItems: 2" in card.shown
+
+
 async def test_an_argument_that_is_cut_can_be_read_whole_by_those_it_concerns(world):
     body = " ".join(f"word{number}" for number in range(5000))
     card = await card_for(world, [publish], Call("publish", body=body, to="board"))

@@ -1,3 +1,4 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -68,6 +69,15 @@ async def test_a_quorum_is_of_different_people_and_shows_who_has_voted(world, sh
     await shop.click(BEN, card)
     await world.showing(card, "Approved by @Ada, @Ben")
     assert await shop.made() == [120]
+
+
+async def test_one_person_clicking_on_two_replicas_at_once_counts_once(world, shop):
+    policy = Approval(reviewers=["@finance"], quorum=2)
+    card = await shop.card(policy)
+    await world.serve(shop.agent(policy))
+    await asyncio.gather(*(world.slack.click(ADA, card, "Approve", replica=replica) for replica in (0, 1)))
+    await world.whisper(ADA, "already approved")
+    assert await shop.made() == [] and len(await shop.records("voted")) == 1
 
 
 async def test_one_rejection_rejects_whatever_the_votes(world, shop):
