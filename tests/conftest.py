@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import Clock, World, redis_program, workspace
 from signoff.agent import clock as engine_clock
+from signoff.bot import delivery
 from signoff.sandbox import ScriptedModel
 from signoff.store.runs import Store
 
@@ -66,7 +67,9 @@ async def model():
 
 
 @pytest.fixture
-async def world(redis_url, model, clock):
+async def world(redis_url, model, clock, monkeypatch):
+    # Every message would otherwise wait a tenth of a second, which is most of a test's time.
+    monkeypatch.setattr(delivery, "BURST_SECONDS", 0.005)
     async with workspace() as slack:
         made = World(slack, model, clock, redis_url)
         try:
