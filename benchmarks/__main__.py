@@ -51,7 +51,7 @@ async def measure(names: Sequence[str], quick: bool, file: Path) -> list[str]:
 @click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
 @click.option("--quick", is_flag=True, help="Fewer passes and smaller sizes, to see that it all works.")
 @click.option("--publish", is_flag=True, help="Measure nothing. Put the saved results in the docs, and print them.")
-@click.option("--file", type=Path, default=ROOT / "build/benchmarks.json", help="Where the results are saved.")
+@click.option("--file", type=Path, default=ROOT / ".tools/benchmarks.json", help="Where the results are saved.")
 def main(names: Sequence[str], quick: bool, publish: bool, file: Path) -> None:
     """Measure Signoff against its speed targets: those named, or all."""
     if publish:

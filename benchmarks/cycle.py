@@ -28,10 +28,11 @@ def peer_python(peer: str) -> Path:
     pins, folder = ROOT / "benchmarks/contestants/requirements" / f"{peer}.txt", ROOT / ".tools/peers" / peer
     python, installed, wanted = folder / "bin/python", folder / "installed.txt", f"{sys.version}\n{pins.read_text()}"
     if not installed.exists() or installed.read_text() != wanted:
+        if not (uv := shutil.which("uv")):
+            raise RuntimeError("Installing the other frameworks needs uv on PATH. `make bench` brings it.")
         print(f"Installing {peer} into {folder}", file=sys.stderr)
-        shutil.rmtree(folder, ignore_errors=True)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", pins], check=True)
+        subprocess.run([uv, "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
+        subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "-p", python, "-r", pins], check=True)
         installed.write_text(wanted)
     return python
 

@@ -34,8 +34,8 @@ async def per_run(quick: bool) -> AsyncIterator[Row]:
         limit = FACTOR * size + ALLOWANCE
         yield Row(
             f"Redis memory per waiting run, {earlier} earlier messages",
-            f"{used / 1000:.1f} kB" + (f" for {size / 1000:.1f} kB of JSON" if earlier else ""),
-            f"at most {limit / 1000:.1f} kB",
+            f"{used / 1000:.2f} kB" + (f" for {size / 1000:.1f} kB of JSON" if earlier else ""),
+            f"at most {limit / 1000:.2f} kB",
             used <= limit,
             {"bytes": used, "history_bytes": size},
         )
