@@ -134,6 +134,8 @@ class Signature:
             if parameter.name == "ctx" or parameter.annotation is context_type:
                 self.context = parameter.name
                 continue
+            if parameter.name == "self":
+                raise DefinitionError(f"{name}: a method needs its object. Write tool(instance.{name})")
             kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
             default = ... if parameter.default is parameter.empty else parameter.default
             field = f"parameter_{len(fields)}_"
@@ -163,9 +165,12 @@ class Signature:
         dumped = loaded.model_dump(by_alias=True, round_trip=True, warnings=False)
         return Checked(self._native(loaded), *stored(given, dumped, loaded, self._load))
 
+    def aliased(self, python: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.names.get(name, name): value for name, value in python.items()}
+
     def store(self, python: Mapping[str, Any]) -> Values:
         """The stored form of arguments that code passed, which must load back as what it passed."""
-        given = {self.names.get(name, name): value for name, value in python.items()}
+        given = self.aliased(python)
         try:
             direct = self._native(self._model.model_validate(given))
         except ValidationError as error:

@@ -5,9 +5,9 @@ import contextvars
 import copy
 import inspect
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, cast
 
 from .errors import DefinitionError
 from .limits import CALLBACK_SECONDS
@@ -23,10 +23,15 @@ async def invoke(function: Callable[..., Any], arguments: Mapping[str, Any]) -> 
         raise RuntimeError(f"it called exit({error.code!r})") from None
     except BaseExceptionGroup as group:
         # A TaskGroup wraps what its tasks raise, which would hide `ctx.bail` and a workflow's suspension.
-        signal = group.split(Exception)[1]
-        while isinstance(signal, BaseExceptionGroup):
-            signal = signal.exceptions[0]
-        raise (signal or group) from None
+        raise next(_signals(group), group) from None
+
+
+def _signals(group: BaseExceptionGroup[BaseException]) -> Iterator[BaseException]:
+    for error in group.exceptions:
+        if isinstance(error, BaseExceptionGroup):
+            yield from _signals(cast(Any, error))
+        elif not isinstance(error, Exception):
+            yield error
 
 
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:

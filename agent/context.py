@@ -53,6 +53,13 @@ def find_cleanup(address: str) -> "Callee":
     return namesakes[0]
 
 
+def _words(text: object, what: str) -> str:
+    # Taken for text, a policy in this place would leave the requester to approve.
+    if not isinstance(text, str):
+        raise TypeError(f"ctx.{what} takes the text for the card first, not {type(text).__name__}")
+    return as_text(plain(text))
+
+
 class Context:
     """The `ctx` parameter. The model never sees it."""
 
@@ -128,7 +135,7 @@ class Context:
 
     async def approve(self, text: str, policy: Policy = True, details: object = None) -> list[Person]:
         """In a workflow: wait for approval and give who approved, or raise `Rejected`."""
-        approvers = self._workflow("approve").approve(text, policy, details)
+        approvers = self._workflow("approve").approve(_words(text, "approve"), policy, details)
         self.approvers = approvers or self.approvers
         return approvers
 
@@ -140,7 +147,7 @@ class Context:
     async def ask(self, text: str, schema: Any, to: Sequence[str] | None = None) -> Any: ...
     async def ask(self, text: str, schema: Any = str, to: Sequence[str] | None = None) -> Any:
         """In a workflow: ask the requester, or the people in `to`, and give the typed answer."""
-        return self._workflow("ask").ask(text, schema, to)
+        return self._workflow("ask").ask(_words(text, "ask"), schema, to)
 
     async def run(self, agent: "Callee", text: str) -> str:
         """In a workflow: run an agent, and give its answer."""

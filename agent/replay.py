@@ -17,7 +17,7 @@ from .questions import TypedQuestion
 from .redaction import describe
 from .state import Call, Decision, Run
 from .tools import Callee, Pending
-from .values import as_text, secrets_in
+from .values import as_text, plain, secrets_in
 
 if TYPE_CHECKING:
     from .scope import Scope
@@ -187,7 +187,12 @@ class Replay:
         signature = callee.parameters
         if not isinstance(signature, Signature):
             return self._recorded(callee, values_of(arguments)).value
-        value = self._recorded(callee, signature.store(arguments)).value
+        # A recorded step was validated when it was new. Doing so on every replay would make a long workflow crawl.
+        if self._reached < len(self._steps):
+            values = ev.Values(arguments=cast(ev.Arguments, plain(signature.aliased(arguments))))
+        else:
+            values = signature.store(arguments)
+        value = self._recorded(callee, values).value
         return None if value is None else signature.load_result(value)
 
     def approve(self, text: str, policy: Policy, details: object) -> list[Person]:

@@ -5,6 +5,7 @@ invalid. A reply that came through the other API is rebuilt from its text and ca
 """
 
 import json
+import re
 import secrets
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -28,8 +29,14 @@ def _mend(call: Message, id_field: str, function: Message, earlier: list[Wanted]
     given = function.get("arguments")
     asked = (given.strip() or "{}") if isinstance(given, str) else json.dumps(given or {})
     function["arguments"] = given if isinstance(given, str) and _is_object(given) else _replayable(asked)
-    function["name"] = function.get("name") or "unnamed"
-    return Wanted(function["name"], asked, call[id_field])
+    name = str(function.get("name") or "unnamed")
+    function["name"] = _sendable(name)
+    return Wanted(name, asked, call[id_field])
+
+
+def _sendable(name: str) -> str:
+    """A model may make up a name, such as functions.pay, that its API refuses to be sent back."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
 
 
 def _is_object(text: str) -> bool:
@@ -72,7 +79,7 @@ def _chat_request(prompt: Prompt) -> Message:
                 {
                     "id": r.ref,
                     "type": "function",
-                    "function": {"name": r.tool, "arguments": _replayable(r.arguments)},
+                    "function": {"name": _sendable(r.tool), "arguments": _replayable(r.arguments)},
                 }
                 for r in reply.requests
             ]
@@ -88,7 +95,7 @@ def _chat_read(answer: Message) -> Reply:
     choice = answer["choices"][0]
     message: Message = {name: value for name, value in choice["message"].items() if value is not None}
     message.setdefault("role", "assistant")
-    text = _text(message.get("content")) or message.get("refusal", "")
+    text = _text(message.get("content")) or _text(message.get("refusal"))
     reply = Reply("chat", [message], text, tokens=_tokens(answer))
     for call in message.get("tool_calls", ()):
         call.setdefault("type", "function")
@@ -116,7 +123,7 @@ def _responses_request(prompt: Prompt) -> Message:
                 {
                     "type": "function_call",
                     "call_id": r.ref,
-                    "name": r.tool,
+                    "name": _sendable(r.tool),
                     "arguments": _replayable(r.arguments),
                 }
                 for r in reply.requests

@@ -19,6 +19,10 @@ def stream():
     yield 1
 
 
+class Shop:
+    def refund(self): ...
+
+
 MISTAKES = {
     "pay: `when` takes 'amont', which is not one of: amount, ctx": lambda: tool(
         approval=Approval(when=lambda amont: True)
@@ -37,6 +41,7 @@ MISTAKES = {
     "*amounts: int cannot be passed by name": lambda: tool(variadic),
     "opaque: its annotations give no schema": lambda: tool(opaque),
     "name 'Order' is not defined": lambda: tool(forward),
+    "refund: a method needs its object": lambda: tool(Shop.refund),
     "stream: it must return its result": lambda: tool(stream),
     "`quorum` is 3, above the 2 listed": lambda: Approval(reviewers=["UADA", "UBEN"], quorum=3),
     "`reviewers` is empty": lambda: Approval(reviewers=[]),

@@ -74,6 +74,13 @@ async def test_faulty_ids_and_arguments_are_mended(model, make, ran, calls):
     assert (run.output, ran, results(model)) == ("Done.", ["pay 1"] * 4, ["pay 1 done"] * 4)
 
 
+@pytest.mark.parametrize("name", ["functions.pay", "p" * 65, "", 7])
+async def test_a_made_up_tool_name_leaves_the_next_request_valid(model, make, ran, name):
+    model.script = in_turn(chat({"id": "a", "function": {"name": name, "arguments": "{}"}}))
+    run = await Agent("shop", tools=[make("pay")]).run("Pay")
+    assert (run.output, ran, "There is no tool named" in results(model)[0]) == ("Done.", [], True)
+
+
 async def test_a_repeated_provider_id_carries_no_approval_over(model, make, ran):
     agent = Agent("shop", tools=[make("pay", True)])
     model.script = in_turn(*[chat(calling(id="pay:0"))] * 2)

@@ -305,6 +305,14 @@ async def test_a_workflow_that_raises_or_dawdles_says_so(monkeypatch):
     assert "outside its steps" in (await slow.run()).error
 
 
+async def test_a_policy_given_in_place_of_the_text_asks_nobody():
+    @workflow
+    async def flow(ctx: Context):
+        await ctx.approve(Approval(reviewers=[ADA]))
+
+    assert "ctx.approve takes the text for the card first, not Approval" in (await flow.run()).error
+
+
 async def test_a_tool_cannot_wait_in_the_middle(model):
     @tool
     async def eager(ctx: Context):
