@@ -87,9 +87,12 @@ class Consumer:
             await asyncio.sleep(min(RENEW_SECONDS, queue.lease_seconds / 5))
 
     def _adopt(self, lease: Lease) -> None:
-        """After a stall of our own, the run that looked abandoned may be one that we are still driving."""
+        """After a stall of our own, the run that looked abandoned may be one that we are still driving.
+
+        We go on with it only if nobody has held it in between, or our steps could repeat theirs.
+        """
         ours = self._queue.held.get(lease.run_id)
-        if ours and ours.entry == lease.entry and not ours.lost:
+        if ours and ours.token == lease.replaces and not ours.lost:
             ours.token = lease.token
         else:
             self.begin(lease)

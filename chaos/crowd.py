@@ -46,12 +46,13 @@ class Crowd:
         self.at_rest: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self.answered: set[int] = set()
         self._modals: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._statuses: list[Message] = []
         self._seen = 0
         self._attending = 0
 
     @property
     def idle(self) -> bool:
-        return not self._attending and self._seen == len(self._slack.messages())
+        return not self._attending and self._seen == len(self._slack.messages()) and not self._failed()
 
     def accepted(self, job: Job) -> bool:
         """Whether the requester has every reason to think that their request was taken."""
@@ -75,6 +76,7 @@ class Crowd:
 
     async def watch(self) -> None:
         async with asyncio.TaskGroup() as group:
+            group.create_task(self._retry_failures())
             while True:
                 messages = self._slack.messages()
                 for message in messages[self._seen :]:
@@ -94,25 +96,24 @@ class Crowd:
         if "support has finished" in message.shown and (job := self._jobs.job_in(message.shown)):
             self.answered.add(job.number)
             self.at_rest[job.number].set()
-        elif "cannot go on" in message.shown:
-            return self._retry(message)
+        elif ref and not ref.wait:
+            self._statuses.append(message)
         return None
 
-    async def _retry(self, failure: Message) -> None:
-        """Enough faults in a row do fail a run. Any other cause is left standing, for the checks to find."""
-        if not any(cause in failure.shown for cause in ("workers in a row", "The model")):
-            return
-        self.counts["failed runs retried"] += 1
-        thread = failure.thread_ts or failure.ts
-        while statuses := [
-            message
-            for message in (self._slack.find(failure.channel, thread), *self._slack.messages(failure.channel, thread))
-            if message and "Retry" in message.buttons
-        ]:
-            job = self._jobs.job_in(statuses[-1].shown)
-            assert job is not None
-            await self._slack.click(job.requester, statuses[-1], "Retry")
-            await self._change(statuses[-1])
+    def _failed(self) -> list[Message]:
+        """Enough faults in a row do fail a run. One that fails for any other cause is left for the checks to find."""
+        self._statuses = [latest for latest in map(self._slack.latest, self._statuses) if latest.buttons]
+        offering = [status for status in self._statuses if "Retry" in status.buttons]
+        return [status for status in offering if "workers in a row" in status.shown or "The model" in status.shown]
+
+    async def _retry_failures(self) -> None:
+        while True:
+            for status in self._failed():
+                job = self._jobs.job_in(status.shown)
+                assert job is not None
+                self.counts["clicks on Retry"] += 1
+                await self._slack.click(job.requester, status, "Retry")
+            await asyncio.sleep(1)
 
     async def _change(self, message: Message) -> None:
         until = time.monotonic() + SECONDS_TO_CLICK_AGAIN

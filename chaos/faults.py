@@ -4,7 +4,7 @@ import asyncio
 import random
 import signal
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from signoff.sandbox import Hang, Raw, Sandbox
@@ -57,9 +57,12 @@ class Faults:
             **{f"the model fails: {name}": partial(self._fail_model, how) for name, how in model_faults.items()},
         }
 
-    def schedule(self, count: int | None, only: str = "") -> list[str]:
+    def schedule(self, count: int | None, only: str, without: Sequence[str]) -> list[str]:
         """Shuffled rounds of every fault whose name holds `only`. One round if there is no count."""
         names = [name for name in self.named if only.lower() in name.lower()]
+        if "started" in without:
+            # A call that is not known to have started is never counted as lost.
+            names = [name for name in names if "call_lost" not in name]
         if not names:
             raise NoSuchFault(f"No fault has {only!r} in its name. They are:\n" + "\n".join(self.named))
         count = len(names) if count is None else count

@@ -97,7 +97,7 @@ class Trial:
         self, options: Options, slack: Sandbox, jobs: Jobs, ledger: Ledger, store: Store, faults: Faults
     ) -> None:
         self._slack, self._jobs, self._ledger, self._store, self._faults = slack, jobs, ledger, store, faults
-        self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only)
+        self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only, options.without)
         self.crowd, self._injected = Crowd(slack, jobs, ledger), Counter[str]()
         self._stalls: list[str] = []
         self._taken = self._faults_begun = 0

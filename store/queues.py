@@ -24,6 +24,8 @@ class Lease:
     strikes: int
     # What the run's journal begins with.
     fields: list[bytes | None]
+    # The token that this one has fenced out.
+    replaces: str = ""
     # All of its events, where whoever queued it had them at hand.
     events: list[Event] | None = None
     # The newest version of the run that we have word of.
@@ -95,8 +97,8 @@ class Queue:
         arguments = (self._connection.key("run", ""), self.name, token, lease_ms, *how)
         cursor, *taken = await self._connection.script("take", [self.key], *arguments)
         leases = [
-            Lease(self, run.decode(), entry.decode(), token, bool(abandoned), strikes, fields)
-            for run, entry, abandoned, strikes, fields in taken
+            Lease(self, run.decode(), entry.decode(), token, bool(abandoned), strikes, fields, old.decode())
+            for run, entry, abandoned, strikes, fields, old in taken
         ]
         return cursor.decode(), leases
 

@@ -3,7 +3,7 @@
 --
 -- KEYS: the queue. ARGV: prefix of run keys, queue name, token, lease in ms, then either
 -- 'new' and pairs of entry and run id, or 'abandoned', where to go on looking, and the most to take.
--- Returns where to go on looking, then for each run: id, entry, abandoned?, strikes, and the journal's fields.
+-- Returns where to go on looking, then for each run: id, entry, abandoned?, strikes, journal fields, old token.
 local stream, prefix, queue, token = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 local taken = {'0-0'}
 
@@ -17,7 +17,7 @@ local function take(entry, id, abandoned)
     redis.call('HSET', run, queue .. ':lease', token)
     local fields = redis.call('HMGET', run, 'format', 'version', 'pieces', 'head', 'strikes')
     local strikes = tonumber(table.remove(fields)) or 0
-    table.insert(taken, {id, entry, abandoned and 1 or 0, strikes, fields})
+    table.insert(taken, {id, entry, abandoned and 1 or 0, strikes, fields, now[2] or ''})
   end
 end
 
