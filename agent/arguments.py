@@ -5,8 +5,9 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Any, Protocol, cast, get_args, get_origin
+from functools import cached_property, partial
+from types import SimpleNamespace
+from typing import Annotated, Any, Protocol, cast, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from pydantic import (
@@ -108,43 +109,85 @@ def _or_none(kind: Any) -> Any:
     return annotated[annotated[base, None, *inner] | None, None, *outer]
 
 
+def underlying(function: Callable[..., Any], attribute: str) -> Callable[..., Any]:
+    """The function inside a partial, unless the partial was given this attribute of its own."""
+    while isinstance(function, partial) and attribute not in vars(function):
+        function = function.func
+    return function
+
+
+def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
+    """Without those that a partial has bound, which are no model's to see or change."""
+    if not isinstance(function, partial):
+        return inspect.signature(function)
+    # A fresh one, since `update_wrapper` would lead `inspect` past what is bound.
+    signature = inspect.signature(partial(function.func, *function.args, **function.keywords))
+    return signature.replace(parameters=[p for p in signature.parameters.values() if p.name not in function.keywords])
+
+
+def _evaluated(annotation: Any, function: Callable[..., Any]) -> Any:
+    """An annotation that may be text, as under `from __future__ import annotations`."""
+    source = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    names = getattr(source, "__globals__", None) or getattr(inspect.getmodule(source), "__dict__", {})
+    holder = SimpleNamespace(__annotations__={"hint": Any if annotation is inspect.Parameter.empty else annotation})
+    return get_type_hints(holder, names, include_extras=True)["hint"]
+
+
 class Signature:
     """The parameters of a Python function, from its annotations and docstring."""
 
     def __init__(self, function: Callable[..., Any], name: str, context_type: type) -> None:
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        doc = docstring_parser.parse(inspect.getdoc(underlying(function, "__doc__")) or "")
         self.description = (doc.description or "").strip()
         self._notes = {param.arg_name: param.description for param in doc.params if param.description}
         self.context: str | None = None
+        signature = _open_parameters(function)
+        self.returns: Any = Any
+        # The result's type may be imported only for a type checker.
+        with contextlib.suppress(NameError, AttributeError, TypeError):
+            self.returns = _evaluated(signature.return_annotation, function)
         try:
-            signature = inspect.signature(function, eval_str=True)
-            self.returns: Any = Any if signature.return_annotation is signature.empty else signature.return_annotation
-            self._build(name, signature, context_type)
+            self._build(name, function, signature, context_type)
         except (NameError, PydanticUserError) as error:
             cause = str(error).splitlines()[0].split(". ")[0]
-            raise DefinitionError(f"{name}: its annotations give no schema: {cause}") from None
+            where = " at the top level of its module" if isinstance(error, NameError) else ""
+            raise DefinitionError(f"{name}: its annotations give no schema: {cause}{where}") from None
 
-    def _build(self, name: str, signature: inspect.Signature, context_type: type) -> None:
+    def _build(self, name: str, function: Callable[..., Any], signature: inspect.Signature, context_type: type) -> None:
         # Fields are numbered, since parameters such as `schema` or `copy` would shadow BaseModel's own.
         fields: dict[str, Any] = {}
         self._python: dict[str, str] = {}
         for parameter in signature.parameters.values():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise DefinitionError(f"{name}: the parameter {parameter} cannot be passed by name")
-            if parameter.name == "ctx" or parameter.annotation is context_type:
+            kind = context_type if parameter.name == "ctx" else _evaluated(parameter.annotation, function)
+            if kind in (context_type, context_type | None):
                 self.context = parameter.name
                 continue
             if parameter.name == "self":
                 raise DefinitionError(f"{name}: a method needs its object. Write tool(instance.{name})")
-            kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
             default = ... if parameter.default is parameter.empty else parameter.default
             field = f"parameter_{len(fields)}_"
             fields[field] = (_or_none(kind) if default is None else kind, default)
             self._python[field] = parameter.name
         # Dataclasses among the annotations inherit this, and keep their own names.
-        config = ConfigDict(extra="forbid", validate_default=True, alias_generator=lambda f: self._python.get(f, f))
+        config = ConfigDict(extra="forbid", alias_generator=lambda f: self._python.get(f, f))
+        fields |= self._with_valid_defaults(name, fields, config)
         self._model: type[BaseModel] = create_model(name, __config__=config, **fields)
         self.names = {self._python[key]: field.alias or key for key, field in self._model.model_fields.items()}
+
+    def _with_valid_defaults(self, name: str, fields: dict[str, Any], config: ConfigDict) -> dict[str, Any]:
+        """Defaults are validated here and as Python, since as JSON a `Path` or a `SecretStr` would be refused."""
+        given = {key: default for key, (_, default) in fields.items() if default is not None and default is not ...}
+        given = {key: default for key, default in given.items() if not isinstance(default, FieldInfo)}
+        if not given:
+            return {}
+        model: type[BaseModel] = create_model(name, __config__=config, **{key: fields[key] for key in given})
+        try:
+            return {key: (fields[key][0], value) for key, value in model.model_validate(given, by_name=True)}
+        except ValidationError as error:
+            key, problem = next(iter(invalid(error).problems.items()))
+            raise DefinitionError(f"{name}: the default of {self._python.get(key, key)} is wrong: {problem}") from None
 
     @property
     def schema(self) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
 
-from . import decisions, limits
+from . import cleanups, decisions, limits
 from . import events as ev
-from .errors import Bail, Missing, ToolError
+from .errors import Bail, ToolError
 from .people import Person
 from .policy import Policy, seconds
 from .redaction import MASK
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from .tools import Callee, Tool
 
 T = TypeVar("T")
-
-# Every tool of this process by address, since a clean-up need not be among any agent's tools.
-cleanups: dict[str, "Tool[..., Any]"] = {}
 
 
 def as_tool(function: "Callable[..., Any] | Callee") -> "Callee":
@@ -40,17 +37,6 @@ def _wrapped(function: Callable[..., Any]) -> "Callee":
     from .tools import Tool
 
     return Tool(function)
-
-
-def find_cleanup(address: str) -> "Callee":
-    """A deferred tool, by its address or, if its module was renamed, by a name that only it has."""
-    module, _, name = address.partition(":")
-    if found := cleanups.get(address) or getattr(sys.modules.get(module), name, None):
-        return as_tool(found)
-    namesakes = [tool for known, tool in cleanups.items() if known.endswith(f":{name}")]
-    if len(namesakes) != 1:
-        raise Missing(f"the clean-up {name}")
-    return namesakes[0]
 
 
 def _words(text: object, what: str) -> str:
@@ -110,7 +96,7 @@ class Context:
             raise ValueError(f"ctx.defer takes a tool that has no policy, which {cleanup.name} is not")
         if cleanup is not tool and getattr(sys.modules.get(tool.__module__), cleanup.name, None) is not tool:
             raise ValueError(f"ctx.defer could not find {cleanup.name} again after a restart. Add @tool to it")
-        cleanups[cleanup.address] = cleanup
+        address = cleanups.reference(cleanup, self._scope.host.served.get(self._scope.run.agent))
         values = cleanup.signature.store(arguments)
 
         def schedule(run: Run, now: float) -> list[ev.Event]:
@@ -122,7 +108,7 @@ class Context:
                 arguments=values.arguments,
                 secrets=values.secrets,
                 due=due,
-                address=cleanup.address,
+                address=address,
                 ordinal=ordinal,
             )
             return [requested, ev.WaitOpened(wait=run.next_wait, call=call, kind="timer", until=due)]

@@ -235,6 +235,8 @@ class WaitOpened(_Event):
     review: bool = False
     # The timer leads to another try at a step that failed.
     retry: bool = False
+    # Its time was named by the server, so it uses up none of the retries for failures.
+    throttled: bool = False
     escalated: bool = False
 
 

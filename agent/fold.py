@@ -194,12 +194,13 @@ def _steer(run: Run, event: ev.Steered) -> None:
 
 
 def _open(run: Run, event: ev.WaitOpened) -> None:
-    fields = event.model_dump(exclude={"type", "at", "wait"}, exclude_defaults=True)
+    fields = event.model_dump(exclude={"type", "at", "wait", "throttled"}, exclude_defaults=True)
     run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, **fields)
     run.next_wait = event.wait + 1
     call = run.calls[event.call]
     # The approval may have passed only by escalation, which the doubt then needs too.
     run.waits[event.wait].staffed = event.kind != "doubt" or run.authority(call) is None
+    call.throttles = (call.throttles if call.retries else 0) + event.throttled
     call.retries += event.retry
     call.gated |= event.kind == "approval" and not event.review
     if event.kind == "result":

@@ -46,6 +46,8 @@ def returned(run: Run, call: Call, result: object) -> Callable[[Run, Call], list
         secrets, problem = secrets_in(result) if whole else [], None
         if too_deep(value):
             problem = f"it is nested more than {NESTING} deep"
+        else:
+            as_text(value)
     except Exception as error:
         value, secrets, problem = None, [], describe(error)
     if problem:

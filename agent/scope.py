@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from . import cleanups
 from .agents import Agent, Toolset
-from .context import Context, find_cleanup
+from .context import Context, as_tool
 from .errors import Missing, Transient
 from .journal import Journal
 from .model import Model
@@ -74,7 +75,7 @@ class Scope:
 
     async def _find(self, call: Call) -> Callee | None:
         if call.address:
-            return find_cleanup(call.address)
+            return as_tool(cleanups.find(call.address, self.host.served.get(self.run.agent)))
         if call.parent is None:
             return self.host.served.get(call.tool)
         frame = self.run.calls[call.parent]

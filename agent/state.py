@@ -52,7 +52,9 @@ class Call(BaseModel):
     why: str = ""
     idempotent: bool = False
     attempts: int = 0
+    # Timers since the step last succeeded, and how many of them a server asked for.
     retries: int = 0
+    throttles: int = 0
     # The ordinals of the calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
     effects: list[int] = Field(default_factory=list[int])
     # Those of the clean-ups that a workflow has deferred since its last finished step.

@@ -51,7 +51,7 @@ async def perform(scope: Scope, step: Step, draining: asyncio.Event) -> Decision
         events = outcomes.unstaffed(call, str(error))
         return _if_wanted(step, lambda run, now: events)
     except Transient as error:
-        return _if_wanted(step, _retry(call, str(error), *_patience(call.retries, error.after)))
+        return _if_wanted(step, _patiently(call, error))
     except Missing as error:
         why, handover = f"This run needs {error}, which is no longer served.", scope.host.handover
         return _if_wanted(step, _retry(call, why, HANDOVER_TRIES if handover else 0, handover / HANDOVER_TRIES))
@@ -64,19 +64,23 @@ async def perform(scope: Scope, step: Step, draining: asyncio.Event) -> Decision
         return _if_wanted(step, _retry(call, f"Signoff met an error of its own: {describe(error)}", 0, 0))
 
 
-def _patience(retries: int, after: float | None) -> tuple[int, float]:
-    """How many retries a step may have, and the delay before the next."""
-    if after is None:
-        return limits.RETRIES, 2**retries
+def _patiently(call: Call, error: Transient) -> Decision:
+    """Throttling and failures are counted apart, so that neither uses up the other's retries."""
+    throttles = call.throttles if call.retries else 0
+    failures = call.retries - throttles
+    if error.after is None:
+        return _retry(call, str(error), throttles + limits.RETRIES, 2**failures)
     # A provider that keeps naming a few milliseconds would use up every retry in a moment.
-    least = min(2 ** (retries - limits.RETRIES), 60) if retries >= limits.RETRIES else 0
-    return limits.THROTTLED_RETRIES, max(after, least)
+    least = min(2 ** (throttles - limits.RETRIES), 60) if throttles >= limits.RETRIES else 0
+    return _retry(call, str(error), failures + limits.THROTTLED_RETRIES, max(error.after, least), throttled=True)
 
 
-def _retry(call: Call, why: str, most: int, delay: float) -> Decision:
+def _retry(call: Call, why: str, most: int, delay: float, *, throttled: bool = False) -> Decision:
     def decide(run: Run, now: float) -> list[ev.Event]:
         if run.calls[call.id].retries < most:
-            return [outcomes.retry_timer(run, call, why, now + delay)]
+            timer = outcomes.retry_timer(run, call, why, now + delay)
+            timer.throttled = throttled
+            return [timer]
         # Where there is no run left to fail, the step would otherwise be tried for ever.
         return [outcomes.refused(call, why)] if call.due is not None or run.over else decisions.fail(run, why)
 

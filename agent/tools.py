@@ -1,6 +1,7 @@
 """Tools, and what they share with agents and workflows: all are things that can be called."""
 
 import inspect
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overlo
 
 from pydantic import PydanticUserError
 
-from . import limits
-from .arguments import Parameters, Signature
+from . import cleanups, limits
+from .arguments import Parameters, Signature, underlying
 from .callbacks import Callback, invoke
-from .context import Context, cleanups
+from .context import Context
 from .errors import DefinitionError
 from .events import CallKind
 from .people import tidy
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 TIMEOUT = timedelta(seconds=limits.TOOL_SECONDS)
+_serials = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Callee:
         users: Sequence[str] | None = None,
     ) -> None:
         self.name, self.description, self.parameters = name, description, parameters
+        self.serial = next(_serials)
         self.policy = approvals(approval, name, parameters.names)
         self.enabled = None if enabled is None else Callback(enabled, "`enabled`")
         self.preview = None if preview is None else Callback(preview, "`preview`")
@@ -105,12 +108,12 @@ class Function(Callee, Generic[P, R]):
             raise DefinitionError(f"expected a function, not {function!r}. Options are keyword-only")
         if isinstance(function, Callee):
             raise DefinitionError(f"{function.name} is a {function.kind} already. Give it one decorator")
-        name: str = getattr(function, "__name__", type(function).__name__)
+        name: str = getattr(underlying(function, "__name__"), "__name__", type(function).__name__)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise DefinitionError(f"{name}: it must return its result, not yield it")
         self.function: Callable[..., R] = function
         self.signature = Signature(function, name, Context)
-        self.__doc__ = function.__doc__
+        self.__doc__ = underlying(function, "__doc__").__doc__
         super().__init__(name, self.signature.description, self.signature, **options)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -134,7 +137,8 @@ class Tool(Function[P, R]):
         if not isinstance(cast(object, idempotent), bool):
             raise DefinitionError(f"{self.name}: `idempotent` must be True or False, not {idempotent!r}")
         self.idempotent, self.timeout = idempotent, seconds(timeout, f"{self.name}: `timeout`")
-        self.address = f"{function.__module__}:{getattr(function, '__qualname__', self.name)}"
+        source = underlying(function, "__qualname__")
+        self.address = f"{source.__module__}:{getattr(source, '__qualname__', self.name)}"
 
 
 def check_options(decorator: str, given: Iterable[str], *known: str) -> None:
@@ -162,7 +166,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     def decorate(function: Callable[P, R]) -> Tool[P, R]:
         made = Tool(function, **options)
         made.verify()
-        cleanups[made.address] = made
+        cleanups.register(made)
         return made
 
     return decorate if function is None else decorate(function)

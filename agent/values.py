@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, MappingView
 from decimal import Decimal
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from .limits import NESTING
 
 SECRET_TYPES = (SecretStr, SecretBytes, Secret)
-_COLLECTIONS = (list, tuple, set, frozenset)
+_COLLECTIONS = (list, tuple, set, frozenset, MappingView)
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -65,13 +66,17 @@ def plain(value: Any, secret: Callable[[Any], Any] = lambda held: held.get_secre
         return plain(value.model_dump(by_alias=True), secret)
     if dataclasses.is_dataclass(value):
         return {field.name: plain(getattr(value, field.name), secret) for field in dataclasses.fields(value)}
+    if isinstance(value, sqlite3.Row):
+        return plain(dict(value))
     if isinstance(value, Mapping):
         return {as_text(plain(k)): plain(v, secret) for k, v in cast(Mapping[Any, Any], value).items()}
     if isinstance(value, _COLLECTIONS):
         items = [plain(item, secret) for item in cast(list[Any], value)]
         # A set's order differs between processes.
         return sorted(items, key=as_text) if isinstance(value, set | frozenset) else items
-    return to_jsonable_python(value, fallback=str)
+    converted = to_jsonable_python(value, fallback=str)
+    # A file's name, for one, may hold what UTF-8 cannot.
+    return plain(converted) if isinstance(converted, str) else converted
 
 
 def as_text(value: JsonValue) -> str:

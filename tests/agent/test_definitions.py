@@ -15,6 +15,7 @@ def pay(amount: int):
 def variadic(*amounts: int): ...
 def opaque(connection: socket.socket): ...
 def forward(order: "Order"): ...  # noqa: F821
+def miscounted(count: int = "many"): ...
 def stream():
     yield 1
 
@@ -41,6 +42,7 @@ MISTAKES = {
     "*amounts: int cannot be passed by name": lambda: tool(variadic),
     "opaque: its annotations give no schema": lambda: tool(opaque),
     "name 'Order' is not defined": lambda: tool(forward),
+    "miscounted: the default of count is wrong": lambda: tool(miscounted),
     "refund: a method needs its object": lambda: tool(Shop.refund),
     "stream: it must return its result": lambda: tool(stream),
     "`quorum` is 3, above the 2 listed": lambda: Approval(reviewers=["UADA", "UBEN"], quorum=3),

@@ -182,6 +182,17 @@ async def test_tiny_retry_afters_do_not_use_up_the_retries_in_a_moment(model, pa
     assert (run.status, patience > 300) == ("failed", True)
 
 
+async def test_throttling_uses_up_none_of_the_retries_for_failures(model, parked):
+    agent, delays = Agent("shop"), []
+    model.script = in_turn(*[error(429, retry_after="30")] * 6, *[error(500)] * 5)
+    run = await agent.run("Go")
+    while run.waits:
+        delays.append(round(only(run).until - run.events[-1].at))
+        run.answer(only(run).id)
+        run = await resumed(agent, run)
+    assert (run.output, delays) == ("Done.", [30] * 6 + [1, 2, 4, 8, 16])
+
+
 @pytest.mark.parametrize(("status", "code"), [(429, "insufficient_quota"), (401, "invalid_api_key"), (400, "too_long")])
 async def test_a_fault_that_time_will_not_mend_fails_at_once_and_says_why(model, status, code):
     model.script = lambda turn: error(status, code)
