@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -23,7 +24,7 @@ class Lease:
     abandoned: bool
     strikes: int
     # What the run's journal begins with.
-    fields: list[bytes | None]
+    fields: Sequence[bytes | None]
     # The token that this one has fenced out.
     replaces: str = ""
     # All of its events, where whoever queued it had them at hand.
