@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -58,11 +59,13 @@ async def running(folder: Path) -> str | None:
     connection = Connection(url, "signoff")
     try:
         await connection.command("EXISTS", connection.prefix)
-    except Unavailable:
+        # A copy of a folder holds the address of the original's server.
+        _, home = await connection.command("CONFIG", "GET", "dir")
+        return url if os.path.samefile(folder, home) else None
+    except (Unavailable, FileNotFoundError):
         return None
     finally:
         await connection.close()
-    return url
 
 
 @contextlib.asynccontextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import stat
 from pathlib import Path
@@ -44,6 +45,16 @@ async def test_users_share_one_server_and_the_last_to_leave_stops_it(tmp_path):
     assert (await ask(urls[1], "INFO"))["process_id"] == process
     await second.__aexit__(None, None, None)
     assert await running(tmp_path) is None
+
+
+async def test_a_copy_of_the_folder_is_a_store_of_its_own(tmp_path):
+    async with private_server(tmp_path / "live") as live:
+        await ask(live, "SET", "run", "waiting")
+    shutil.copytree(tmp_path / "live", tmp_path / "backup")
+    async with private_server(tmp_path / "live") as live:
+        async with private_server(tmp_path / "backup") as backup:
+            assert await ask(backup, "GETSET", "run", "cancelled") == b"waiting"
+        assert await ask(live, "GET", "run") == b"waiting"
 
 
 async def test_damaged_data_is_named_and_left_as_it_is(tmp_path):
