@@ -55,6 +55,7 @@ class Consumer:
         return self.taking and self._room > 0
 
     async def _take_new(self) -> None:
+        failing = False
         while self.taking:
             if self._room <= 0:
                 await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -62,8 +63,13 @@ class Consumer:
             try:
                 for lease in await self._queue.take_new(self._room):
                     self.begin(lease)
+                if failing:
+                    log.info("The %s queue can be read again", self._queue.name)
+                failing = False
             except Exception as error:
-                log.warning("The %s queue cannot be read: %s", self._queue.name, error)
+                if not failing:
+                    log.warning("The %s queue cannot be read: %s", self._queue.name, error)
+                failing = True
                 await asyncio.sleep(1)
 
     async def _keep(self) -> None:

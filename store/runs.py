@@ -61,23 +61,27 @@ class Store:
             raise Refused(f"There is no run {run_id}. It may have been deleted after it finished.")
         return journal
 
-    async def heads(self, run_ids: Sequence[str]) -> list[Run]:
+    async def heads(self, run_ids: Sequence[str], report: Callable[[Unreadable], None] | None = None) -> list[Run]:
         """These runs, less any that are gone or unreadable, so that one cannot spoil a list."""
         opened = await asyncio.gather(*map(self.open, run_ids), return_exceptions=True)
         for result in opened:
             if isinstance(result, BaseException) and not isinstance(result, Refused | Unreadable):
                 raise result
+            if report and isinstance(result, Unreadable):
+                report(result)
         return [journal.run for journal in opened if isinstance(journal, StoredJournal)]
 
     async def runs_of(self, person: str, most: int) -> list[Run]:
         """Someone's unfinished runs, then their finished ones, newest first."""
         return await self.heads(await self._members(self.connection.key("by", person), 0, most - 1, "REV"))
 
-    async def all_runs(self, person: str | None = None) -> AsyncIterator[Run]:
-        """Newest first, and for one person unfinished first."""
+    async def all_runs(
+        self, person: str | None = None, report: Callable[[Unreadable], None] | None = None
+    ) -> AsyncIterator[Run]:
+        """Newest first, and for one person unfinished first. `report` is told of each that is left out."""
         key, start = self.connection.key("by", person) if person else self.connection.key("runs"), 0
         while run_ids := await self._members(key, start, start + 99, "REV"):
-            for run in await self.heads(run_ids):
+            for run in await self.heads(run_ids, report):
                 yield run
             start += len(run_ids)
 
