@@ -10,6 +10,7 @@ from ...agent.limits import SUMMARY_CHARS
 from ...agent.people import is_id
 from ...agent.state import Run
 from ...agent.values import as_text
+from ...store.journal import Unreadable
 from ...store.runs import Store
 from ..lookup import person_named
 from ..terminal import remark, say_json, say_table, shortened, timestamp
@@ -49,7 +50,7 @@ async def list_runs(filters: Filters, limit: int | None, as_json: bool, demo: bo
 async def _matching(store: Store, filters: Filters) -> AsyncIterator[Run]:
     start, end = period(filters.since, filters.until)
     person = None if filters.requester is None else person_named(filters.requester)
-    async for run in _of_one(store, person) if person and is_id(person) else store.all_runs():
+    async for run in _of_one(store, person) if person and is_id(person) else store.all_runs(report=_left_out):
         if run.started < start:
             return
         if (
@@ -63,8 +64,13 @@ async def _matching(store: Store, filters: Filters) -> AsyncIterator[Run]:
 
 async def _of_one(store: Store, person: str) -> AsyncIterator[Run]:
     """From the person's own index, which lists unfinished runs first."""
-    for run in sorted([run async for run in store.all_runs(person)], key=lambda run: -run.started):
+    for run in sorted([run async for run in store.all_runs(person, _left_out)], key=lambda run: -run.started):
         yield run
+
+
+def _left_out(problem: Unreadable) -> None:
+    """Whatever the filters, since nobody can tell whether it would match them."""
+    remark(f"Left out: {problem}")
 
 
 def summary(run: Run) -> dict[str, Any]:
