@@ -16,10 +16,12 @@ from ..agent.redaction import describe
 from ..agent.tools import Callee
 from .errors import SetupError
 
+# These are imported on first use, and by then the modules beside the agents file come first.
+_IMPORTED_LATE = ("openai", "mcp", "pydantic_ai")
+
 
 def load_agents(path: Path) -> list[Callee]:
-    if not path.is_file():
-        raise SetupError(f"There is no agents file at {path}. `signoff init` writes one.")
+    _check_path(path)
     name = f"{path.stem}_agents" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(name, path.resolve())
     if spec is None or spec.loader is None:
@@ -37,6 +39,21 @@ def load_agents(path: Path) -> list[Callee]:
         return verified(getattr(module, "agents", None))
     except DefinitionError as error:
         raise SetupError(f"{path}: {error}") from None
+
+
+def _check_path(path: Path) -> None:
+    try:
+        path.open("rb").close()
+    except FileNotFoundError:
+        raise SetupError(f"There is no agents file at {path}. `signoff init` writes one.") from None
+    except IsADirectoryError:
+        raise SetupError(f"{path} is a folder. Give the agents file itself, such as {path / 'agents.py'}.") from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+    for package in _IMPORTED_LATE:
+        namesake = path.resolve().with_name(f"{package}.py")
+        if namesake.exists() and importlib.util.find_spec(package):
+            raise SetupError(f"{namesake} would be imported in place of the {package} package. Rename it.")
 
 
 def _place(path: Path, error: BaseException) -> str:

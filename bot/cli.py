@@ -1,12 +1,14 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import os
+import sys
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path, readable=False)
 TIME = "A date, a time such as 2026-03-01T09:30 (UTC), or an age such as 36h or 7d."
 
 in_demo = click.option("--demo", is_flag=True, help="Use the store of `signoff demo`.")
@@ -20,8 +22,10 @@ class Commands(click.Group):
         """Turn each failure that an operator can mend into one line."""
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.Abort, click.exceptions.Exit):
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
         except Exception as error:
             from .errors import cause_of
 
@@ -35,7 +39,7 @@ def run(work: Coroutine[Any, Any, None]) -> None:
 
     try:
         asyncio.run(work)
-    except (KeyboardInterrupt, asyncio.CancelledError):
+    except asyncio.CancelledError:
         raise SystemExit(130) from None
 
 
@@ -43,6 +47,8 @@ def run(work: Coroutine[Any, Any, None]) -> None:
 @click.version_option(package_name="signoff")
 def main() -> None:
     """Run LLM agents in Slack, and stop them before they do anything risky."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
 
 
 @main.command()
@@ -129,11 +135,13 @@ def show(**options: Any) -> None:
 @click.option("--error", metavar="TEXT", help="Say that the work failed, and why.")
 @click.option("--progress", metavar="TEXT", help="Update the status that people see. The call goes on waiting.")
 @in_demo
-def complete(**options: Any) -> None:
+def complete(result: str | None, **options: Any) -> None:
     """Give the result of a call that returned Pending."""
     from .commands.actions import complete
 
-    run(complete(**options))
+    # Read before there is an event loop, which would hold Ctrl-C back until the input ended.
+    given = sys.stdin.buffer.read() if result == "-" else None if result is None else os.fsencode(result)
+    run(complete(result=given, **options))
 
 
 @main.command()

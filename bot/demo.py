@@ -1,12 +1,10 @@
 """`signoff demo`: the real bot and a store of its own, against a stand-in for Slack."""
 
-import asyncio
 import contextlib
 import fcntl
 import hashlib
 import json
 import os
-import signal
 import socket
 from collections.abc import Coroutine, Generator, Sequence
 from pathlib import Path
@@ -22,6 +20,7 @@ from .errors import SetupError
 from .manifest import manifest
 from .service import serving, until_signalled
 from .settings import Settings, load_settings
+from .signals import unwind_on_signals
 from .stores import DEMO_SETTINGS, demo_folder, open_store
 from .terminal import printable
 
@@ -37,7 +36,7 @@ def demo(file: Path | None, port: int) -> Coroutine[Any, Any, None]:
 
 
 async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, port: int) -> None:
-    _unwind_on_signals()
+    unwind_on_signals()
     demos = settings.signoff_data_dir / "demos"
     logs.configure(settings)
     async with contextlib.AsyncExitStack() as stack:
@@ -84,15 +83,6 @@ async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, 
         print(f"\nThe demo is ready. Open {slack.url}\n\n{slack.notice}\n{kept}\nCtrl-C stops it.", flush=True)
         await until_signalled()
         print("\nStopping. Whatever is waiting will be there next time.", flush=True)
-
-
-def _unwind_on_signals() -> None:
-    """Until the demo is up, treat these like Ctrl-C, so that a server that was just started is stopped."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task is not None
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            loop.add_signal_handler(number, task.cancel)
 
 
 def _settings() -> Settings:

@@ -14,4 +14,6 @@ def cause_of(error: Exception) -> str | None:
     """One line for a failure that an operator can mend. None for any other, which deserves its traceback."""
     if isinstance(error, Unavailable):
         return printable(f"Redis cannot be used: {error}")
+    if isinstance(error, OSError) and error.strerror:
+        return printable(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
     return printable(redact(str(error))) if isinstance(error, SetupError | Refused | Stuck | Transient) else None

@@ -79,12 +79,12 @@ class Settings(BaseSettings):
 
 def load_env_file(path: Path = Path(".env")) -> None:
     """Add the file's settings to the environment, where the agents file sees them too. The environment wins."""
-    if not path.is_file():
-        return
     try:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
+    except (FileNotFoundError, IsADirectoryError):
+        return  # A folder of that name is usually a virtual environment.
     except UnicodeError:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
@@ -102,6 +102,14 @@ def load_env_file(path: Path = Path(".env")) -> None:
                 os.environ[name] = re.sub(r"^[“‘](.*)[”’]$", r"\1", value)
         except UnicodeEncodeError:
             raise SetupError(f"{name} in {path} has a character that this locale lacks. Set PYTHONUTF8=1.") from None
+
+
+def overlooked_env_file(agents_file: Path) -> str | None:
+    """What to say if the only `.env` is beside the agents file, where it is not read."""
+    beside = agents_file.parent / ".env"
+    if os.path.isfile(beside) and not os.path.isfile(".env"):
+        return f"{beside} is not read, since it is not in the working folder."
+    return None
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -39,7 +39,15 @@ def demo_folder(settings: Settings) -> Path:
 
 def exists(folder: Path) -> bool:
     """Whether a private store has ever been started there."""
-    return (folder / "address").exists()
+    try:
+        (folder / "address").stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise SetupError(
+            f"The private store in {folder} (SIGNOFF_DATA_DIR) cannot be read: {error.strerror}."
+        ) from None
+    return True
 
 
 @contextlib.asynccontextmanager

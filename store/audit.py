@@ -1,8 +1,9 @@
 """The audit trail: one stream, written together with the events, that outlives the conversations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from pydantic import BaseModel, FiniteFloat
 from pydantic_core import from_json, to_json
 
 from ..agent import clock
@@ -13,6 +14,18 @@ from .connection import Connection, Word
 
 Record = dict[str, Any]
 PAGE = 500
+
+
+class _Sound(BaseModel, strict=True):
+    """The fields that readers filter and lay out by."""
+
+    at: FiniteFloat
+    event: str
+    run: str = ""
+    by: str | None = None
+    tool: str = ""
+    approvers: list[str] = []
+    up_to: FiniteFloat = 0
 
 
 def record(run: Run, at: float, what: str, by: str | None, call: Call | None = None, **details: Any) -> Record:
@@ -113,8 +126,13 @@ class Audit:
         """For what changes no run, such as a refused click."""
         await self._connection.command(*self.command(entry))
 
-    async def read(self, after: str = "0", *, follow: bool = False) -> AsyncIterator[Record]:
-        """The records after a cursor, oldest first. Each has its own `cursor`."""
+    async def read(
+        self, after: str = "0", *, follow: bool = False, damaged: Callable[[str], None] | None = None
+    ) -> AsyncIterator[Record]:
+        """The records after a cursor, oldest first, each with its own `cursor`.
+
+        One that cannot be read is a `ValueError`, unless `damaged` is there to be given its cursor.
+        """
         while True:
             waiting = ["BLOCK", 2000] if follow else []
             found = await self._connection.command("XREAD", "COUNT", PAGE, *waiting, "STREAMS", self._key, after)
@@ -122,7 +140,14 @@ class Audit:
                 return
             for cursor, fields in found[0][1] if found else ():
                 after = cursor.decode()
-                yield {"cursor": after, **from_json(next(iter(fields.values())))}
+                try:
+                    _Sound.model_validate(entry := from_json(next(iter(fields.values()))))
+                except ValueError:
+                    if damaged is None:
+                        raise
+                    damaged(after)
+                else:
+                    yield {"cursor": after, **entry}
 
     async def prune(self, before: float, by: str) -> int:
         """Delete the records from before then, and give their number. The record of that is written first."""

@@ -1,8 +1,5 @@
 """`signoff complete`, `fork`, `cancel` and `retry`. Each stores a decision, which a running bot then acts on."""
 
-import os
-import sys
-
 from pydantic import JsonValue
 from pydantic_core import from_json
 
@@ -14,7 +11,7 @@ from ..terminal import say
 from .common import operator, run_of, session
 
 
-async def complete(call_id: str, result: str | None, error: str | None, progress: str | None, demo: bool) -> None:
+async def complete(call_id: str, result: bytes | None, error: str | None, progress: str | None, demo: bool) -> None:
     if [result, error, progress].count(None) != 2:
         raise Refused("Give exactly one of --result JSON, --error TEXT and --progress TEXT.")
     call = split_call_id(call_id.strip().strip("`"))[1]
@@ -32,9 +29,9 @@ async def complete(call_id: str, result: str | None, error: str | None, progress
     say(f"Stored the {what} of {name}." if taken else f"Nothing changed: {name} has {already} already.")
 
 
-def _parsed(text: str) -> JsonValue:
+def _parsed(given: bytes) -> JsonValue:
     try:
-        value: JsonValue = from_json(sys.stdin.buffer.read() if text == "-" else os.fsencode(text))
+        value: JsonValue = from_json(given)
     except ValueError as error:
         raise Refused(f"""--result is not JSON: {error}. Text needs its own quotes, as in '"done"'.""") from None
     if not is_finite(value):

@@ -1,12 +1,13 @@
 """`signoff audit` and `signoff prune-audit`."""
 
+import asyncio
 import csv
 import io
 import json
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import click
 
@@ -17,8 +18,9 @@ from ...agent.values import as_text
 from ...store.audit import Record
 from ..lookup import identify, person_named
 from ..settings import Settings
+from ..stores import open_store
 from ..terminal import printable, remark, say, say_json, say_row, timestamp
-from .common import moment, operator, period, run_of, session
+from .common import moment, operator, period, run_of, session, store_meant
 
 # Cursors come from Redis's clock and `at` from a replica's, so a search by time begins this much early.
 CLOCK_SLACK = 86_400
@@ -45,17 +47,25 @@ async def export(
     after = (cursor or "").strip() or str(max(int((start - CLOCK_SLACK) * 1000), 0))
     if not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", after):
         raise Refused(f"--cursor {cursor!r} is not the cursor of a record. One looks like 1772357400000-0.")
+    damaged: list[str] = []
+
+    def report(cursor: str) -> None:
+        damaged.append(cursor)
+        remark(f"The record with the cursor {cursor} is damaged, and is left out.")
+
     async with session(demo) as (settings, store):
         person = None if filters.person is None else await _as_recorded(settings, filters.person)
         records = (
             record
-            async for record in store.audit.read(after, follow=follow)
+            async for record in store.audit.read(after, follow=follow, damaged=report)
             if start <= record["at"] < end
             and (not run_id or run_id == record.get("run"))
             and (not tool or tool == record.get("tool", "").lower())
             and (not person or person in (record.get("requester"), record.get("by"), *record.get("approvers", ())))
         )
         await {"table": _as_table, "json": _as_json, "csv": _as_csv}[form](records)
+    if damaged:
+        raise click.exceptions.Exit(1)
 
 
 async def _as_recorded(settings: Settings, text: str) -> str:
@@ -107,12 +117,18 @@ def _csv_line(cells: Iterable[str]) -> str:
     return line.getvalue()
 
 
-async def prune(before: str, yes: bool, by: str | None, demo: bool) -> None:
+def prune(before: str, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:
+    """Asks now, outside an event loop, which would hold Ctrl-C back until the question was answered."""
     limit = moment(before, "--before")
     if limit > clock.now():
         raise Refused(f"--before {before} is in the future.")
-    async with session(demo) as (_, store):
-        if not yes:
-            click.confirm(f"Delete every audit record from before {timestamp(limit)}, for good?", abort=True, err=True)
-        count = await store.audit.prune(limit, operator(by))
-    say(f"Deleted {count:,} audit record{'' if count == 1 else 's'} from before {timestamp(limit)}.")
+    settings, folder = asyncio.run(store_meant(demo))
+    if not yes:
+        click.confirm(f"Delete every audit record from before {timestamp(limit)}, for good?", abort=True, err=True)
+
+    async def delete() -> None:
+        async with open_store(settings, folder) as store:
+            count = await store.audit.prune(limit, operator(by))
+        say(f"Deleted {count:,} audit record{'' if count == 1 else 's'} from before {timestamp(limit)}.")
+
+    return delete()

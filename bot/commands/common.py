@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from ...agent import clock
 from ...agent.errors import Refused
@@ -27,8 +28,7 @@ _UNITS = {
 }
 
 
-@contextlib.asynccontextmanager
-async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
+async def store_meant(demo: bool) -> tuple[Settings, Path | None]:
     """REDIS_URL if it is set. Otherwise a private store: one that is running, or else one that has been used."""
     settings = load_settings(**(DEMO_SETTINGS if demo else {}))
     folder = None
@@ -41,6 +41,12 @@ async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
     if folder == demo_folder(settings) and not demo:
         remark("Using the store of `signoff demo`.")
         settings = settings.model_copy(update=DEMO_SETTINGS)
+    return settings, folder
+
+
+@contextlib.asynccontextmanager
+async def session(demo: bool) -> AsyncGenerator[tuple[Settings, Store]]:
+    settings, folder = await store_meant(demo)
     async with open_store(settings, folder) as store:
         yield settings, store
 

@@ -16,7 +16,7 @@ from ...agent.tools import Callee
 from ...store.connection import Unavailable
 from ..agents_file import load_agents, members
 from ..errors import SetupError
-from ..settings import Settings, load_settings
+from ..settings import Settings, load_settings, overlooked_env_file
 from ..stores import open_store
 from ..terminal import say
 from .doctor_slack import check_slack
@@ -38,6 +38,8 @@ class Doctor:
             self._note(
                 "Settings", failure(str(error), "Correct it. Slack, Redis and the model are checked once you have.")
             )
+        if overlooked := overlooked_env_file(file):
+            self._note("Settings", warning(overlooked, f"Run signoff in {file.parent}."))
         for finding in _misspelt_settings():
             self._note("Settings", finding)
         try:

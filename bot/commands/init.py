@@ -33,6 +33,10 @@ _HTTP = "# Basic Information > Signing Secret\nSLACK_SIGNING_SECRET=\nSIGNOFF_PU
 
 
 def init(folder: Path, command: str | None, url: str | None) -> None:
+    if folder.suffix == ".py" or folder.is_file():
+        raise SetupError(
+            f"init takes a folder to write in, and not a file such as {folder}. Leave it out for this one."
+        )
     command = _option("--command", "signoff_command", command or "/signoff")
     url = url and _option("--url", "signoff_public_url", url).rstrip("/").removesuffix("/slack/events")
     starter = Path(__file__).with_name("starter.py").read_text(encoding="utf-8")
@@ -72,9 +76,11 @@ def _create(path: Path, text: str) -> bool:
             with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(text)
         except FileExistsError:
+            if path.is_dir():
+                raise SetupError(f"{path} cannot be written, since a folder has that name. Rename it.") from None
             say(f"Kept {path}, which was there already")
             return False
     except OSError as error:
-        raise SetupError(f"{path} cannot be written: {error.filename}: {error.strerror}.") from None
+        raise SetupError(f"{path} cannot be written: {error.strerror}.") from None
     say(f"Wrote {path}")
     return True

@@ -11,26 +11,31 @@ from .. import logs
 from ..agents_file import load_agents
 from ..errors import SetupError
 from ..service import require_settings, serving, until_signalled
-from ..settings import Settings, load_settings
+from ..settings import Settings, load_settings, overlooked_env_file
+from ..signals import unwind_on_signals
 from ..stores import NO_STORE, embedded_folder, open_store
 
 log = logging.getLogger("signoff")
 
 
-def prepare(file: Path, embedded: bool) -> tuple[Settings, list[Callee]]:
+def prepare(file: Path, embedded: bool) -> tuple[Settings, list[Callee], OpenAIModel]:
     """What is done before the event loop starts, since an agents file may call `asyncio.run` itself."""
     settings = load_settings()
     if embedded and settings.redis_url:
         raise SetupError("Both REDIS_URL and --embedded say where to keep approvals. Remove one.")
     served = load_agents(file)
-    if not embedded and not settings.redis_url:
-        raise SetupError(f"There is nowhere to keep approvals. {NO_STORE}")
-    return settings, served
-
-
-async def serve(settings: Settings, served: Sequence[Callee], host: str, port: int) -> None:
     model = OpenAIModel()
-    require_settings(settings, served, model)
+    try:
+        if not embedded and not settings.redis_url:
+            raise SetupError(f"There is nowhere to keep approvals. {NO_STORE}")
+        require_settings(settings, served, model)
+    except SetupError as missing:
+        raise SetupError(f"{missing} {overlooked_env_file(file) or ''}".rstrip()) from None
+    return settings, served, model
+
+
+async def serve(settings: Settings, served: Sequence[Callee], model: OpenAIModel, host: str, port: int) -> None:
+    unwind_on_signals()
     logs.configure(settings)
     async with (
         open_store(settings, None if settings.redis_url else embedded_folder(settings)) as store,

@@ -77,10 +77,11 @@ async def spawn(tmp_path):
     """Starts `signoff` as a process. Its standard error is in the file `process.log`."""
     started = []
 
-    async def start(*words, stdout=asyncio.subprocess.PIPE):
+    async def start(*words, **streams):
+        streams.setdefault("stdout", asyncio.subprocess.PIPE)
         log = tmp_path / f"stderr-{len(started)}.log"
         with log.open("wb") as stderr:
-            process = await asyncio.create_subprocess_exec(SIGNOFF, *map(str, words), stdout=stdout, stderr=stderr)
+            process = await asyncio.create_subprocess_exec(SIGNOFF, *map(str, words), stderr=stderr, **streams)
         process.log = log
         started.append(process)
         return process

@@ -3,6 +3,8 @@
 import asyncio
 import csv
 import io
+import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -168,3 +170,21 @@ async def test_an_edit_a_doubt_and_a_rejection_are_recorded_as_the_page_says(con
 
 def test_a_time_beyond_the_calendar_is_shown_as_its_edge():
     assert (timestamp(-1e12), timestamp(1e14)) == ("1970-01-01T00:00:00Z", "9999-01-01T00:00:00Z")
+
+
+@pytest.mark.parametrize("form", [[], ["--json"], ["--csv"], ["--tool", "refund", "--person", ADA]])
+async def test_damaged_records_are_named_and_the_rest_are_exported(configured, signoff, form):
+    store, sound = configured.store, {"at": 1, "tool": "refund", "by": ADA}
+    await store.audit.add(sound | {"event": "before"})
+    damage = [b'{"at": 1, "eve', b"\xff", "[]", '{"event": "x"}', '{"at": NaN, "event": "x"}']
+    damage += [json.dumps({"at": 1, "event": "x", name: 7}) for name in ("run", "by", "tool", "approvers")]
+    key = store.connection.key("audit")
+    cursors = [(await store.connection.command("XADD", key, "*", "1", text)).decode() for text in damage]
+    await store.audit.add(sound | {"event": "after"})
+
+    result = await signoff.run("audit", *form)
+
+    assert result.exit_code == 1
+    assert re.findall("before|after", result.stdout) == ["before", "after"]
+    assert re.findall(r"cursor (\S+) is damaged", result.stderr) == cursors
+    assert [record["event"] for record in await signoff.audit("--cursor", cursors[-1])] == ["after"]

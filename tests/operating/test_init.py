@@ -64,10 +64,17 @@ async def test_a_command_and_an_address_reach_the_manifest_and_the_settings(sign
     [
         (["--command", "two words"], "--command is wrong"),
         (["--url", "bot.example.com"], "--url is wrong"),
-        (["a-file"], "a-file/agents.py cannot be written"),
+        (["a-file"], "init takes a folder"),
+        (["agents.py"], "init takes a folder"),
+        (["a-file/app"], "a-file/app/agents.py cannot be written: Not a directory"),
     ],
 )
 async def test_bad_input_writes_nothing(signoff, words, cause):
     Path("a-file").touch()
     assert cause in await signoff.refusal("init", *words)
     assert os.listdir() == ["a-file"]
+
+
+async def test_a_virtual_environment_named_env_is_not_taken_for_the_settings(signoff):
+    Path(".env").mkdir()
+    assert ".env cannot be written, since a folder has that name" in await signoff.refusal("init")

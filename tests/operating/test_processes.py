@@ -96,6 +96,64 @@ async def test_over_http_a_bot_is_healthy_logs_json_and_ends_cleanly_at_ctrl_c(w
     assert await running(Path("data/store")) is None
 
 
+async def test_sigterm_while_starting_leaves_no_server(configured, spawn):
+    del os.environ["REDIS_URL"]
+    Path("agents.py").write_text(AGENTS.replace("from ledger import note", ""))
+    configured.slack.fail("auth.test", "hang")
+    process = await spawn("serve", "agents.py", "--embedded", "--port", 0)
+    await configured.until(lambda: running(Path("data/store")), 90)
+    process.terminate()
+
+    await asyncio.wait_for(process.wait(), 30)
+    assert process.log.read_text() == ""
+    assert await running(Path("data/store")) is None
+
+
+async def test_ctrl_c_while_the_agents_file_loads_ends_without_a_word(configured, spawn):
+    Path("agents.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    process = await spawn("serve", "agents.py")
+    assert await asyncio.wait_for(process.wait(), 60) == 130
+    assert process.log.read_text() == ""
+
+
+async def test_ctrl_c_at_the_question_prunes_nothing(configured, spawn):
+    await configured.store.audit.add({"at": 0, "event": "asked"})
+    process = await spawn("prune-audit", "--before", "0s", stdin=asyncio.subprocess.PIPE)
+    await configured.until(lambda: "for good?" in process.log.read_text(), 60)
+    process.send_signal(signal.SIGINT)
+    assert await asyncio.wait_for(process.wait(), 30) != 0
+    assert [record["event"] for record in await configured.audit()] == ["asked"]
+
+
+async def test_what_a_terminals_encoding_lacks_is_spelled_out(configured, spawn):
+    await configured.store.audit.add({"at": 0, "event": "asked", "name": "Zoë 李"})
+    os.environ["PYTHONIOENCODING"] = "latin-1"
+    printed, _ = await (await spawn("audit")).communicate()
+    assert printed.decode("latin-1").endswith('name="Zoë \\u674e"\n')
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="The environment is always UTF-8 there.")
+async def test_an_env_file_that_an_ascii_locale_cannot_hold_is_refused_with_a_fix_that_works(configured, spawn):
+    Path(".env").write_text("GREETING=héllo\n", encoding="utf-8")
+    os.environ.update(LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0")
+    refused = await spawn("runs")
+    os.environ["PYTHONUTF8"] = "1"
+    mended = await spawn("runs")
+
+    assert (await refused.wait(), await mended.wait()) == (1, 0)
+    cause = "GREETING in .env has a character that this locale lacks. Set PYTHONUTF8=1."
+    assert refused.log.read_text() == f"Error: {cause}\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs /dev/full.")
+async def test_an_export_to_a_full_disk_fails_by_cause(configured, spawn):
+    with open("/dev/full", "wb") as full:
+        process = await spawn("audit", "--csv", stdout=full)
+    assert await process.wait() != 0
+    assert process.log.read_text().startswith("Error: No space left on device.\n")
+    assert "Traceback" not in process.log.read_text()
+
+
 async def test_a_closed_pipe_ends_a_command_without_a_word(configured, spawn):
     for number in range(1000):
         await configured.store.audit.add({"at": 0, "event": "asked", "name": str(number) * 200})

@@ -1,5 +1,6 @@
 """`signoff runs` and `signoff show`."""
 
+import json
 import os
 import re
 from datetime import timedelta
@@ -150,3 +151,23 @@ async def test_an_unknown_or_damaged_run_is_named(configured, signoff, command):
     assert "There is no run 0123456789abcdef" in await signoff.refusal(command, "0123456789abcdef")
     assert "'A-1001' is not a run id" in await signoff.refusal(command, "A-1001")
     assert f"Run {run} has damaged data" in await signoff.refusal(command, run)
+
+
+async def test_a_data_folder_that_cannot_be_read_is_named(signoff):
+    Path("data").symlink_to("data")
+    assert "(SIGNOFF_DATA_DIR) cannot be read: Too many levels" in await signoff.refusal("runs")
+
+
+@pytest.mark.parametrize("filters", [[], ["--requester", MAYA], ["--status", "running"]])
+async def test_runs_that_cannot_be_read_are_named_beside_the_list(configured, signoff, filters):
+    store = configured.store
+    damaged, sound, newer = [await store.start(decisions.ask("support", "hello", Person(MAYA))) for _ in range(3)]
+    await store.connection.command("HSET", store.connection.key("run", damaged), "version", "x")
+    await store.connection.command("HSET", store.connection.key("run", newer), "format", 999)
+
+    result = await signoff.run("runs", "--json", *filters)
+
+    assert result.exit_code == 0
+    assert [run["id"] for run in json.loads(result.stdout)] == [sound]
+    assert f"Left out: Run {damaged} has damaged data" in result.stderr
+    assert f"Left out: Run {newer} was stored by a newer Signoff" in result.stderr

@@ -86,3 +86,12 @@ def test_a_wrong_setting_is_named_and_its_value_is_not(name, value, cause):
     with pytest.raises(SetupError, match=f"{name} is wrong: .*{cause}") as refusal:
         load_settings()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_folder_named_env_is_passed_over_and_a_file_that_cannot_be_opened_is_not():
+    Path(".env").mkdir()
+    assert load_settings().slack_bot_token is None
+    Path(".env").rmdir()
+    Path(".env").symlink_to(".env")
+    with pytest.raises(SetupError, match=r"\.env cannot be read: Too many levels"):
+        load_settings()

@@ -101,3 +101,33 @@ async def test_an_agents_file_sees_the_env_file_and_may_run_a_loop_of_its_own(re
         AGENTS + "import asyncio, os\nasyncio.run(asyncio.sleep(0))\nagents = [Agent(os.environ['AGENT_NAME'])]"
     )
     assert "Address already in use" in await refusal()
+
+
+async def test_a_path_that_cannot_be_opened(refusal):
+    Path("app").mkdir()
+    Path("loop.py").symlink_to("loop.py")
+    assert "app is a folder. Give the agents file itself, such as app/agents.py" in await refusal(file="app")
+    assert "loop.py cannot be read: Too many levels of symbolic links" in await refusal(file="loop.py")
+    assert "cannot be read: File name too long" in await refusal(file="x" * 300)
+
+
+@pytest.mark.parametrize("name", ["bot", "store", "signoff", "json", "my agents"])
+async def test_an_agents_file_may_share_a_name_with_a_module(refusal, name):
+    Path(f"{name}.py").write_text(AGENTS)
+    assert "Address already in use" in await refusal(file=f"{name}.py")
+
+
+@pytest.mark.parametrize("file", ["openai.py", "agents.py"])
+async def test_a_module_that_would_hide_a_package_of_ours(refusal, file):
+    Path("openai.py").write_text(AGENTS)
+    assert "openai.py would be imported in place of the openai package. Rename it" in await refusal(file=file)
+
+
+async def test_an_env_file_in_another_folder_is_pointed_out(signoff):
+    await signoff("init", "app")
+    overlooked = "app/.env is not read, since it is not in the working folder."
+    assert (await signoff.refusal("serve", "app/agents.py", "--embedded")).endswith(overlooked)
+    os.environ["SIGNOFF_MODEL_API"] = "none, so that no model is asked"
+    assert overlooked in (await signoff.run("doctor", "app/agents.py")).stdout
+    os.chdir("app")
+    assert "is not read" not in await signoff.refusal("serve", "agents.py", "--embedded")
