@@ -58,7 +58,7 @@ class Page:
         return web.Response(body=file.content, headers=_HEADERS | saved)
 
     async def _listing(self, _: web.Request) -> web.Response:
-        """For a script: the messages as a person reads them."""
+        """For tests of a whole process: the messages as a person reads them."""
         listed = [
             {"channel": m.channel, "ts": m.ts, "thread": m.thread_ts, "user": m.user, "text": m.shown}
             | {"buttons": m.buttons}
@@ -67,7 +67,7 @@ class Page:
         return web.json_response(listed)
 
     async def _scripted(self, request: web.Request) -> web.Response:
-        """For a script: one action, as the page would send it."""
+        """For tests of a whole process: one action, as the page would send it."""
         try:
             return web.json_response(await self._act(await request.json()))
         except KeyError as error:
