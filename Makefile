@@ -6,7 +6,7 @@ INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.tx
 .PHONY: demo test lint chaos bench wheel pins
 
 demo: .venv/.runtime
-	@.venv/bin/signoff demo $(FILE)
+	@.venv/bin/signoff demo $(if $(FILE),"$(FILE:~/%=$(HOME)/%)")
 
 test: .venv/.development
 	.venv/bin/pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
