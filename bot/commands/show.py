@@ -5,7 +5,7 @@ from typing import Any, assert_never
 
 from ...agent import events as ev
 from ...agent.fold import apply
-from ...agent.state import Run
+from ...agent.state import Run, Wait
 from ...agent.values import as_text
 from ..terminal import say, say_json, say_table, shortened, timestamp
 from .common import run_of, session
@@ -45,15 +45,17 @@ def _wait(wait: dict[str, Any]) -> list[str]:
 def _steps(final: Run, events: Sequence[ev.Event]) -> Iterator[dict[str, Any]]:
     run = Run(id=final.id)
     for number, event in enumerate(events, 1):
+        # A timer or a pause leaves the run as it closes.
+        closing = run.waits.get(event.wait) if isinstance(event, ev.WaitClosed) else None
         apply(run, event)
         # Masked with all that the run has learnt by now: a secret is often typed before it is known to be one.
-        text = final.hide(_words(run, event))
+        text = final.hide(_words(run, event, closing))
         yield {"step": number, "time": timestamp(event.at), "type": event.type, "text": text}
 
 
-def _words(run: Run, event: ev.Event) -> str:
+def _words(run: Run, event: ev.Event, closing: Wait | None) -> str:
     """Given the run as it is just after the event. Arguments are left out until validation has masked them."""
-    wait = run.waits.get(getattr(event, "wait", -1))
+    wait = closing or run.waits.get(getattr(event, "wait", -1))
     call = run.calls.get(wait.call if wait else getattr(event, "call", -1))
     name = "" if call is None else call.tool if call.id == ev.ROOT else f"{call.tool} (c{call.id})"
     held = f"{wait.kind} w{wait.id} of {name}" if wait else ""

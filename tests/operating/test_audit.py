@@ -95,6 +95,7 @@ async def test_pruning_asks_first_deletes_only_what_is_older_and_is_itself_recor
     await audit.add({"at": now(), "event": "old"})
     await asyncio.sleep(0.005)
     between = timestamp(now(), "milliseconds")
+    await asyncio.sleep(0.005)
     await audit.add({"at": now(), "event": "new"})
 
     assert (await signoff.run("prune-audit", "--before", between, stdin="n\n")).exit_code == 1

@@ -171,3 +171,15 @@ async def test_runs_that_cannot_be_read_are_named_beside_the_list(configured, si
     assert [run["id"] for run in json.loads(result.stdout)] == [sound]
     assert f"Left out: Run {damaged} has damaged data" in result.stderr
     assert f"Left out: Run {newer} was stored by a newer Signoff" in result.stderr
+
+
+async def test_show_names_a_timer_that_has_closed(configured, signoff):
+    @workflow
+    async def nap(ctx: Context) -> str:
+        await ctx.sleep(timedelta(0))
+        return "Rested."
+
+    await configured.serve(nap)
+    await configured.ask("nap")
+    await configured.saying("Rested.")
+    assert "Closed timer w1 of sleep (c1)" in await signoff("show", (await configured.runs())[0].id)
