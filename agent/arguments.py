@@ -113,7 +113,7 @@ def underlying(function: Callable[..., Any], attribute: str) -> Callable[..., An
     """The function inside a partial, unless the partial was given this attribute of its own."""
     while isinstance(function, partial) and attribute not in vars(function):
         function = function.func
-    return function
+    return cast(Any, function)
 
 
 def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
@@ -121,7 +121,7 @@ def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
     if not isinstance(function, partial):
         return inspect.signature(function)
     # A fresh one, since `update_wrapper` would lead `inspect` past what is bound.
-    signature = inspect.signature(partial(function.func, *function.args, **function.keywords))
+    signature = inspect.signature(partial[Any](function.func, *function.args, **function.keywords))
     return signature.replace(parameters=[p for p in signature.parameters.values() if p.name not in function.keywords])
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
@@ -119,11 +119,12 @@ class Context:
         """In a workflow: call a function or tool at most once, and give its recorded result."""
         return self._workflow("step").step(as_tool(function), arguments)
 
-    async def approve(self, text: str, policy: Policy = True, details: object = None) -> list[Person]:
+    def approve(self, text: str, policy: Policy = True, details: object = None) -> Coroutine[Any, Any, list[Person]]:
         """In a workflow: wait for approval and give who approved, or raise `Rejected`."""
+        # Not an `async def`, so that a forgotten `await` cannot skip the approval.
         approvers = self._workflow("approve").approve(_words(text, "approve"), policy, details)
         self.approvers = approvers or self.approvers
-        return approvers
+        return asyncio.sleep(0, approvers)
 
     @overload
     async def ask(self, text: str, *, to: Sequence[str] | None = None) -> str: ...

@@ -130,7 +130,7 @@ def send_back(run: Run, wait: Wait, by: str, listed: bool, feedback: str) -> lis
     text = f"A reviewer sent your answer back. Write it again with this feedback: {feedback}"
     return [
         ev.WaitClosed(wait=wait.id, outcome="sent_back", by=by or None, reason=feedback),
-        ev.Steered(calls=[wait.call], text=text, by=by),
+        ev.Steered(calls=[wait.call], text=text, by=by, feedback=True),
     ]
 
 

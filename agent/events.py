@@ -129,6 +129,8 @@ class Steered(_Event):
     text: str
     by: str
     key: str | None = None
+    # A reviewer's words on an answer, and not the requester's.
+    feedback: bool = False
 
 
 class CallRequested(_Event):

@@ -1,6 +1,6 @@
 """State and event to state. No decisions are made here: rules.py makes them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import assert_never
 
 from . import events as ev
@@ -9,6 +9,8 @@ from .state import Call, Run, Vote, Wait
 from .values import as_text
 
 SEEN_KEYS = 50
+# How many waits the head keeps once nothing depends on them, so that a late click is told who decided.
+SETTLED_WAITS = 16
 
 
 def fold(run_id: str, events: Iterable[ev.Event]) -> Run:
@@ -16,6 +18,21 @@ def fold(run_id: str, events: Iterable[ev.Event]) -> Run:
     for event in events:
         apply(run, event)
     return run
+
+
+def last_holding(run_id: str, events: Sequence[ev.Event], waits: Collection[int]) -> dict[int, Run]:
+    """For each of these settled waits, the run as it was just before it forgot that wait."""
+    run, last = Run(id=run_id), dict[int, int]()
+    for number, event in enumerate(events):
+        apply(run, event)
+        last.update((wait, number) for wait in waits if wait in run.waits and not run.waits[wait].open)
+    run, found, moments = Run(id=run_id), dict[int, Run](), set(last.values())
+    for number, event in enumerate(events):
+        apply(run, event)
+        if number in moments:
+            then = Run.model_validate_json(run.model_dump_json())
+            found.update((wait, then) for wait, at in last.items() if at == number)
+    return found
 
 
 def apply(run: Run, event: ev.Event) -> None:
@@ -166,6 +183,7 @@ def _next_turn(run: Run, frame_id: int) -> Call:
     frame = run.calls[frame_id]
     frame.children, frame.retries = [], 0
     frame.turns += 1
+    _forget_waits(run)
     needed = {wait.call for wait in run.waits.values()}
     for call in run.calls.values():
         if not call.finished:
@@ -175,6 +193,21 @@ def _next_turn(run: Run, frame_id: int) -> Call:
     return frame
 
 
+def _forget_waits(run: Run) -> None:
+    """Keeps the head small in a long run. A workflow's waits stay while it goes on, as they allow its steps."""
+
+    def is_spent(wait: Wait) -> bool:
+        call = run.calls[wait.call]
+        if wait.open or wait.review or wait.kind == "pause":
+            return not wait.open
+        return call.finished and all(above.finished for above in run.lineage(call) if above.kind == "workflow")
+
+    if len(run.waits) > SETTLED_WAITS:
+        spent = [wait.id for wait in run.waits.values() if is_spent(wait)]
+        for number in spent[: max(len(spent) - SETTLED_WAITS, 0)]:
+            del run.waits[number]
+
+
 def _reopen(run: Run) -> None:
     run.ending = run.ended = run.ended_by = run.output = run.error = run.stopped_by = None
     run.retryable = False
@@ -182,11 +215,11 @@ def _reopen(run: Run) -> None:
 
 def _steer(run: Run, event: ev.Steered) -> None:
     _see(run, event.key)
+    run.added = run.added if event.feedback else _summary(event.text)
     if run.ending == "done":
         _reopen(run)
         root = run.calls[ev.ROOT]
         root.phase, root.outcome, root.summary = "running", None, ""
-        run.request = _summary(event.text)
         run.baseline = (run.turns, run.tokens, event.at)
     for frame in (run.calls[call] for call in event.calls):
         frame.steers += 1
@@ -195,7 +228,7 @@ def _steer(run: Run, event: ev.Steered) -> None:
 
 def _open(run: Run, event: ev.WaitOpened) -> None:
     fields = event.model_dump(exclude={"type", "at", "wait", "throttled"}, exclude_defaults=True)
-    run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, **fields)
+    run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, added=run.added, **fields)
     run.next_wait = event.wait + 1
     call = run.calls[event.call]
     # The approval may have passed only by escalation, which the doubt then needs too.

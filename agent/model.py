@@ -1,6 +1,7 @@
 """Asking a model for one turn, through the `openai` package."""
 
 import functools
+import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from .errors import Stuck, Transient
 from .events import Message
 from .redaction import describe, redact, remember
 from .transcript import Conversation
+from .values import plain
 
 if TYPE_CHECKING:
     import ssl
@@ -127,12 +129,20 @@ class OpenAIModel:
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise Transient(f"The model could not be reached ({describe(error.__cause__ or error)}).") from None
         try:
-            answer = from_json(raw)
+            answer = _parsed(raw)
             if answer.get("error"):
                 raise failure(200, answer["error"], {})
             return api.read(answer)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
+
+
+def _parsed(raw: bytes) -> Any:
+    try:
+        return from_json(raw)
+    except ValueError:
+        # Half of an emoji is valid JSON, which only the slower parser takes. Asking again would bring the same.
+        return plain(json.loads(raw))
 
 
 @functools.cache

@@ -20,6 +20,11 @@ def finished(
     if call.edited:
         shown = as_text(call.values.shown)
         note = f"A reviewer changed the arguments on purpose. The call ran with {shown} and not as you asked."
+    for step in run.calls.values() if call.kind == "workflow" else ():
+        if step.edited and step.attempts and any(above is call for above in run.lineage(step) if above is not step):
+            note = (
+                f"{note} A reviewer changed the step {step.tool}, which ran with {as_text(step.values.shown)}.".strip()
+            )
     if call.id != ev.ROOT and len(text := as_text(value)) > RESULT_CHARS:
         problem = f"{call.tool} ran, but its result has {len(text):,} characters, over {RESULT_CHARS:,}"
         if _is_step(run, call):

@@ -91,6 +91,8 @@ class Wait(BaseModel):
     call: int
     kind: WaitKind
     opened: float
+    # The run's `added` when this opened.
+    added: str = ""
     prompt: str = ""
     preview: str | None = None
     answer_schema: dict[str, Any] | None = None
@@ -142,6 +144,8 @@ class Run(BaseModel):
     id: str
     agent: str = ""
     request: str = ""
+    # The requester's latest words since then.
+    added: str = ""
     requester: Person = Person("")
     origin: Origin | None = None
     key: str = ""

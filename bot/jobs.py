@@ -14,7 +14,7 @@ from ..cards.blocks import Message
 from ..cards.reminders import MOST_REMINDED, reminder
 from ..handlers.desk import Desk
 from ..handlers.inbox import is_theirs
-from ..handlers.overview import card_links
+from ..handlers.links import card_links
 from ..handlers.slack import BAD_PLACE, SlackFailure
 from ..store.connection import Unavailable
 from ..store.reminders import Reminders

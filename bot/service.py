@@ -20,7 +20,7 @@ from ..agent.tools import Callee
 from ..handlers import register
 from ..handlers.desk import Desk
 from ..handlers.directory import SlackDirectory
-from ..handlers.overview import runs_tool
+from ..handlers.own_runs import runs_tool
 from ..handlers.slack import Slack, SlackFailure
 from ..store.connection import Unavailable
 from ..store.outbox import Outbox

@@ -28,6 +28,11 @@ WHOLE = "answer"
 
 Schema = dict[str, Any]
 Kind = Literal["text", "secret", "integer", "number", "decimal", "choice", "choices", "date", "json"]
+_EXAMPLES = {
+    "date-time": "Such as 2031-05-04 09:30, or 2031-05-04 09:30+02:00.",
+    "time": "Such as 09:30.",
+    "duration": "Such as 02:30 for hours and minutes, or 3 days.",
+}
 _STRAIGHT = str.maketrans("“”„‘’", '"""\'\'')
 
 
@@ -214,6 +219,7 @@ class Form:
         may_be_empty = (emptiable and (self._empty_text or field.initial == "")) or field.kind == "choices"
         title = "Answer" if self.whole else field.schema.get("title") or field.name.replace("_", " ").capitalize()
         advice = "As JSON." if field.kind == "json" else "Leave empty to keep." if keeps else ""
+        advice = advice or _EXAMPLES.get(field.schema.get("format", ""), "")
         warning = "This holds invisible characters." if visible(field.text, prose=True) != field.text else ""
         hint = " ".join(filter(None, (line(field.schema.get("description", ""), 200), advice, warning)))
         return {

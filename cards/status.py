@@ -109,6 +109,8 @@ def status_message(run: Run, links: CardLinks, *, moved: bool = False, naming: b
     title = f"*{state(run)}*  ·  {t.escape(run.agent)} for {t.user(run.requester)}"
     # A workflow without parameters has only its name for a request.
     blocks = [section(title), *quote("" if run.request == run.agent else run.hide(run.request), SUMMARY_CHARS)]
+    if run.added:
+        blocks += [context("Last added:"), *quote(run.hide(run.added), DETAIL_CHARS)]
     for ours, theirs in _lines(run, links, MOST_LINES, naming):
         blocks += [section(ours), *quote(run.hide(theirs), DETAIL_CHARS)]
     if run.paused:

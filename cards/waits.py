@@ -100,6 +100,8 @@ def _background(run: Run, wait: Wait, call: Call) -> list[Block]:
     blocks = [context(f"{t.user(run.requester)} asked {path}:"), *request]
     if run.request == run.agent:
         blocks = [context(f"{t.user(run.requester)} started {path}")]
+    if wait.added:
+        blocks += [context("and last added:"), *_quoted(run.hide(wait.added))]
     if call.why.strip() and wait.kind == "approval" and not wait.review:
         blocks += [context("The agent’s own words, unchecked:"), *_quoted(run.hide(call.why))]
     return blocks

@@ -8,7 +8,7 @@ from ..agent.errors import Refused, Transient
 from ..agent.state import Run, Wait
 from ..cards.lists import MOST_RUNS, Overview
 from .desk import Desk
-from .overview import card_links, link
+from .links import card_links, link
 
 # How far into an inbox one page looks, past waits that name the person but are not theirs to decide.
 MOST_SCANNED = 200
@@ -34,7 +34,7 @@ async def _still_theirs(desk: Desk, run: Run, wait: Wait, person: str) -> bool:
         return True
 
 
-async def _entries(desk: Desk, person: str) -> tuple[list[str], bool]:
+async def names_for(desk: Desk, person: str) -> tuple[list[str], bool]:
     """The ways in which a policy can name someone, as far as Slack will say, and whether any may be missing."""
     for among in (None, ()):
         with contextlib.suppress(Transient):
@@ -43,7 +43,7 @@ async def _entries(desk: Desk, person: str) -> tuple[list[str], bool]:
 
 
 async def overview(desk: Desk, person: str, most: int, start: int = 0) -> Overview:
-    entries, partial = await _entries(desk, person)
+    entries, partial = await names_for(desk, person)
     mine: list[tuple[Run, Wait]] = []
     position, total = start, start + 1
     while len(mine) < most and position < min(total, start + MOST_SCANNED):

@@ -14,7 +14,7 @@ from ..cards import help, lists, notices
 from ..cards.blocks import Message, notice
 from ..cards.forms import Form, choices
 from ..store.connection import Unavailable
-from . import attachments, intake, typed
+from . import attachments, intake, replies, typed
 from .desk import App, Desk, explain
 from .inbox import is_theirs, overview
 from .slack import BAD_PLACE, Json, SlackFailure
@@ -78,6 +78,10 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
         return intake.help_message(desk, desk.command)
     if keyword == "status":
         return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
+    if (earlier is None or earlier.run.ending) and (
+        told := await _for_a_card(desk, event, earlier and earlier.run, key)
+    ):
+        return told
     if earlier and _continues(desk, earlier.run, text):
         return await _steer(desk, Scope(desk.host, earlier), text, files, key)
 
@@ -89,6 +93,12 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
         return help.form_offer(callee.name, intake.place(callee, origin))
     await intake.start(desk, user, callee, request, origin, key, files)
     return None
+
+
+async def _for_a_card(desk: Desk, event: Json, own: Run | None, key: str) -> Message | None:
+    if thread := event.get("thread_ts"):
+        return await replies.under_card(desk, event["user"], event["channel"], thread, own)
+    return await replies.after_question(desk, event["user"], key) if event["channel"].startswith("D") else None
 
 
 def _continues(desk: Desk, run: Run, text: str) -> bool:
@@ -107,14 +117,17 @@ def _questions(run: Run) -> list[Wait]:
 
 async def _answer(scope: Scope, question: Wait, text: str, key: str) -> Message | None:
     schema = question.answer_schema or {}
-    if not Form(schema).whole:
+    form = Form(schema)
+    if not form.whole:
         return notice("That question has a form. Use *Answer* on its card.")
     chosen = [value for label, value in choices(schema) if typed.bare(label) == typed.bare(text)]
     value = chosen[0] if len(chosen) == 1 else text
+    if not chosen and form.fields and form.fields[0].kind in ("integer", "number", "decimal", "date"):
+        value = typed.figure(text)
     try:
         await reviewing.answer(scope, question.id, scope.run.requester, value, key)
     except Invalid as error:
-        raise Refused(f"That does not answer the question: {error}") from None
+        raise Refused(f"That does not answer the question: {error}. Try again, or use its card.") from None
     except decisions.Settled:
         # The same message, delivered twice at once.
         if key not in scope.run.seen:

@@ -41,6 +41,11 @@ def bare(text: str) -> str:
     return " ".join(text.casefold().strip(_DECORATION).split())
 
 
+def figure(text: str) -> str:
+    """A number or a date, without emphasis or the end of a sentence. A leading point is part of it."""
+    return text.lstrip(" *_~`'\"“‘").rstrip(_DECORATION)
+
+
 def keyword(text: str) -> Literal["help", "status"] | None:
     words = [word for word in map(bare, text.split()) if word not in ("", "please", "pls")]
     if words in (["status"], ["my", "status"], ["show", "status"]):

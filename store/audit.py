@@ -94,6 +94,7 @@ def _of_wait(run: Run, wait: Wait, event: ev.Event) -> Record | None:
             return None
         case ev.WaitOpened():
             words = {"request": _brief(run, run.request), "prompt": run.hide(wait.prompt) or None}
+            words |= {"added": _brief(run, wait.added)} if wait.added else {}
             return record(run, event.at, f"{wait.kind}_opened", None, call, **words, **_about(run, wait))
         case ev.WaitRevised():
             what, before = ("edited", run.masked(wait.before)) if event.by else ("revised", None)

@@ -14,7 +14,7 @@ from ...handlers.desk import Desk
 from ...store.queues import Lease
 from ..consumer import Consumer
 from ..settings import Settings
-from . import cards, notes, reminders, thread
+from . import cards, forgotten, notes, reminders, thread
 from .visit import Visit
 
 CAPACITY = 200
@@ -59,10 +59,13 @@ async def _show(visit: Visit, run: Run) -> None:
     await visit.attempt(thread.refresh_status(visit, run, cosmetic=False))
     await reminders.pass_on(visit, run)
     # Before the cards, since a note often leads up to one.
-    await notes.send_all(visit, run)
+    past = await forgotten.recall(visit, run)
+    await notes.send_all(visit, run, past)
     for wait in waits:
         if wait.open:
             await visit.attempt(cards.post(visit, run, wait))
     for wait in waits:
         await visit.attempt(cards.refresh(visit, run, wait, cosmetic=True))
     await visit.attempt(thread.refresh_status(visit, run, cosmetic=True))
+    for number, then in past.items():
+        await visit.attempt(cards.retire(visit, then, then.waits[number]))

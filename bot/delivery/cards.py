@@ -6,7 +6,7 @@ from ...agent.state import Run, Wait
 from ...cards import notices, reminders
 from ...cards.blocks import Message
 from ...cards.waits import card
-from ...handlers.overview import link
+from ...handlers.links import link
 from ...handlers.slack import BAD_PLACE, SlackFailure
 from ...store.outbox import Posted
 from ..destinations import THREAD, destinations, round_of
@@ -34,6 +34,14 @@ def _stance(wait: Wait) -> str:
 async def refresh(visit: Visit, run: Run, wait: Wait, *, cosmetic: bool) -> None:
     if copies := visit.mail.copies(f"card:{wait.id}", _stance(wait), changed=not cosmetic):
         await visit.refresh(copies, await _message(visit, run, wait), _stance(wait), cosmetic=cosmetic)
+
+
+async def retire(visit: Visit, run: Run, wait: Wait) -> None:
+    """Bring the cards of a forgotten wait up to date for the last time."""
+    await refresh(visit, run, wait, cosmetic=False)
+    await refresh(visit, run, wait, cosmetic=True)
+    for name in visit.mail.copies(f"card:{wait.id}"):
+        await visit.mail.record(name, None)
 
 
 async def post(visit: Visit, run: Run, wait: Wait) -> None:
@@ -68,6 +76,8 @@ async def _post(visit: Visit, run: Run, wait: Wait, destination: str) -> None:
     if destination == THREAD:
         posted = await thread.post(visit, run, message)
     else:
+        if wait.kind == "question" and destination.startswith(("U", "W")):
+            await visit.desk.outbox.ask_by_dm(destination, run.wait_id(wait.id))
         posted = await visit.sender.post(destination, None, message)
     await visit.mail.record(name, posted.model_copy(update={"round": round_of(wait), "stance": _stance(wait)}))
 

@@ -1,13 +1,13 @@
 """Messages that are posted once. One that cannot be sent holds up only those after it in the same place."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from ...agent.state import Run
 from ...cards import notices
 from ...cards.blocks import Message
-from ...handlers.overview import link
+from ...handlers.links import link
 from ...handlers.slack import BAD_PLACE, PASSING, SlackFailure
 from ...store.notes import Note
 from . import thread
@@ -19,13 +19,14 @@ NEWER_FORMAT_SECONDS = 2
 QUICK_CHARS = 4_000
 
 
-async def send_all(visit: Visit, run: Run) -> None:
+async def send_all(visit: Visit, run: Run, past: Mapping[int, Run]) -> None:
+    """`past` has the run as it last held each wait that it has forgotten."""
     blocked: set[str] = set()
     for name, note in list(visit.mail.notes.items()):
         lane = "operators" if note.kind == "trouble" else "dm" if note.private else "thread"
         if note.kind in ("remind", "aside") or lane in blocked:
             continue
-        if not await visit.attempt(_send(visit, run, name, note)):
+        if not await visit.attempt(_send(visit, past.get(note.wait or 0, run), name, note)):
             blocked.add(lane)
         # A workspace may bar uploads for good, so a file holds up nothing.
         elif not note.file or await visit.attempt(_upload(visit, run, name, note, *note.file)):

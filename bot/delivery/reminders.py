@@ -2,7 +2,7 @@
 
 from ...agent.state import Run, Wait
 from ...cards import notices
-from ...handlers.overview import link
+from ...handlers.links import link
 from ...store.reminders import Reminders
 from ..destinations import MOST_DMS, deciders
 from . import cards

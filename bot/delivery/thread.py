@@ -4,7 +4,7 @@ from ...agent import clock
 from ...agent.state import Run
 from ...cards import status
 from ...cards.blocks import Message
-from ...handlers.overview import card_links
+from ...handlers.links import card_links
 from ...handlers.slack import BAD_PLACE, SlackFailure
 from ...store.outbox import Posted
 from .sender import Later

@@ -182,6 +182,11 @@ async def test_tiny_retry_afters_do_not_use_up_the_retries_in_a_moment(model, pa
     assert (run.status, patience > 300) == ("failed", True)
 
 
+async def test_half_an_emoji_in_a_reply_does_not_fail_the_run(model, api):
+    model.script = lambda turn: "Done \ud83d"
+    assert (await Agent("shop").run("Go")).output == "Done ?"
+
+
 async def test_throttling_uses_up_none_of_the_retries_for_failures(model, parked):
     agent, delays = Agent("shop"), []
     model.script = in_turn(*[error(429, retry_after="30")] * 6, *[error(500)] * 5)

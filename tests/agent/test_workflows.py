@@ -321,3 +321,14 @@ async def test_a_tool_cannot_wait_in_the_middle(model):
     model.script = play(Call("eager"))
     await Agent("shop", tools=[eager]).run("Go")
     assert "ctx.approve works only in a @workflow" in results(model)[0]
+
+
+async def test_an_approval_whose_await_was_forgotten_still_holds_the_steps_after_it(make, ran):
+    pay = make("pay")
+
+    @workflow
+    async def flow(ctx: Context):
+        ctx.approve("Pay?")
+        await ctx.step(pay)
+
+    assert (only(await flow.run()).prompt, ran) == ("Pay?", [])

@@ -1,5 +1,8 @@
+from datetime import datetime, time, timedelta
+
 import pytest
 from gallery import Claim
+from pydantic import TypeAdapter
 from signoff.agent.errors import Invalid
 from signoff.agent.redaction import MASK
 from signoff.cards.forms import Form
@@ -16,6 +19,21 @@ def submitted(form, **typed):
 
 def form_of(schema, **options):
     return Form({"type": "object", "properties": {"a": schema}}, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "example", "value"),
+    [
+        (datetime, "2031-05-04 09:30", datetime.fromisoformat("2031-05-04T09:30")),
+        (time, "09:30", time(9, 30)),
+        (timedelta, "02:30", timedelta(minutes=150)),
+        (timedelta, "3 days", timedelta(days=3)),
+    ],
+)
+def test_a_time_or_duration_comes_with_an_example_that_works(kind, example, value):
+    form = form_of(TypeAdapter(kind).json_schema())
+    assert example in form.blocks()[0]["hint"]["text"]
+    assert TypeAdapter(kind).validate_python(form.read(submitted(form, a=example))["a"]) == value
 
 
 def test_each_type_gets_the_input_that_suits_it():

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import pytest
 from harness import ADA, BEN, CY, DAN, MAYA, play
 from pydantic import BaseModel, Field
-from signoff.agent import Agent, Approval, tool
+from signoff.agent import Agent, Approval, Context, tool, workflow
 from signoff.sandbox import Call
 
 EDITABLE = Approval(reviewers=["@finance"], editable=True)
@@ -235,3 +235,20 @@ async def test_a_form_stays_open_until_a_slow_store_has_taken_it(world, shop, st
     over.set()
     await world.until(lambda: "gone through" in world.slack.modal(ADA).shown)
     assert await shop.made() == [80]
+
+
+async def test_the_model_is_told_of_an_edit_to_a_step_of_its_workflow(world):
+    @tool(approval=Approval(editable=True))
+    def mail(to: str): ...
+
+    @workflow
+    async def notify(ctx: Context, to: str):
+        await ctx.step(mail, to=to)
+        return f"Notified {to}"
+
+    world.model.script = play(Call("notify", to="a@example.com"))
+    await world.serve(Agent("shop", tools=[notify]))
+    await world.ask()
+    await world.fill(MAYA, await world.card(), "Edit", {"to": "b@example.com"})
+    await world.saying("Results:")
+    assert 'the step mail, which ran with {"to": "b@example.com"}' in world.model.requests[-1].results[0].output

@@ -110,6 +110,18 @@ async def test_a_reply_of_the_wrong_type_is_explained_and_the_question_stays(wor
     assert answers == [3]
 
 
+@pytest.mark.parametrize(
+    ("schema", "typed", "value"), [(int, "*3*", 3), (float, "`.5`", 0.5), (date, "2031-05-04.", date(2031, 5, 4))]
+)
+async def test_a_number_or_date_is_read_past_emphasis_and_a_full_stop(world, schema, typed, value):
+    answers = []
+    await world.serve(asking(schema, answers))
+    await world.ask("survey")
+    await world.mention(typed, thread=(await world.card("Answer")).thread_ts)
+    await world.saying("Thanks.")
+    assert answers == [value]
+
+
 class Trip(BaseModel):
     city: str
     nights: int = Field(le=14)

@@ -1,4 +1,4 @@
-"""Links to a run's messages, and the tool that lists one person's own runs."""
+"""The tool that lists one person's own runs."""
 
 from datetime import UTC, datetime
 
@@ -8,26 +8,8 @@ from ..agent.state import Run
 from ..agent.tools import Callee, tool
 from ..agent.values import as_text
 from ..cards.lists import MOST_RUNS
-from ..store.outbox import Mail, Posted
 from .desk import Desk
-from .slack import Slack
-
-
-def link(slack: Slack, posted: Posted | None) -> str | None:
-    return posted and slack.permalink(posted.channel, posted.ts, posted.thread)
-
-
-def card_links(slack: Slack, mail: Mail, person: str) -> dict[int, str]:
-    """For each wait, the card that this person can best get to: not one in someone else's DM."""
-    links: dict[int, str] = {}
-    for name, posted in mail.posted.items():
-        kind, wait, destination = [*name.split(":", 2), "", ""][:3]
-        shared = not posted.channel.startswith("D") or (
-            destination == "thread" and mail.run and mail.run.requester == person
-        )
-        if kind == "card" and (destination == person or (shared and int(wait) not in links)):
-            links[int(wait)] = slack.permalink(posted.channel, posted.ts, posted.thread)
-    return links
+from .links import link
 
 
 def runs_tool(desk: Desk) -> Callee:
@@ -49,6 +31,7 @@ def _described(run: Run, url: str | None) -> dict[str, object]:
     outcome = run.error or ("" if run.output is None else as_text(run.output))
     return {
         "request": run.hide(run.request)[:300],
+        **({"last_added": run.hide(run.added)[:300]} if run.added else {}),
         "agent": run.agent,
         "started": datetime.fromtimestamp(run.started, UTC).isoformat(timespec="minutes"),
         "status": rules.status(run),

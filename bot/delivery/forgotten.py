@@ -1,0 +1,22 @@
+"""Waits that a run's head has let go of. Their cards and notes are finished from the journal."""
+
+import asyncio
+
+from ...agent.fold import last_holding
+from ...agent.state import Run
+from ...store.journal import Unreadable
+from .visit import Visit
+
+
+async def recall(visit: Visit, run: Run) -> dict[int, Run]:
+    """For each such wait that still has a card or a note on record, the run as it last held that wait."""
+    carded = {int(name.split(":")[1]) for name in visit.mail.copies("card")}
+    noted = {note.wait for note in visit.mail.notes.values() if note.kind == "denied" and note.wait}
+    # A stray button may name any number.
+    if not (wanted := {wait for wait in carded | noted if wait not in run.waits and wait < run.next_wait}):
+        return {}
+    try:
+        events = await visit.desk.store.patiently(lambda: visit.desk.outbox.events(run.id))
+    except Unreadable:
+        return {}
+    return await asyncio.to_thread(last_holding, run.id, events, wanted)

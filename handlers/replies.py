@@ -1,0 +1,41 @@
+"""Messages that are meant for an open card. They decide nothing, and must not start a run by surprise."""
+
+import asyncio
+
+from ..agent.state import Run, Wait
+from ..cards import notices
+from ..cards.blocks import Message
+from ..cards.lists import MOST_RUNS
+from .desk import Desk
+from .inbox import is_theirs, names_for
+from .links import card_links, link
+
+MOST_SEARCHED = 100
+
+
+async def under_card(desk: Desk, person: str, channel: str, thread: str, own: Run | None) -> Message | None:
+    """What to say if this thread holds an open card that is for the person, or is of another run of theirs."""
+    entries, _ = await names_for(desk, person)
+    waits, total = await desk.store.inbox(entries, 0, MOST_SEARCHED)
+    if total > MOST_SEARCHED:
+        waits, _ = await desk.store.inbox(entries, total - MOST_SEARCHED, MOST_SEARCHED)
+    waits += [(run, wait) for run in await desk.store.runs_of(person, MOST_RUNS) for wait in run.open_waits]
+
+    async def is_here(run: Run, wait: Wait) -> Message | None:
+        mail = await desk.outbox.read(run.id)
+        for posted in mail.copies(f"card:{wait.id}").values():
+            if posted.place == (channel, thread):
+                return notices.card_stands(wait, link(desk.slack, posted), "send it outside this thread")
+        return None
+
+    found = await asyncio.gather(*(is_here(run, wait) for run, wait in waits if not own or run.id != own.id))
+    return next(filter(None, found), None)
+
+
+async def after_question(desk: Desk, person: str, key: str) -> Message | None:
+    """The same for the first DM that follows a question's card there, since few would answer that in a thread."""
+    for run, wait in await desk.store.waits(await desk.outbox.asked_by_dm(person, key)):
+        if is_theirs(run, wait, person):
+            url = card_links(desk.slack, await desk.outbox.read(run.id), person).get(wait.id)
+            return notices.card_stands(wait, url, "send it again")
+    return None
