@@ -63,12 +63,12 @@ def _standing(run: Run) -> str:
     return " Each open question still stands, and is answered on its card." if "question" in kinds else ""
 
 
-def card_stands(wait: Wait, url: str | None, how_to_ask: str) -> Message:
+def card_stands(wait: Wait, url: str | None) -> Message:
     """For a message that seems meant for a card."""
     what = "This question is answered" if wait.kind == "question" else "This is decided"
     return notice(
         f"{what} on {t.link(url, 'its card')}, which still stands, so I did not take your message. "
-        f"If it was a new request, {how_to_ask}."
+        "If it was a new request, send it outside this thread."
     )
 
 

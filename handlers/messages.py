@@ -63,10 +63,10 @@ async def _receive(desk: Desk, event: Json) -> None:
 
 
 async def _handle(desk: Desk, event: Json) -> Message | None:
-    user, channel, files = event["user"], event["channel"], event.get("files", ())
+    user, channel, thread, files = event["user"], event["channel"], event.get("thread_ts", ""), event.get("files", ())
     key = f"message:{channel}:{event['ts']}"
     text = await intake.text_of(desk, event.get("text") or "")
-    earlier = await desk.store.in_thread(channel, event["thread_ts"], user) if event.get("thread_ts") else None
+    earlier = await desk.store.in_thread(channel, thread, user) if thread else None
     if earlier and (earlier.run.id == decisions.new_id(key) or key in earlier.run.seen):
         return None
     questions = _questions(earlier.run) if earlier else []
@@ -78,14 +78,13 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
         return intake.help_message(desk, desk.command)
     if keyword == "status":
         return lists.status_list(await overview(desk, user, lists.MOST_WAITS))
-    if (earlier is None or earlier.run.ending) and (
-        told := await _for_a_card(desk, event, earlier and earlier.run, key)
-    ):
+    astray = thread and (earlier is None or earlier.run.ending)
+    if astray and (told := await replies.under_card(desk, user, channel, thread, earlier and earlier.run)):
         return told
     if earlier and _continues(desk, earlier.run, text):
         return await _steer(desk, Scope(desk.host, earlier), text, files, key)
 
-    origin = Origin(channel=channel, thread=event.get("thread_ts") or event["ts"], direct=channel.startswith("D"))
+    origin = Origin(channel=channel, thread=thread or event["ts"], direct=channel.startswith("D"))
     callee, request = intake.choose(desk, text)
     if files and isinstance(callee, Workflow):
         raise Refused(f"{callee.name} takes no files, so I did not take your message.")
@@ -93,12 +92,6 @@ async def _handle(desk: Desk, event: Json) -> Message | None:
         return help.form_offer(callee.name, intake.place(callee, origin))
     await intake.start(desk, user, callee, request, origin, key, files)
     return None
-
-
-async def _for_a_card(desk: Desk, event: Json, own: Run | None, key: str) -> Message | None:
-    if thread := event.get("thread_ts"):
-        return await replies.under_card(desk, event["user"], event["channel"], thread, own)
-    return await replies.after_question(desk, event["user"], key) if event["channel"].startswith("D") else None
 
 
 def _continues(desk: Desk, run: Run, text: str) -> bool:

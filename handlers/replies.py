@@ -7,8 +7,8 @@ from ..cards import notices
 from ..cards.blocks import Message
 from ..cards.lists import MOST_RUNS
 from .desk import Desk
-from .inbox import is_theirs, names_for
-from .links import card_links, link
+from .inbox import names_for
+from .links import link
 
 MOST_SEARCHED = 100
 
@@ -25,17 +25,8 @@ async def under_card(desk: Desk, person: str, channel: str, thread: str, own: Ru
         mail = await desk.outbox.read(run.id)
         for posted in mail.copies(f"card:{wait.id}").values():
             if posted.place == (channel, thread):
-                return notices.card_stands(wait, link(desk.slack, posted), "send it outside this thread")
+                return notices.card_stands(wait, link(desk.slack, posted))
         return None
 
     found = await asyncio.gather(*(is_here(run, wait) for run, wait in waits if not own or run.id != own.id))
     return next(filter(None, found), None)
-
-
-async def after_question(desk: Desk, person: str, key: str) -> Message | None:
-    """The same for the first DM that follows a question's card there, since few would answer that in a thread."""
-    for run, wait in await desk.store.waits(await desk.outbox.asked_by_dm(person, key)):
-        if is_theirs(run, wait, person):
-            url = card_links(desk.slack, await desk.outbox.read(run.id), person).get(wait.id)
-            return notices.card_stands(wait, url, "send it again")
-    return None

@@ -13,9 +13,6 @@ from .notes import Note
 from .queues import Lease
 from .runs import ANY_VERSION, Store
 
-# For how long after a question's card a DM is taken for an answer to it.
-ASKED_SECONDS = 86_400
-
 
 class Posted(BaseModel):
     """A message in Slack, and a digest of what it showed when we last wrote it."""
@@ -119,19 +116,6 @@ class Outbox:
     async def events(self, run_id: str) -> list[Event]:
         journal = StoredJournal(self._store, run_id)
         return await journal.events() if await journal.read() else []
-
-    async def ask_by_dm(self, person: str, wait_id: str) -> None:
-        key = self._connection.key("asked", person)
-        await self._store.patiently(lambda: self._connection.command("SET", key, wait_id, "EX", ASKED_SECONDS))
-
-    async def asked_by_dm(self, person: str, message: str) -> list[str]:
-        """The wait that was last put to someone by DM, if this is their first message since, however often it comes."""
-        key = self._connection.key("asked", person)
-        if not (wait_id := await self._connection.command("GET", key)):
-            return []
-        claim = ("SET", f"{key}:{wait_id.decode()}", message, "NX", "GET", "EX", ASKED_SECONDS)
-        first = await self._connection.command(*claim, get=True)
-        return [wait_id.decode()] if first in (None, message.encode()) else []
 
     async def posted(self, run_id: str, name: str) -> Posted | None:
         stored = await self._connection.command("HGET", self._connection.key("run", run_id), f"posted:{name}")

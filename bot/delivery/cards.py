@@ -76,8 +76,6 @@ async def _post(visit: Visit, run: Run, wait: Wait, destination: str) -> None:
     if destination == THREAD:
         posted = await thread.post(visit, run, message)
     else:
-        if wait.kind == "question" and destination.startswith(("U", "W")):
-            await visit.desk.outbox.ask_by_dm(destination, run.wait_id(wait.id))
         posted = await visit.sender.post(destination, None, message)
     await visit.mail.record(name, posted.model_copy(update={"round": round_of(wait), "stance": _stance(wait)}))
 

@@ -23,15 +23,13 @@ async def test_someone_who_is_asked_and_replies_in_the_thread_is_sent_to_the_car
     await world.saying("Hello.")
 
 
-async def test_the_first_dm_after_a_question_is_sent_to_the_card_and_the_next_is_a_request(world):
+async def test_a_reply_under_a_card_in_a_dm_is_sent_to_the_card_and_any_other_dm_is_a_request(world):
     await world.serve(Agent("chat"), survey)
     await world.dm("survey")
     card = await world.card("Answer", channel=world.slack.dm(BEN))
     await world.settled()
     await world.dm("Tuesday", BEN, thread=card.ts)
     await world.saying("outside this thread", card.channel)
-    await world.slack.redeliver(await world.dm("Tuesday", ADA))
-    await world.saying("send it again", world.slack.dm(ADA))
     await world.settled()
     assert len(await world.runs()) == 1
     await world.dm("hello", ADA)
