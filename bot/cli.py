@@ -90,7 +90,7 @@ def serve(file: Path, host: str, port: int, embedded: bool) -> None:
 @click.option("--port", default=0, type=click.IntRange(0, 65535), help="The page's port.  [default: a free one]")
 def demo(file: Path | None, port: int) -> None:
     """Try the examples, or FILE, in a stand-in for Slack."""
-    from .demo import demo
+    from .demo.process import demo
 
     run(demo(file, port))
 

@@ -232,6 +232,7 @@ def other_messages(words, told):
         },
         "noted": notices.noted(run),
         "not steerable": notices.not_steerable(run),
+        "card stands": notices.card_stands(at("approval")[1], URL),
         "failure": notices.failure(told["failed"].run, words.error, URL),
         "rejected": notices.denied(*at("rejected")),
         "expired": notices.denied(*at("expired")),

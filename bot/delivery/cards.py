@@ -9,8 +9,8 @@ from ...cards.waits import card
 from ...handlers.links import link
 from ...handlers.slack import BAD_PLACE, SlackFailure
 from ...store.outbox import Posted
-from ..destinations import THREAD, destinations, round_of
 from . import thread
+from .destinations import THREAD, destinations, round_of
 from .visit import LONGEST_BACKOFF, Visit
 
 # For how long a card is held back while Slack cannot look its reviewers up. After that it only names them.

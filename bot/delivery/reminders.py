@@ -4,8 +4,8 @@ from ...agent.state import Run, Wait
 from ...cards import notices
 from ...handlers.links import link
 from ...store.reminders import Reminders
-from ..destinations import MOST_DMS, deciders
 from . import cards
+from .destinations import MOST_DMS, deciders
 from .visit import Visit
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import aiohttp
 import pytest
 from harness import World
-from signoff.bot import demo_script, demo_workspace
+from signoff.bot.demo import script as demo_script
+from signoff.bot.demo import workspace as demo_workspace
 from signoff.bot.manifest import manifest
 from signoff.examples import stock
 from signoff.sandbox import Sandbox

@@ -5,7 +5,7 @@ from email import message_from_bytes
 from pathlib import Path
 
 import pytest
-from signoff.bot.demo_script import REQUESTS
+from signoff.bot.demo.script import REQUESTS
 
 MAYA, ADA, BEN, CY, DAN, GENERAL = "UMAYA", "UADA", "UBEN", "UCY", "UDAN", "CGENERAL"
 

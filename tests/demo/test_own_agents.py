@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from signoff.agent import Agent, tool
-from signoff.bot import demo_by_hand
 from signoff.bot.agents_file import load_agents
-from signoff.bot.demo_workspace import add_named
+from signoff.bot.demo import by_hand
+from signoff.bot.demo.workspace import add_named
 
 FILE = """
 from signoff.agent import Agent, Approval, Context, tool, workflow
@@ -36,7 +36,7 @@ async def served(world, monkeypatch):
     file.write_text(FILE)
     agents = load_agents(file)
     add_named(world.slack, agents, file)
-    world.model.script = demo_by_hand.play
+    world.model.script = by_hand.play
     await world.serve(*agents)
     yield agents
     del sys.modules["my_agents"]
@@ -47,7 +47,7 @@ def members(world, handle):
 
 
 async def test_every_stage_of_a_policy_can_be_passed(world, served):
-    offer = demo_by_hand.offers(served, by_hand=True)[0]
+    offer = by_hand.offers(served, by_hand=True)[0]
     assert offer.text == "/signoff desk bank wire amount="
     await world.slack.command("UMAYA", "CGENERAL", offer.text + "41")
     card = await world.card()
@@ -86,5 +86,5 @@ def label(code: str, copies: int = 1, tags: list[str] | None = None) -> str:
     ],
 )
 async def test_a_tool_is_called_by_name_or_the_answer_says_how(model, text, answer):
-    model.script = demo_by_hand.play
+    model.script = by_hand.play
     assert answer in (await Agent("printer", tools=[label]).run(text)).output

@@ -1,7 +1,7 @@
 """The scripted model reads what it is asked, and says so when it cannot."""
 
 import pytest
-from signoff.bot import demo_script
+from signoff.bot.demo import script as demo_script
 from signoff.examples.hr import hr
 from signoff.examples.payments import payments
 from signoff.examples.rooms import rooms

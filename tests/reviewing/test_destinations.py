@@ -1,7 +1,7 @@
 import pytest
 from harness import ADA, APPROVALS, BEN, CY, GENERAL, GUS, MAYA, OPS
 from signoff.agent import Agent, Approval
-from signoff.bot.destinations import MOST_DMS
+from signoff.bot.delivery.destinations import MOST_DMS
 
 FINANCE = Approval(reviewers=["@finance"])
 

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..agent.people import is_group, is_id
-from ..agent.tools import Callee
-from ..sandbox import Sandbox
-from .agents_file import people_named, stages_named
-from .settings import channel_name
+from ...agent.people import is_group, is_id
+from ...agent.tools import Callee
+from ...sandbox import Sandbox
+from ..agents_file import people_named, stages_named
+from ..settings import channel_name
 
 REQUESTER = "UMAYA"
 _CAST = {"finance": ["Ada", "Ben"], "security": ["Cy"], "managers": ["Dan"]}

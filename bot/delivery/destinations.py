@@ -1,12 +1,12 @@
 """Where a wait's cards belong."""
 
-from ..agent.errors import Transient
-from ..agent.people import is_id
-from ..agent.state import Run, Wait
-from ..handlers.directory import SlackDirectory
-from ..handlers.inbox import is_theirs
-from ..store.outbox import Posted
-from .settings import channel_name
+from ...agent.errors import Transient
+from ...agent.people import is_id
+from ...agent.state import Run, Wait
+from ...handlers.directory import SlackDirectory
+from ...handlers.inbox import is_theirs
+from ...store.outbox import Posted
+from ..settings import channel_name
 
 THREAD = "thread"
 MOST_DMS = 20

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, get_args
 
-from ..examples import db_access, expense, hr, laptops, payments, rooms, stock, support, writer
-from ..sandbox import Call, Suggestion, Turn
-from ..sandbox.model import Reply
-from ..sandbox.turn import Result, Said
+from ...examples import db_access, expense, hr, laptops, payments, rooms, stock, support, writer
+from ...sandbox import Call, Suggestion, Turn
+from ...sandbox.model import Reply
+from ...sandbox.turn import Result, Said
 
 EXAMPLES = [
     agent

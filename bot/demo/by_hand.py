@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..agent.agents import Agent
-from ..agent.tools import Callee
-from ..sandbox import Call, Suggestion, Turn
-from ..sandbox.model import Reply
-from .demo_script import FOR_A_MODEL, Task, as_example
+from ...agent.agents import Agent
+from ...agent.tools import Callee
+from ...sandbox import Call, Suggestion, Turn
+from ...sandbox.model import Reply
+from .script import FOR_A_MODEL, Task, as_example
 
 MOST_OFFERED = 12
 _QUOTES = str.maketrans("“”‘’", "\"\"''")

@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..agent.model import OpenAIModel
-from ..agent.tools import Callee
-from ..sandbox import Sandbox, ScriptedModel, keeping_history
-from . import demo_by_hand, demo_script, demo_workspace, logs
-from .agents_file import load_agents, needs_model
-from .errors import SetupError
-from .manifest import manifest
-from .service import serving, until_signalled
-from .settings import Settings, load_settings
-from .signals import unwind_on_signals
-from .stores import DEMO_SETTINGS, demo_folder, open_store
-from .terminal import printable
+from ...agent.model import OpenAIModel
+from ...agent.tools import Callee
+from ...sandbox import Sandbox, ScriptedModel, keeping_history
+from .. import logs
+from ..agents_file import load_agents, needs_model
+from ..errors import SetupError
+from ..manifest import manifest
+from ..service import serving, until_signalled
+from ..settings import Settings, load_settings
+from ..signals import unwind_on_signals
+from ..stores import DEMO_SETTINGS, demo_folder, open_store
+from ..terminal import printable
+from . import by_hand, script, workspace
 
 _DEFAULTS: dict[str, Any] = {"signoff_log_level": "warning", "signoff_log_format": "text", "signoff_lease_seconds": 10}
 _REAL_MODEL = "Set OPENAI_API_KEY for a real model."
@@ -32,7 +33,7 @@ CONNECT_SECONDS = 60
 def demo(file: Path | None, port: int) -> Coroutine[Any, Any, None]:
     """Loads the file now, before there is an event loop, since it may run one of its own."""
     settings = _settings()
-    return _run(settings, load_agents(file) if file else demo_script.EXAMPLES, file, port)
+    return _run(settings, load_agents(file) if file else script.EXAMPLES, file, port)
 
 
 async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, port: int) -> None:
@@ -49,9 +50,9 @@ async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, 
         # The same ports as last time, where they are free, keep an open tab and earlier result URLs working.
         ports = _last_ports(demos)
         slack = Sandbox(manifest(), port=port or _if_free(ports.get("page")))
-        demo_workspace.furnish(slack)
+        workspace.furnish(slack)
         if file:
-            demo_workspace.add_named(slack, served, file)
+            workspace.add_named(slack, served, file)
         try:
             await stack.enter_async_context(slack)
         except OSError as error:
@@ -62,13 +63,13 @@ async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, 
         model = OpenAIModel()
         scripted = not (model.key or model.base_url)
         if scripted:
-            stand_in = ScriptedModel(demo_by_hand.play if file else demo_script.play)
+            stand_in = ScriptedModel(by_hand.play if file else script.play)
             await stack.enter_async_context(stand_in)
             model = OpenAIModel({"OPENAI_BASE_URL": stand_in.base_url})
         elif not model.problem:
             model.connect()
         slack.notice = _notice(served, file, None if scripted else model.name)
-        slack.suggestions = demo_by_hand.offers(served, by_hand=scripted) if file else demo_script.REQUESTS
+        slack.suggestions = by_hand.offers(served, by_hand=scripted) if file else script.REQUESTS
 
         tokens = {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
         settings = settings.model_copy(update={**tokens, "slack_api_url": slack.api_url})
