@@ -18,7 +18,8 @@ OURS, SDK = "Signoff", "No framework"
 PEERS = {"Pydantic AI": "pydantic_ai", "OpenAI Agents": "openai_agents", "LangGraph": "langgraph"}
 # Earlier messages, and how many times less CPU than the fastest peer a cycle should take.
 TARGETS = {0: 2, 50: 2.5, 500: 4}
-CYCLES = {0: 30, 50: 20, 500: 8}
+# A shared machine changes speed from second to second, so passes are short and many.
+CYCLES, PASSES = {0: 12, 50: 10, 500: 4}, 25
 # Each cycle adds four messages to a conversation that goes on.
 GROWN_CYCLES, CYCLE_MESSAGES = 4, 4
 
@@ -86,8 +87,7 @@ async def given(quick: bool) -> AsyncIterator[Row]:
     """CPU per cycle, with the history given."""
     async with _field() as field:
         for earlier, target in TARGETS.items():
-            count = CYCLES[earlier] // (2 if quick else 1)
-            passes = [await field.each(count=count, earlier=earlier) for _ in range(3 if quick else 7)]
+            passes = [await field.each(count=CYCLES[earlier], earlier=earlier) for _ in range(5 if quick else PASSES)]
             yield _row(f"CPU per cycle, {earlier} earlier messages", passes, target, earlier=earlier)
 
 
