@@ -15,6 +15,8 @@ from signoff.store.connection import Connection, Unavailable
 from . import replica
 
 AGENTS = Path(__file__).with_name("agents.py")
+# The exit codes that a signal leads to. 130 is of a replica that was still starting.
+SIGNALLED = (0, 130, -signal.SIGKILL, -signal.SIGTERM)
 # Replicas are forked from a process that has only imported their code, which saves seconds on every start.
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["openai", "signoff.bot.service", "chaos.replica"])
@@ -60,6 +62,7 @@ class Fleet:
         self._folder, self._environment, self._without = folder, environment, without
         self._processes: dict[int, BaseProcess] = {}
         self._frozen: set[int] = set()
+        self._ended: set[int] = set()
         # The exit codes of replicas that nobody had asked to end.
         self.crashes: list[int] = []
 
@@ -81,6 +84,7 @@ class Fleet:
 
     async def end(self, pid: int, number: signal.Signals = signal.SIGKILL) -> int | None:
         """Signal a replica, and give its exit code."""
+        self._ended.add(pid)
         self.send(pid, number)
         process = self._processes.get(pid)
         while process and process.is_alive():
@@ -99,10 +103,10 @@ class Fleet:
 
     async def keep_up(self, count: int) -> None:
         """Replace replicas that have ended, as a supervisor would, and wake any that a stray trap has stopped."""
-        expected = (0, -signal.SIGKILL, -signal.SIGTERM, replica.REFUSED_TO_START)
         while True:
             for pid in self._processes.keys() - self.pids:
-                if (code := self._processes.pop(pid).exitcode) not in expected:
+                code = self._processes.pop(pid).exitcode
+                if code != replica.REFUSED_TO_START and not (pid in self._ended and code in SIGNALLED):
                     self.crashes.append(code or 0)
             for pid in self._processes.keys() - self._frozen:
                 self.send(pid, signal.SIGCONT)
