@@ -94,7 +94,9 @@ class Faults:
         await self._fleet.end(await self._victim(point))
 
     async def _terminate(self) -> None:
-        await self._fleet.end(await self._victim(None), signal.SIGTERM)
+        # One at a time, since a second signal would end the same replica at once.
+        async with self._locks["SIGTERM"]:
+            await self._fleet.end(await self._victim(None), signal.SIGTERM)
 
     async def _freeze(self, point: str | None) -> None:
         async with self._fleet.frozen(await self._victim(point)):
