@@ -14,6 +14,9 @@ from .people import Person
 
 FORMAT = 1
 ROOT = 0
+# Pydantic would deep-copy a literal default, or call `list[int]` slowly, each time it reads or writes a field.
+NEW_LIST: Any = Field(default_factory=list)
+NEW_DICT: Any = Field(default_factory=dict)
 
 Arguments = dict[str, JsonValue]
 Message = dict[str, Any]
@@ -44,11 +47,11 @@ class Stage(BaseModel):
     callback: str | None = None
     quorum: int = 1
     allow_self: bool = False
-    editable: list[str] = Field(default_factory=list)
+    editable: list[str] = NEW_LIST
     channel: str | None = None
     remind_every: float | None = 14_400
     escalate_after: float | None = None
-    escalate_to: list[str] = Field(default_factory=list)
+    escalate_to: list[str] = NEW_LIST
     expire_after: float | None = None
     stop: bool = False
 
@@ -62,9 +65,9 @@ class Stage(BaseModel):
 class Values(BaseModel):
     """Validated arguments: as the tool gets them and, where they hold secrets, as people see them."""
 
-    arguments: Arguments = Field(default_factory=Arguments)
+    arguments: Arguments = NEW_DICT
     masked: Arguments | None = None
-    secrets: list[str] = Field(default_factory=list)
+    secrets: list[str] = NEW_LIST
 
     @property
     def shown(self) -> Arguments:
@@ -91,9 +94,9 @@ class Asked(_Event):
     agent: str
     request: str
     requester: Person
-    arguments: Arguments = Field(default_factory=Arguments)
-    secrets: list[str] = Field(default_factory=list)
-    history: list[Message] = Field(default_factory=list[Message])
+    arguments: Arguments = NEW_DICT
+    secrets: list[str] = NEW_LIST
+    history: list[Message] = NEW_LIST
     origin: Origin | None = None
     # Keys the result URLs.
     key: str
@@ -103,7 +106,7 @@ class Forked(_Event):
     type: Literal["forked"] = "forked"
     source: str
     # Tools that the source ran after the fork's starting point.
-    confirm: list[str] = Field(default_factory=list)
+    confirm: list[str] = NEW_LIST
     origin: Origin | None = None
     key: str
     by: str | None = None
@@ -116,7 +119,7 @@ class ModelReplied(_Event):
     # The provider's own items, which go back to it unchanged.
     items: list[Message]
     text: str = ""
-    requests: list[Request] = Field(default_factory=list[Request])
+    requests: list[Request] = NEW_LIST
     tokens: int = 0
     # How many of the agent's steering messages the model had been given.
     heard: int = 0
@@ -140,8 +143,8 @@ class CallRequested(_Event):
     call: int
     parent: int
     tool: str
-    arguments: Arguments = Field(default_factory=Arguments)
-    secrets: list[str] = Field(default_factory=list)
+    arguments: Arguments = NEW_DICT
+    secrets: list[str] = NEW_LIST
     due: float | None = None
     address: str | None = None
     # For a clean-up: which of its parent's calls of `ctx.tell` and `ctx.defer` this is.
@@ -200,7 +203,7 @@ class CallFinished(_Event):
     note: str = ""
     by: str | None = None
     reason: str | None = None
-    secrets: list[str] = Field(default_factory=list)
+    secrets: list[str] = NEW_LIST
 
 
 class AskedAgain(_Event):
@@ -229,7 +232,7 @@ class WaitOpened(_Event):
     call: int
     kind: WaitKind
     prompt: str = ""
-    stages: list[Stage] = Field(default_factory=list[Stage])
+    stages: list[Stage] = NEW_LIST
     preview: str | None = None
     answer_schema: dict[str, Any] | None = None
     until: float | None = None

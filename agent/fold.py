@@ -42,7 +42,7 @@ def apply(run: Run, event: ev.Event) -> None:
             run.agent, run.requester, run.origin = event.agent, event.requester, event.origin
             run.key, run.started, run.secrets = event.key, event.at, list(event.secrets)
             run.request = _summary(event.request)
-            run.calls[ev.ROOT] = Call(id=ev.ROOT, tool=event.agent, raw=as_text(event.arguments))
+            run.calls[ev.ROOT] = Call(id=ev.ROOT, tool=event.agent, raw=as_text(event.arguments), values=ev.Values())
         case ev.Forked():
             _fork(run, event)
         case ev.ModelReplied():
@@ -156,7 +156,7 @@ def _see(run: Run, key: str | None) -> None:
 
 
 def _add_call(run: Run, parent: int, call: int, tool: str, raw: str) -> Call:
-    run.calls[call] = Call(id=call, parent=parent, tool=tool, raw=raw)
+    run.calls[call] = Call(id=call, parent=parent, tool=tool, raw=raw, values=ev.Values())
     run.next_call = call + 1
     return run.calls[call]
 

@@ -6,10 +6,12 @@ Everything is a call, in one tree. A call of an agent or workflow is a frame, an
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, JsonValue
 
 from .errors import Refused
 from .events import (
+    NEW_DICT,
+    NEW_LIST,
     ROOT,
     Arguments,
     CallKind,
@@ -39,7 +41,7 @@ class Call(BaseModel):
     phase: Phase = "new"
     # The arguments as JSON text, until they are validated.
     raw: str = ""
-    values: Values = Field(default_factory=Values)
+    values: Values
     has_policy: bool = False
     gated: bool = False
     edited: bool = False
@@ -47,7 +49,7 @@ class Call(BaseModel):
     demanded: bool = False
     refusal: str | None = None
     # The stages of an approval that was withdrawn, which apply when the call is checked again.
-    floor: list[Stage] = Field(default_factory=list[Stage])
+    floor: list[Stage] = NEW_LIST
     # The agent's words in the turn that asked for this call.
     why: str = ""
     idempotent: bool = False
@@ -56,9 +58,9 @@ class Call(BaseModel):
     retries: int = 0
     throttles: int = 0
     # The ordinals of the calls of `ctx.tell` and `ctx.defer` that a replay or another attempt must not repeat.
-    effects: list[int] = Field(default_factory=list[int])
+    effects: list[int] = NEW_LIST
     # Those of the clean-ups that a workflow has deferred since its last finished step.
-    guards: list[int] = Field(default_factory=list[int])
+    guards: list[int] = NEW_LIST
     progress: str = ""
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None
@@ -68,7 +70,7 @@ class Call(BaseModel):
     address: str | None = None
     ordinal: int = 0
     # For a frame: its open turn or step, and how many it has had.
-    children: list[int] = Field(default_factory=list[int])
+    children: list[int] = NEW_LIST
     turns: int = 0
     steers: int = 0
     heard: int = 0
@@ -101,9 +103,9 @@ class Wait(BaseModel):
     retry: bool = False
     overdue: bool = False
 
-    stages: list[Stage] = Field(default_factory=list[Stage])
+    stages: list[Stage] = NEW_LIST
     passed: int = 0
-    votes: list[Vote] = Field(default_factory=list[Vote])
+    votes: list[Vote] = NEW_LIST
     # When the open stage began, and when its reviewers were last told.
     since: float
     reminded: float | None = None
@@ -151,16 +153,16 @@ class Run(BaseModel):
     key: str = ""
     started: float = 0
 
-    calls: dict[int, Call] = Field(default_factory=dict[int, Call])
-    waits: dict[int, Wait] = Field(default_factory=dict[int, Wait])
+    calls: dict[int, Call] = NEW_DICT
+    waits: dict[int, Wait] = NEW_DICT
     next_call: int = 1
     next_wait: int = 1
     # Stages that rejected a tool, and so apply to every later call of it.
-    barred: dict[str, list[Stage]] = Field(default_factory=dict[str, list[Stage]])
-    confirm: list[str] = Field(default_factory=list)
-    secrets: list[str] = Field(default_factory=list)
+    barred: dict[str, list[Stage]] = NEW_DICT
+    confirm: list[str] = NEW_LIST
+    secrets: list[str] = NEW_LIST
     # Keys of the latest messages taken in, so that one delivered twice counts once.
-    seen: list[str] = Field(default_factory=list)
+    seen: list[str] = NEW_LIST
 
     turns: int = 0
     tokens: int = 0
