@@ -45,6 +45,8 @@ def escaped_line(text: str, most: int) -> str:
 
 def visible(text: str, *, prose: bool = False) -> str:
     """Spell out what would be unseen or would reorder the text. Prose keeps its spaces and emoji."""
+    if text.isascii() and text.isprintable():
+        return text
 
     def hidden(char: str) -> bool:
         category = unicodedata.category(char)
