@@ -20,6 +20,7 @@ MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
     "clicks": clicks.latency,
     "scale": scale.waiting_runs,
     "history": scale.long_history,
+    "home": scale.home,
     "crowd": crowd.at_once,
     "pacing": pacing.busy_channel,
     "flood": pacing.flood,

@@ -63,7 +63,7 @@ async def busy_channel(quick: bool) -> AsyncIterator[Row]:
         refused = sum(call.error == "ratelimited" for call in site.slack.calls)
         yield Row(
             f"{requests} requests in one channel until all have cards, against the least that the limits allow",
-            f"{took / least:.2f} times ({took:.0f} s against {least} s); {refused} calls refused",
+            f"{took / least:.2f} times ({took:.0f} s against {least} s); 429s: {refused}",
             f"within {SLOWER} times",
             took <= least * SLOWER,
             {"seconds": took},

@@ -16,6 +16,7 @@ from signoff.store.journal import StoredJournal
 
 from . import prose
 from .installation import CHANNELS, REQUESTERS, REVIEWER, Installation, acknowledged, installation, resident_megabytes
+from .processes import until
 from .results import Row
 from .traffic import Traffic, handlers_only, usual
 
@@ -121,6 +122,25 @@ async def waiting_runs(quick: bool) -> AsyncIterator[Row]:
         f"within {MEGABYTES} MB",
         many - none <= MEGABYTES,
         {"megabytes": {"none": none, "few": few, "many": many}},
+    )
+
+
+async def home(quick: bool) -> AsyncIterator[Row]:
+    """App Home with 1,000 open approvals."""
+    approvals, times = 100 if quick else 1000, list[float]()
+    async with installation(durable=False) as site, site.replica():
+        await site.open_cards(approvals)
+        for _ in range(TRIALS):
+            before, began = site.slack.home(REVIEWER), time.perf_counter()
+            await site.slack.open_home(REVIEWER)
+            await until("the Home tab", lambda old=before: site.slack.home(REVIEWER) is not old, every=0.001)
+            times.append((time.perf_counter() - began) * 1000)
+        view = site.slack.home(REVIEWER)
+        assert view and "Approve" in view.buttons
+    yield Row(
+        f"App Home opened to published, {approvals:,} open approvals",
+        f"median {statistics.median(times):.0f} ms, slowest of {TRIALS} {max(times):.0f} ms",
+        data={"ms": times},
     )
 
 
