@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import signal
 import socket as sockets
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
@@ -213,17 +212,3 @@ async def _stop_listening(socket: Socket | None, runner: web.AppRunner, desk: De
         await asyncio.wait(desk.background, timeout=min(grace, 3))
     for task in list(desk.background):
         task.cancel()
-
-
-async def until_signalled() -> None:
-    """Return at Ctrl-C or SIGTERM. A second one ends the process at once."""
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    for number in numbers:
-        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:
-            loop.add_signal_handler(number, stopping.set)
-    await stopping.wait()
-    task = asyncio.current_task()
-    assert task is not None
-    for number in numbers[:2]:
-        loop.add_signal_handler(number, task.cancel)

@@ -43,7 +43,15 @@ def channel_name(text: str) -> str:
     return found[1] if found else "#" + text.strip().lstrip("#").lower()
 
 
+def _expanded(folder: Path) -> Path:
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise ValueError("its ~ stands for no home folder") from None
+
+
 Channel = Annotated[str, AfterValidator(channel_name)]
+Folder = Annotated[Path, AfterValidator(_expanded)]
 _lower = BeforeValidator(lambda text: str(text).lower())
 
 
@@ -67,7 +75,7 @@ class Settings(BaseSettings):
     signoff_retention_days: float = Field(30, gt=0)
     signoff_requests_per_minute: int = Field(120, ge=1)
     signoff_slack_pacing: bool = True
-    signoff_data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("signoff"))
+    signoff_data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("signoff"))
     signoff_log_level: Annotated[Literal["debug", "info", "warning", "error"], _lower] = "info"
     signoff_log_format: Annotated[Literal["auto", "json", "text"], _lower] = "auto"
 

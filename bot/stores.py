@@ -30,11 +30,11 @@ DEMO_SETTINGS: dict[str, Any] = {
 
 
 def embedded_folder(settings: Settings) -> Path:
-    return settings.signoff_data_dir.expanduser() / "store"
+    return settings.signoff_data_dir / "store"
 
 
 def demo_folder(settings: Settings) -> Path:
-    return settings.signoff_data_dir.expanduser() / "demo"
+    return settings.signoff_data_dir / "demo"
 
 
 def exists(folder: Path) -> bool:

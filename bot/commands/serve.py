@@ -10,9 +10,9 @@ from ...agent.tools import Callee
 from .. import logs
 from ..agents_file import load_agents
 from ..errors import SetupError
-from ..service import require_settings, serving, until_signalled
+from ..service import require_settings, serving
 from ..settings import Settings, load_settings, overlooked_env_file
-from ..signals import unwind_on_signals
+from ..signals import until_signalled, unwind_on_signals
 from ..stores import NO_STORE, embedded_folder, open_store
 
 log = logging.getLogger("signoff")

@@ -18,9 +18,9 @@ from .. import logs
 from ..agents_file import load_agents, needs_model
 from ..errors import SetupError
 from ..manifest import manifest
-from ..service import serving, until_signalled
+from ..service import serving
 from ..settings import Settings, load_settings
-from ..signals import unwind_on_signals
+from ..signals import until_signalled, unwind_on_signals
 from ..stores import DEMO_SETTINGS, demo_folder, open_store
 from ..terminal import printable
 from . import by_hand, script, workspace
@@ -89,7 +89,7 @@ async def _run(settings: Settings, served: Sequence[Callee], file: Path | None, 
 def _settings() -> Settings:
     settings = load_settings(**DEMO_SETTINGS)
     unset = {name: value for name, value in _DEFAULTS.items() if name not in settings.model_fields_set}
-    return settings.model_copy(update={**unset, "signoff_data_dir": settings.signoff_data_dir.expanduser().resolve()})
+    return settings.model_copy(update={**unset, "signoff_data_dir": settings.signoff_data_dir.resolve()})
 
 
 @contextlib.contextmanager

@@ -95,3 +95,12 @@ def test_a_folder_named_env_is_passed_over_and_a_file_that_cannot_be_opened_is_n
     Path(".env").symlink_to(".env")
     with pytest.raises(SetupError, match=r"\.env cannot be read: Too many levels"):
         load_settings()
+
+
+def test_a_data_folder_may_begin_with_a_home_that_exists(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SIGNOFF_DATA_DIR", "~/runs")
+    assert load_settings().signoff_data_dir == tmp_path / "runs"
+    monkeypatch.setenv("SIGNOFF_DATA_DIR", "~no-such-user/runs")
+    with pytest.raises(SetupError, match="SIGNOFF_DATA_DIR is wrong: its ~ stands for no home folder"):
+        load_settings()
