@@ -15,7 +15,7 @@ from .people import Directory, TrustingDirectory
 from .redaction import describe
 from .replay import Replay
 from .state import Call, Run
-from .tools import Callee
+from .tools import Callee, members
 
 log = logging.getLogger("signoff")
 
@@ -41,7 +41,7 @@ class Host:
 
     async def prepare(self) -> None:
         """Start the toolsets. Raises `DefinitionError` for a mistake in one; one that is down is tried later."""
-        for member in dict.fromkeys(member for top in self.served.values() for member in top.family()):
+        for member in members(self.served.values()):
             if isinstance(member, Agent):
                 self.hold(member)
                 try:

@@ -100,6 +100,11 @@ class Callee:
         raise TypeError(f"{self!r} is not a tool")
 
 
+def members(served: Iterable[Callee]) -> list[Callee]:
+    """Every agent, workflow and tool that can be seen without running anything, each once."""
+    return list(dict.fromkeys(member for top in served for member in top.family()))
+
+
 class Function(Callee, Generic[P, R]):
     """A callee that is a Python function. Calling it directly skips every policy, as a unit test wants."""
 

@@ -1,7 +1,6 @@
 """Loading the developer's agents file, and naming what is wrong with it."""
 
 import importlib.util
-import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,8 @@ from ..agent.errors import DefinitionError
 from ..agent.events import Stage
 from ..agent.people import is_id
 from ..agent.redaction import describe
-from ..agent.tools import Callee
+from ..agent.tools import Callee, members
+from ..cards.text import is_user
 from .errors import SetupError
 
 # These are imported on first use, and by then the modules beside the agents file come first.
@@ -84,14 +84,9 @@ def verified(agents: object) -> list[Callee]:
             raise DefinitionError(f"`agents` holds two named {entry.name!r}")
         served[entry.name.lower()] = entry
     for owner, person in people_named(list(served.values())):
-        if is_id(person) and not re.fullmatch(r"[UW][A-Z0-9_]+", person):
+        if is_id(person) and not is_user(person):
             raise DefinitionError(f"{owner}: {person!r} is no user id (U012AB3CD), @group or e-mail address")
     return list(served.values())
-
-
-def members(served: Sequence[Callee]) -> list[Callee]:
-    """Every agent, workflow and tool that can be seen without running anything, each once."""
-    return list(dict.fromkeys(member for top in served for member in top.family()))
 
 
 def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:

@@ -1,12 +1,12 @@
 """People as an operator or a script names them, outside a running bot."""
 
 import contextlib
-import re
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from ..agent.errors import DefinitionError, Refused
 from ..agent.people import Person, is_group, is_id, tidy
+from ..cards.text import is_user
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def person_named(text: str) -> str:
         (entry,) = tidy([text], "a person")
         if not is_id(entry):
             return entry
-        if re.fullmatch(r"[UW][A-Z0-9_]+", entry.upper()):
+        if is_user(entry.upper()):
             return entry.upper()
     raise Refused(f"{text!r} is no user id (U012AB3CD), @group or e-mail address.")
 

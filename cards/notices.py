@@ -1,4 +1,4 @@
-"""Messages that are posted once: answers, failures, reminders and the like."""
+"""Messages that are posted once: answers, failures and the like."""
 
 from collections.abc import Sequence
 

@@ -63,8 +63,13 @@ def inert(text: str, most: int) -> str:
     return "`" + (escaped_line(text, most).replace("`", "ˋ") or " ") + "`"
 
 
+def is_user(entry: str) -> bool:
+    """Whether this has the shape of one of Slack's user ids."""
+    return bool(re.fullmatch(r"[UW][A-Z0-9_]+", entry))
+
+
 def user(person: str) -> str:
-    return f"<@{person}>" if re.fullmatch(r"[UW][A-Z0-9_]+", person) else escaped_line(person, 80)
+    return f"<@{person}>" if is_user(person) else escaped_line(person, 80)
 
 
 def channel(place: str) -> str:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Clock, World, redis_program, workspace
+from harness import Clock, redis_program, workspace, world_in
 from signoff.agent import clock as engine_clock
 from signoff.bot import delivery
 from signoff.sandbox import ScriptedModel
@@ -70,10 +70,5 @@ async def model():
 async def world(redis_url, model, clock, monkeypatch):
     # Every message would otherwise wait a tenth of a second, which is most of a test's time.
     monkeypatch.setattr(delivery, "BURST_SECONDS", 0.005)
-    async with workspace() as slack:
-        made = World(slack, model, clock, redis_url)
-        try:
-            yield made
-        finally:
-            await made.close()
-    assert slack.violations == []
+    async with world_in(workspace(), model, clock, redis_url) as made:
+        yield made

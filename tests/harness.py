@@ -193,3 +193,15 @@ class World:
             return not any([*lengths, nudges, *(bot.service.desk.background for bot in self.bots)])
 
         await self.until(idle)
+
+
+@contextlib.asynccontextmanager
+async def world_in(slack, model, clock, redis_url):
+    """A world in this workspace. At the end, no bot may have broken one of Slack's rules."""
+    async with slack:
+        made = World(slack, model, clock, redis_url)
+        try:
+            yield made
+        finally:
+            await made.close()
+    assert slack.violations == []

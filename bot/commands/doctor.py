@@ -12,9 +12,9 @@ from ...agent.errors import DefinitionError, Stuck, Transient
 from ...agent.model import OpenAIModel
 from ...agent.redaction import describe, redact
 from ...agent.scope import Host
-from ...agent.tools import Callee
+from ...agent.tools import Callee, members
 from ...store.connection import Unavailable
-from ..agents_file import load_agents, members
+from ..agents_file import load_agents
 from ..errors import SetupError
 from ..settings import Settings, load_settings, overlooked_env_file
 from ..stores import open_store

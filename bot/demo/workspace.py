@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...agent.people import is_group, is_id
-from ...agent.tools import Callee
+from ...agent.tools import Callee, members
 from ...sandbox import Sandbox
 from ..agents_file import people_named, stages_named
 from ..settings import channel_name
@@ -35,7 +35,7 @@ def add_named(slack: Sandbox, served: Sequence[Callee], file: Path) -> None:
     names = (f"{name}{lap or ''}" for lap in itertools.count() for name in _EXTRAS)
     stages = list(stages_named(served))
     written_people, written_channels = _written_in(file)
-    users = {entry for top in served for member in top.family() for entry in member.users or ()}
+    users = {entry for member in members(served) for entry in member.users or ()}
     # One person counts once for a call, so the stages of one policy add up.
     votes: Counter[tuple[str, str]] = Counter()
     for owner, stage in stages:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 import pytest
-from harness import World
+from harness import world_in
 from signoff.bot.demo import script as demo_script
 from signoff.bot.demo import workspace as demo_workspace
 from signoff.bot.manifest import manifest
@@ -22,14 +22,10 @@ SIGNOFF = Path(sys.executable).with_name("signoff")
 @pytest.fixture
 async def world(redis_url, model, clock):
     """The demo's workspace, in this process, with no bot yet."""
-    async with Sandbox(manifest()) as slack:
-        demo_workspace.furnish(slack)
-        made = World(slack, model, clock, redis_url)
-        try:
-            yield made
-        finally:
-            await made.close()
-    assert slack.violations == []
+    slack = Sandbox(manifest())
+    demo_workspace.furnish(slack)
+    async with world_in(slack, model, clock, redis_url) as made:
+        yield made
 
 
 @pytest.fixture
@@ -51,7 +47,7 @@ def rows():
 
 
 class Demo:
-    """A `signoff demo` process, driven over HTTP as docs/demo.md describes."""
+    """A `signoff demo` process, driven through its page's HTTP routes."""
 
     def __init__(self, process, http):
         self.process, self.http = process, http
