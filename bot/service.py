@@ -13,6 +13,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from ..agent.core.errors import DefinitionError
+from ..agent.define import direct_calls
 from ..agent.define.agents import Toolset
 from ..agent.define.tools import Callee
 from ..agent.models.openai_model import OpenAIModel
@@ -143,6 +144,7 @@ async def serving(
     """Serve until the block ends. Then stop listening, let running tools finish, and hand the rest over."""
     require_settings(settings, served, model)
     async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(direct_calls.enforced())
         slack = Slack(settings.slack_bot_token or "", settings.slack_api_url)
         stack.push_async_callback(slack.aclose)
         stack.push_async_callback(model.close)

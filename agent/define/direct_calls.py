@@ -1,20 +1,27 @@
-"""Keeps a gated tool from being called as a plain function inside a run, where that would skip its policy.
+"""Keeps a gated tool from being called as a plain function, where that would skip its policy.
 
-Outside a run it is a plain function, as a unit test wants. The run is known through a context variable, so a thread
-that was started without a copy of the context counts as outside.
+Code that a run calls carries a judge in a context variable, and that judge decides. A thread pool, a raw thread or a
+process pool carries none, so nobody can tell whose call it is. Such a call is refused while this process serves or
+drives any run. At other times the tool is a plain function, as a unit test wants.
 """
 
 import contextlib
+import itertools
+import multiprocessing
+import os
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from ..core.errors import DefinitionError
 
 # Given a gated tool and the arguments of a direct call, says whether the call may go ahead.
 Judge = Callable[[Any, tuple[Any, ...], dict[str, Any]], bool]
+# One `with enforced()` block: the id of its process, and a serial number.
+_Block = tuple[int, int]
 
-_judge: ContextVar[Judge | None] = ContextVar("judge", default=None)
+_judge: ContextVar[tuple[Judge, _Block] | None] = ContextVar("judge", default=None)
+_serials = itertools.count()
 
 
 def never(tool: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -22,19 +29,51 @@ def never(tool: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return False
 
 
+def _open_blocks() -> set[_Block]:
+    # multiprocessing copies `_config` to each child, however it is started, so a pool's workers refuse too. An
+    # environment variable would also reach unrelated programs that a tool starts, such as a test suite.
+    return cast(Any, multiprocessing.current_process())._config.setdefault("signoff_enforced", set())
+
+
+@contextlib.contextmanager
+def enforced() -> Generator[_Block]:
+    """Refuse every plain call of a gated tool that carries no judge, in any thread, until the block ends."""
+    block = os.getpid(), next(_serials)
+    _open_blocks().add(block)
+    try:
+        yield block
+    finally:
+        _open_blocks().discard(block)
+
+
 @contextlib.contextmanager
 def judged_by(judge: Judge) -> Generator[None]:
-    token = _judge.set(judge)
-    try:
-        yield
-    finally:
-        _judge.reset(token)
+    """Let `judge` decide on plain calls from this context. A copy of the context that outlives the block refuses."""
+    with enforced() as block:
+        token = _judge.set((judge, block))
+        try:
+            yield
+        finally:
+            _judge.reset(token)
 
 
 def require_allowed(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if (judge := _judge.get()) and not judge(tool, args, kwargs):
-        raise DefinitionError(
-            f"{tool.name} has a policy, which calling it as a plain function would skip, so it was not called. "
-            f"In a workflow, write `await ctx.step({tool.name}, ...)`. "
-            f"To skip the policy on purpose, call `{tool.name}.function(...)`"
+    """Raise `DefinitionError` unless the gated `tool` may be called here with `args` and `kwargs`."""
+    if (carried := _judge.get()) is None:
+        if not _open_blocks():
+            return
+        advice = (
+            "The call came from a thread, task or process that does not know its run. "
+            "From a tool, use `asyncio.to_thread`, which passes that on."
         )
+    else:
+        judge, block = carried
+        # A background task or a forked worker keeps its creator's context, but may be working for another call by now.
+        current = block[0] == os.getpid() and block in _open_blocks()
+        if current and judge(tool, args, kwargs):
+            return
+        advice = f"In a workflow, write `await ctx.step({tool.name}, ...)`."
+    raise DefinitionError(
+        f"{tool.name} has a policy, which calling it as a plain function would skip, so it was not called. {advice} "
+        f"To skip the policy on purpose, call `{tool.name}.function(...)`"
+    )

@@ -10,6 +10,7 @@ from ..core import clock, consequences, decisions, next_steps, transaction
 from ..core.errors import LeaseLost, Unsafe
 from ..core.next_steps import Step
 from ..core.state import Decision
+from ..define import direct_calls
 from . import tracing
 from .attempts import Report
 from .bound_run import BoundRun
@@ -40,7 +41,7 @@ class Driver:
     async def drive(self) -> None:
         """Return when the run has been let go. Raises `LeaseLost` if another worker took it."""
         try:
-            with tracing.driving(self._journal):
+            with direct_calls.enforced(), tracing.driving(self._journal):
                 while not self._journal.released:
                     await self._advance()
         except LeaseLost:

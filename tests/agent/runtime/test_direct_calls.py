@@ -1,6 +1,10 @@
 """No way of calling a gated tool inside a run goes round its policy by accident."""
 
 import asyncio
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import ADA, BEN, CY, MAYA, play
@@ -122,3 +126,112 @@ async def test_a_rejected_checkpoint_cannot_be_split_into_small_ones(model, make
     model.script = play(Call("pay", amount=120), Call("pay", amount=40))
     run = await rejected(agent, await agent.run("Pay", MAYA), ADA)
     assert (only(run).prompt, only(run).reviewers, ran) == ("Pay 40?", [ADA], [])
+
+
+def through_a_pool(refund):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(refund, [9000]))
+
+
+def through_the_executor(refund):
+    async def call():
+        await asyncio.get_running_loop().run_in_executor(None, refund, 9000)
+
+    asyncio.run(call())
+
+
+def through_a_thread(refund):
+    raised = []
+
+    def call():
+        try:
+            refund(9000)
+        except ValueError as error:
+            raised.append(error)
+
+    thread = threading.Thread(target=call)
+    thread.start()
+    thread.join()
+    raise raised[0]
+
+
+@pytest.mark.parametrize("way", [through_a_pool, through_the_executor, through_a_thread])
+async def test_a_thread_without_the_context_cannot_call_it_during_a_run(model, refund, ran, way):
+    @tool
+    def close():
+        way(refund)
+
+    model.script = play(Call("close"))
+    await Agent("shop", tools=[close]).run("Close")
+    assert (ran, "refund.function(...)" in results(model)[0]) == ([], True)
+    assert refund(9000) == "refund 9000 done"
+
+
+async def test_a_pool_may_call_the_function_on_purpose(model, refund, ran):
+    @tool
+    def close():
+        through_a_pool(refund.function)
+
+    model.script = play(Call("close"))
+    await Agent("shop", tools=[close]).run("Close")
+    assert ran == ["refund 9000"]
+
+
+async def test_a_task_that_outlives_an_approved_step_loses_its_votes(refund, ran):
+    later, tasks = asyncio.Event(), []
+
+    async def in_the_background():
+        await later.wait()
+        refund(9000)
+
+    async def settle():
+        tasks.append(asyncio.create_task(in_the_background()))
+
+    @workflow
+    async def flow(ctx: Context):
+        await ctx.approve("Settle?", Approval(reviewers=[ADA]))
+        await ctx.step(settle)
+
+    await approved(flow, await flow.run(), ADA)
+    later.set()
+    with pytest.raises(ValueError, match="has a policy"):
+        await tasks[0]
+    assert ran == []
+
+
+async def test_nothing_can_call_it_while_the_bot_serves(world, refund, ran):
+    await world.serve(Agent("shop", tools=[refund]))
+    with pytest.raises(ValueError, match="does not know its run"):
+        refund(9000)
+    assert ran == []
+
+
+POOLS = """
+import asyncio, multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from signoff.agent import Approval, Context, tool, workflow
+
+@tool(approval=Approval(reviewers=["UADA"], when=lambda amount: amount > 50))
+def refund(amount: int):
+    return "paid"
+
+def one(amount):
+    return refund(amount)
+
+def settle(method: str):
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        return type(pool.submit(one, 1).exception()).__name__
+
+@workflow
+async def flow(ctx: Context):
+    return [await ctx.step(settle, method=method) for method in ("fork", "spawn")]
+
+if __name__ == "__main__":
+    print(*asyncio.run(flow.run()).output, settle("fork"))
+"""
+
+
+def test_a_process_pool_cannot_call_it_during_a_run(tmp_path):
+    (script := tmp_path / "pools.py").write_text(POOLS)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60, check=False)
+    assert done.stdout.split() == ["DefinitionError", "DefinitionError", "NoneType"], done.stderr
