@@ -2,7 +2,7 @@
 
 from ..agent.core import consequences, next_steps
 from ..agent.core import events as ev
-from ..agent.core.format import FORMAT, encode, encode_head, fits_format_1
+from ..agent.core.format import FORMAT, encode, encode_head
 from ..agent.core.masking import MaskedRun
 from ..agent.core.state import Run
 from . import audit, budgets, endings, layout
@@ -13,8 +13,6 @@ from .writer import Writer
 
 # Added to the score of a person's unfinished runs, so that their list, highest first, starts with those.
 UNFINISHED = 10**10
-NOTE_KINDS_IN_1 = {"answer", "failure", "told", "denied", "overdue", "remind", "trouble", "aside"}
-NOTE_FIELDS_IN_1 = {"kind", "text", "wait", "call", "private", "file", "posted"}
 
 Index = dict[tuple[str, str], float]
 
@@ -73,25 +71,15 @@ class Change:
         """Take a fork's copied events, which have been announced and audited once already."""
         self.events, self._before = list(events), {}
 
-    @property
-    def fits_format_1(self) -> bool:
-        """Whether release 0.1 would read the events as they are meant, and send the notes."""
-        notes = [note.model_dump(exclude_defaults=True) for note in self._notes]
-        known = all(note["kind"] in NOTE_KINDS_IN_1 and note.keys() <= NOTE_FIELDS_IN_1 for note in notes)
-        return known and fits_format_1(self.events)
-
-    def commands(self, before: Layout, stored_format: int, *, letting_go: bool) -> tuple[list[Command], Layout]:
+    def commands(self, before: Layout, *, letting_go: bool) -> tuple[list[Command], Layout]:
         """The commands for the write, and how the run lies after it."""
         connection, run = self._store.connection, self.run
         lines = b"".join(encode(event) + b"\n" for event in self.events)
-        cut = layout.cut(layout.packed(lines) if stored_format == FORMAT else lines)
+        cut = layout.cut(layout.packed(lines))
         version, pieces = before.version + bool(self.events), before.pieces + len(cut)
-        now = Layout(stored_format, version, pieces, before.head, before.head_pieces, before.room - len(lines))
-        fields: list[Word] = ["format", stored_format, "pieces", pieces]
-        if stored_format != FORMAT:
-            # We cannot write an older format's head. Every release folds the events when it finds an empty one.
-            now, fields = now._replace(head=b""), [*fields, "head", b""]
-        elif now.room <= 0 or run.ending:
+        now = Layout(FORMAT, version, pieces, before.head, before.head_pieces, before.room - len(lines))
+        fields: list[Word] = ["format", FORMAT, "pieces", pieces]
+        if now.room <= 0 or run.ending:
             head = encode_head(run)
             now = now._replace(head=layout.packed(head), head_pieces=pieces, room=len(head) - layout.LARGE)
             fields += ["head", now.head, "head_pieces", pieces]

@@ -63,9 +63,8 @@ class StoredJournal:
             raise Unreadable(self.run.id, newer=stored.format > FORMAT)
         if stored.fields == self._layout.fields:
             return
-        # Read the events from the start if a failover or a restore has taken back writes that we had seen,
-        # or if an older release may have added some, since those can only be upgraded as a whole journal.
-        if stored.version < self.version or min(stored.format, self._layout.format) < FORMAT:
+        # Read the events from the start if a failover or a restore has taken back writes that we had seen.
+        if stored.version < self.version:
             self._events, self._pieces_read = [], 0
         try:
             run, encoded, room = await self._from_head(stored) or await self._from_events(stored)
@@ -203,20 +202,12 @@ class StoredJournal:
                     return change.events
                 await self._read_again()
 
-    def _format_after(self, change: Change) -> int:
-        """A run in format 1 is upgraded by its holder. Anyone else leaves it in format 1 if the change allows.
-
-        The holder may be a replica of release 0.1 that is in the middle of a call. If the run became unreadable
-        to it, it would drop the call and its result.
-        """
-        return 1 if self._layout.format == 1 and self._lease is None and change.fits_format_1 else FORMAT
-
     async def _write(
         self, change: Change, lease: Lease | None, *, letting_go: bool, message: str | None = None
     ) -> bool:
         run, before = change.run, self._layout
         has_work = (lease is None or letting_go) and next_steps.has_work(run)
-        commands, after = change.commands(before, self._format_after(change), letting_go=letting_go)
+        commands, after = change.commands(before, letting_go=letting_go)
         cleared = lease is not None and lease.strikes > 0 and bool(change.events or (letting_go and not has_work))
         if cleared:
             commands.append(["HDEL", self._key("run"), self._store.work.strikes_field])

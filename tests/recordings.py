@@ -5,7 +5,7 @@ import json
 from signoff.agent.core.format import FORMAT
 
 # The newest format that a release has written.
-RELEASED_FORMAT = 1
+RELEASED_FORMAT = 2
 READS = {
     b"hash": ["HGETALL"],
     b"list": ["LRANGE", 0, -1],

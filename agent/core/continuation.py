@@ -101,7 +101,8 @@ class Continuation(ev.Stored):
             return cast(object, given)
         if version > format.FORMAT:
             raise ValueError(f"format {version} is from a newer Signoff; this one reads up to {format.FORMAT}")
-        return fields | {"version": format.FORMAT, "events": format.upgraded(fields.get("events", []))}
+        upgraded = {"events": format.upgraded(fields.get("events", []))} if version == 1 else {}
+        return fields | {"version": format.FORMAT} | upgraded
 
     @field_validator("waits", mode="before")
     @classmethod

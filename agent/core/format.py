@@ -4,6 +4,7 @@ Format 1: the first.
 Format 2: steps and clean-ups have events of their own, reviews and retries are kinds of wait, a result tells
 "nothing happened" from "failed part of the way", and messages and clean-ups are matched by what they are. It adds
 attachments, threads, budgets, standing votes, delegates, reviewers' questions and outside callers.
+Format 3: only adds events and fields, so a journal in format 2 is read as it is.
 
 A journal is never rewritten, so one may hold events of several formats. That works because a new format never gives
 an old spelling a new meaning: what is spelled differently now is recognised, and upgraded each time it is read.
@@ -12,7 +13,6 @@ A head is never upgraded. It is folded again from the upgraded events.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
@@ -21,7 +21,7 @@ from pydantic_core import from_json
 from . import events as ev
 from .state import Run
 
-FORMAT = 2
+FORMAT = 3
 
 _EVENTS = TypeAdapter(list[ev.TaggedEvent])
 _Stored = dict[str, Any]
@@ -60,54 +60,8 @@ def decode_head(stored_format: int, head: bytes) -> Run | None:
         return None
 
 
-# The events that a click or a command can cause, with the fields that format 1 has for them.
-_SAME_IN_1 = {
-    "voted": {"wait", "by"},
-    "stage_passed": {"wait"},
-    "staffed": {"wait", "reviewers", "by"},
-    "chased": {"wait", "how"},
-    "wait_opened": {"wait", "call", "kind", "prompt", "stages"},
-    "wait_revised": {"wait", "stages", "preview", "values", "by"},
-    "wait_closed": {"wait", "outcome", "by", "reason", "key"},
-    "steered": {"calls", "text", "by", "key", "feedback"},
-    "result_received": {"call", "value", "failed"},
-    "progressed": {"call", "status"},
-    "call_finished": {"call", "outcome", "value", "note", "by", "reason", "secrets"},
-    "ended": {"status", "output", "error", "stopped_by", "retryable", "by"},
-    "retried": {"by"},
-}
-_VALUES_IN_1 = {
-    "kind": {"approval", "question", "result", "pause", "timer", "doubt"},
-    "outcome": {"ok", "error", "rejected", "expired", "skipped", "cancelled", "unknown"}
-    | {"approved", "sent_back", "answered", "unstaffed"},
-    "how": {"reminded", "escalated", "overdue"},
-}
-_STAGE_IN_1 = {"position", "reviewers", "callback", "quorum", "allow_self", "editable", "channel", "stop"} | {
-    "remind_every",
-    "escalate_after",
-    "escalate_to",
-    "expire_after",
-}
-
-
-def fits_format_1(events: Sequence[ev.Event]) -> bool:
-    """Whether release 0.1 would read these events as they are meant. It passes over fields that it does not know."""
-    return all(_fits_format_1(from_json(encode(event))) for event in events)
-
-
-def _fits_format_1(event: _Stored) -> bool:
-    fields = _SAME_IN_1.get(event["type"])
-    return (
-        fields is not None
-        and event.keys() <= {"type", "at", *fields}
-        and all(event[name] in values for name, values in _VALUES_IN_1.items() if name in event)
-        and all(stage.keys() <= _STAGE_IN_1 for stage in event.get("stages", ()))
-        and event.get("values", {}).keys() <= {"arguments", "masked", "secrets"}
-    )
-
-
 def upgraded(stored: Any) -> Any:
-    """A whole journal, as parsed JSON, in the present format. `ValueError` if it is too damaged to upgrade."""
+    """A whole journal begun in format 1, as parsed JSON, in the present format. `ValueError` if it is too damaged."""
     try:
         events = [dict(event) for event in stored]
         _upgrade_results(events)

@@ -52,7 +52,7 @@ def test_the_saved_run_is_saved_again_in_the_present_format_with_nothing_lost():
     run = Continuation.load(SAVED)
     run.save("again.json")
     saved, original = json.loads(Path("again.json").read_text()), json.loads(SAVED.read_text())
-    assert (original["version"], saved["version"], len(saved["events"])) == (1, 2, len(original["events"]))
+    assert (original["version"], saved["version"], len(saved["events"])) == (1, 3, len(original["events"]))
     assert Continuation.load("again.json").head == run.head
     assert saved["waits"] == original["waits"]
 

@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT
 from markdown_it import MarkdownIt
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def tokens(page):

@@ -5,15 +5,16 @@ from datetime import timedelta
 from pathlib import Path
 
 import aiohttp
+import pytest
 from harness import ADA, BEN, CY, GENERAL, MAYA, play
 from recordings import record, restore
 from signoff.agent import Agent, Approval, Budget, Context, Standing, tool
+from signoff.agent.core.format import FORMAT
 from signoff.sandbox import Call
 from signoff.store.seals import Seals
 from signoff.store.tokens import Tokens
 from signoff.store.verification import verify
 
-SAVED = Path(__file__).with_name("format-2-additions.json")
 LONG = " ".join(f"line {number}" for number in range(1200))
 TURNS = {
     "budget": [Call("tip", amount=60)],
@@ -24,6 +25,10 @@ TURNS = {
     "delegated": [Call("sign")],
     "file": [Call("publish", text=LONG)],
 }
+
+
+def recording(number):
+    return Path(__file__).with_name(f"format-{number}-additions.json")
 
 
 async def serve(world, effects):
@@ -74,12 +79,13 @@ async def test_the_additions_have_been_recorded(world, pytestconfig):
         await world.settled()
         await world.stop()
         await Seals(world.store.connection).seal()
-        await record(world, SAVED, token=token, outside=outside["id"])
-    assert SAVED.exists(), "Run this file with --record-format, and commit what it writes."
+        await record(world, recording(FORMAT), token=token, outside=outside["id"])
+    assert recording(FORMAT).exists(), "Run this file with --record-format, and commit what it writes."
 
 
-async def test_budgets_standing_votes_batches_questions_delegates_files_and_tokens_go_on(world, monkeypatch):
-    saved, effects = json.loads(SAVED.read_text()), []
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+async def test_budgets_standing_votes_batches_questions_delegates_files_and_tokens_go_on(world, monkeypatch, number):
+    saved, effects = json.loads(recording(number).read_text()), []
     for person in (BEN, CY):
         world.slack.dm(person)
     await restore(world, saved, monkeypatch)

@@ -18,7 +18,6 @@ from harness import ADA, BEN, MAYA, play
 from recordings import record, restore
 from signoff.agent import Agent, Approval, Context, Pending, ask_human, tool, workflow
 from signoff.agent.core import decisions
-from signoff.agent.core import events as ev
 from signoff.agent.core.format import FORMAT
 from signoff.sandbox import Call, Hang
 
@@ -171,63 +170,10 @@ async def stored(world, run_id, *fields):
     return await world.store.connection.command("HMGET", world.store.connection.key("run", run_id), *fields)
 
 
-async def append_as_release_0_1(world, run_id, event):
-    connection = world.store.connection
-    stored_format, version, pieces = await stored(world, run_id, "format", "version", "pieces")
-    assert stored_format == b"1", "Release 0.1 would give this run up."
-    commands = [
-        ["RPUSH", connection.key("log", run_id), json.dumps(event | {"at": world.clock.now()}) + "\n"],
-        ["HSET", connection.key("run", run_id), "pieces", int(pieces) + 1],
-    ]
-    assert await world.store.write(run_id, (int(version), int(version) + 1), commands)
-
-
-@pytest.mark.parametrize(
-    "decide",
-    [
-        lambda run, now: decisions.pause(run),
-        lambda run, now: decisions.cancel(run, MAYA),
-        lambda run, now: [ev.Steered(calls=[ev.ROOT], text="and hurry", by=MAYA, key="message")],
-    ],
-    ids=["pause", "cancel", "reply"],
-)
-async def test_an_old_replica_can_store_its_result_after_a_new_one_has_taken_a_click(world, old_runs, decide):
-    run_id = old_runs["crashed"]
-    assert await (await world.store.open(run_id)).commit(decide)
-    assert await stored(world, run_id, "head") == [b""]
-    await append_as_release_0_1(world, run_id, {"type": "call_finished", "call": 1, "outcome": "ok", "value": "done"})
-    call = (await world.store.open(run_id)).run.calls[1]
-    assert (call.outcome, call.summary) == ("ok", "done")
-
-
-@pytest.mark.parametrize(
-    "event",
-    [
-        ev.CallFinished(call=1, outcome="partial"),
-        ev.CallFinished(call=1, outcome="ok", result_lost=True),
-        ev.Told(text="news", digest="abc"),
-    ],
-    ids=["value", "field", "event"],
-)
-async def test_a_change_that_an_old_replica_would_misread_upgrades_the_run(world, old_runs, event):
-    await (await world.store.open(old_runs["crashed"])).commit(lambda run, now: [event])
+async def test_a_change_to_a_run_in_an_older_format_upgrades_it(world, old_runs):
+    await (await world.store.open(old_runs["crashed"])).commit(lambda run, now: decisions.pause(run))
     stored_format, head = await stored(world, old_runs["crashed"], "format", "head")
     assert (int(stored_format), json.loads(head)["id"]) == (FORMAT, old_runs["crashed"])
-
-
-async def test_a_run_that_an_old_replica_has_let_go_goes_on_with_no_alarm(world, old_runs):
-    connection, run_id, effects = world.store.connection, old_runs["approval"], []
-    [version] = await stored(world, run_id, "version")
-    marks = ("aside:version", version, "aside:tell", world.clock.now() + 60)
-    await connection.command("HSET", connection.key("run", run_id), *marks)
-    await connection.command("ZADD", connection.key("due"), world.clock.now(), f"work:{run_id}")
-    world.model.script = script
-    await world.serve(support(effects))
-    await world.slack.click(ADA, card := world.cards(text="A-2")[0], "Approve")
-    await world.showing(card, "It ran")
-    assert effects == ["refund A-2 120"]
-    assert await stored(world, run_id, "format") == [b"%d" % FORMAT]
-    assert not world.said("set aside")
 
 
 async def test_a_result_for_a_run_in_a_newer_format_is_to_be_sent_again(world, old_runs):

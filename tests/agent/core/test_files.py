@@ -147,7 +147,7 @@ async def test_a_file_that_windows_saved_is_read(saved, encoding):
     [
         ('"decision": null', '"decision": approve', "not valid JSON: Expecting value: line 7"),
         ('"decision": null', '"decision": “approve”', "not valid JSON: Expecting value: line 7"),
-        ('"version": 2', '"version": 3', "format 3 is from a newer Signoff"),
+        ('"version": 3', '"version": 4', "format 4 is from a newer Signoff"),
         ('"type": "wait_opened"', '"type": "wait_opened", "only_on": "Mondays"', "only_on: Extra inputs"),
         ('"events"', '"other"', "events: Field required"),
         ('"type": "wait_opened"', '"type": "wat"', "events.5: .*'wat'"),
