@@ -58,10 +58,17 @@ class Invalid(ValueError):
 
 
 class ApprovalNeeded(Exception):
-    """Raised by another framework's tool that has done nothing yet, and will not without approval.
+    """Raised by another framework's tool that will not go on without approval.
 
-    Its message, if any, is the tool's own reason.
+    Args:
+        reason: The tool's own words, for the card.
+        question: Tells this question from the call's others, where a tool can ask several.
+        acted: The tool had gone on from the answer to an earlier question, so it may have done something.
     """
+
+    def __init__(self, reason: str = "", *, question: str = "", acted: bool = False) -> None:
+        super().__init__(reason)
+        self.question, self.acted = question, acted
 
 
 class Transient(Exception):

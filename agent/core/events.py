@@ -379,11 +379,13 @@ class CallLost(_Event):
 
 
 class ApprovalDemanded(_Event):
-    """A tool that was started did nothing, and asked to be approved first."""
+    """A tool that was started stopped to ask for approval. The fields are those of `ApprovalNeeded`."""
 
     type: Literal["approval_demanded"] = "approval_demanded"
     call: int
     reason: str = ""
+    question: str = ""
+    acted: bool = False
 
 
 class ResultReceived(_Event):

@@ -87,10 +87,7 @@ def apply(run: Run, event: ev.Event) -> None:
             call = run.calls[event.call]
             call.phase, call.summary = "unsettled", _summary(event.error)
         case ev.ApprovalDemanded():
-            call = run.calls[event.call]
-            call.demanded, call.demand, call.attempts = True, event.reason, call.attempts - 1
-            _count_effect(run, call, -1)
-            _recheck(call)
+            _demand(run, run.calls[event.call], event)
         case ev.ResultReceived():
             call = run.calls[event.call]
             call.early = event
@@ -214,6 +211,17 @@ def _start(run: Run, call: Call, event: ev.CallStarted) -> None:
     if call.role == "cleanup" and (parent := run.parent_of(call)):
         for deferral in parent.deferrals:
             deferral.started |= deferral.call == call.id
+
+
+def _demand(run: Run, call: Call, event: ev.ApprovalDemanded) -> None:
+    """The call was started, so its previous question has passed. An attempt that did nothing is not counted."""
+    if call.question:
+        call.answered = [*call.answered, call.question]
+    call.demanded, call.demand, call.question = True, event.reason, event.question
+    if not event.acted:
+        call.attempts -= 1
+        _count_effect(run, call, -1)
+    _recheck(call)
 
 
 def _count_effect(run: Run, tool: Call, change: int) -> None:
@@ -381,7 +389,7 @@ def _revise(run: Run, event: ev.WaitRevised) -> None:
         wait.before = call.values.shown if wait.before is None else wait.before
         remembered = call.identity() in run.first_asked
         call.values, call.edited = event.values, call.edited or event.by is not None
-        call.title, call.excused = event.title, list(event.excused)
+        call.title, call.excused, call.answered = event.title, list(event.excused), []
         if remembered:
             run.first_asked[call.identity()] = call.id
         _learn(run, event.values.secrets)
@@ -452,7 +460,7 @@ def _fork(run: Run, event: ev.Forked) -> None:
     run.calls = {key: call for key, call in run.calls.items() if call.role != "cleanup"}
     run.approvers, run.standing, run.tally = [], [], []
     for call in run.calls.values():
-        call.retries, call.charges, call.wait = 0, [], None
+        call.retries, call.charges, call.answered, call.wait = 0, [], [], None
         call.deferrals = [deferral for deferral in call.deferrals if deferral.call not in left_behind]
         parent = run.parent_of(call)
         if call.kind == "approve" and call.outcome == "ok" and parent and not parent.finished:

@@ -82,6 +82,9 @@ class Call(Stored):
     # The tool itself asked for approval, and the reason that it gave.
     demanded: bool = False
     demand: str = ""
+    # Where a tool asks several things: its latest question, and the earlier ones that passed with these arguments.
+    question: str = ""
+    answered: list[str] = NEW_LIST
     refusal: str | None = None
     # The stages of an approval that was withdrawn, which apply when the call is checked again.
     floor: list[Stage] = NEW_LIST

@@ -83,8 +83,9 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
             *outcomes.stopped(run, "bail", value),
         ]
     except ApprovalNeeded as needed:
-        reason = redact(as_text(plain(str(needed))), bound.run.secrets)[: limits.NOTE_CHARS]
-        return lambda run, call, now: [*_undoubted(run, call), ev.ApprovalDemanded(call=call.id, reason=reason)]
+        reason = redact(as_text(plain(str(needed))), bound.run.secrets)[: limits.PREVIEW_CHARS]
+        demand = ev.ApprovalDemanded(call=call.id, reason=reason, question=needed.question, acted=needed.acted)
+        return lambda run, call, now: [*_undoubted(run, call), demand]
     except Exception as error:
         return _raised(bound.run, call, tool, error)
     if isinstance(result, Pending):
