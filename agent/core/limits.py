@@ -11,6 +11,9 @@ ARGUMENT_CHARS = 100_000
 # Well under the 200 levels at which the JSON parser would refuse the stored event.
 NESTING = 64
 RESULT_CHARS = 256_000
+# What a generator may give before it is taken for endless.
+YIELDED_ITEMS = 100_000
+YIELDED_BYTES = 50_000_000
 PREVIEW_CHARS = 100_000
 FILE_BYTES = 5_000_000
 # The images and PDFs in one request to a model. Older ones are named, and left out.

@@ -13,14 +13,15 @@ from typing import Any, cast
 from ..core.errors import DefinitionError
 from ..core.limits import CALLBACK_SECONDS
 from . import direct_calls
+from .finishing import finished, finished_here
 
 
 async def invoke(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """Call `function` with `arguments` by name, run it to its end, and give its result."""
     try:
         if inspect.iscoroutinefunction(function):
-            return await function(**arguments)
-        result = await _in_thread(lambda: function(**arguments))
-        return await result if inspect.isawaitable(result) else result
+            return await finished(function(**arguments))
+        return await finished(_in_thread(lambda: finished_here(function(**arguments))))
     except SystemExit as error:
         raise RuntimeError(f"it called exit({error.code!r})") from None
     except BaseExceptionGroup as group:

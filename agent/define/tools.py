@@ -20,6 +20,7 @@ from ..core.values import digest
 from . import direct_calls, fingerprints, registry
 from .callbacks import Callback, invoke
 from .context import Context
+from .finishing import makes_context_manager
 from .parameters import Parameters, Signature, underlying
 from .policy import Policy, approvals, seconds
 
@@ -152,6 +153,8 @@ class Function(Callee, Generic[P, R]):
             raise DefinitionError(f"`name` must be text, not {name!r}")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise DefinitionError(f"{name}: it must return its result, not yield it")
+        if makes_context_manager(underlying(function, "__wrapped__")):
+            raise DefinitionError(f"{name}: a context manager does nothing when it is called. Use it inside a function")
         self.function: Callable[..., R] = function
         self.signature = Signature(function, name, Context)
         self.__doc__ = underlying(function, "__doc__").__doc__
