@@ -57,6 +57,11 @@ def judged_by(judge: Judge) -> Generator[None]:
             _judge.reset(token)
 
 
+def is_enforced() -> bool:
+    """Whether plain calls are judged here and now."""
+    return _judge.get() is not None or bool(_open_blocks())
+
+
 def require_allowed(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Raise `DefinitionError` unless the gated `tool` may be called here with `args` and `kwargs`."""
     if (carried := _judge.get()) is None:
