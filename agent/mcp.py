@@ -204,7 +204,8 @@ class _Tool(Callee):
         policy: Policy,
         send: Callable[[str, Arguments, Context], Awaitable[object]],
     ) -> None:
-        super().__init__(name, listed.description or "", SchemaParameters(listed.input_schema), approval=policy)
+        parameters = SchemaParameters(listed.input_schema, sends_defaults=False)
+        super().__init__(name, listed.description or "", parameters, approval=policy)
         self._send = partial(send, listed.name)
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:

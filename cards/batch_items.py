@@ -12,7 +12,7 @@ from . import text as t
 from .arguments import Listing, excerpt
 from .blocks import Block, context, flowed, paragraph, plain, preformatted, words
 from .changes import preview_changes
-from .details import note_of
+from .details import not_sent, note_of
 from .naming import call_name
 
 # A list that is longer than this is not shown whole. Only its first calls are named.
@@ -42,24 +42,35 @@ def whole(items: Sequence[Item]) -> list[Block]:
     common, elements, length = Listing(shared), list[Block](), 0
     notes = {wait.id: t.visible(wait.note.strip(), prose=True) if wait.open else "" for wait in waits}
     is_one_note = len({notes[wait.id] for wait in waits if wait.open}) == 1
+    left_out = not_sent({name: default for wait in waits for name, default in wait.call.not_sent.items()})
     for wait, label in items:
         own = Listing(_without(wait.call.arguments, shared), wait.before and _without(wait.before, shared), inline=True)
         changes, is_cut = preview_changes(wait) if wait.open else ([], False)
         entry = _entry(wait, label, own) + ([] if is_one_preview else _preview(wait)) + changes
+        entry += _not_sent_by(wait, waits)
         entry += [paragraph(words(f"Note: {notes[wait.id]}", "italic"))] if notes[wait.id] and not is_one_note else []
         length += sum(t.size(plain(element)) for element in entry)
         is_cut = is_cut or any(map(_is_long, (t.visible(wait.preview or ""), notes[wait.id])))
-        if own.cut or common.cut or is_cut or length > LIST_CHARS:
+        if own.cut or common.cut or left_out.cut or is_cut or length > LIST_CHARS:
             return []
         elements += entry
     for_all = [*common.elements, *(_preview(waits[0]) if is_one_preview else [])]
-    text = plain(flowed([*elements, *for_all]))
+    text = plain(flowed([*elements, *for_all])) + "".join(map(plain, left_out.blocks[1:]))
     if t.size(text) > LIST_CHARS or text.count("\n") > LIST_LINES:
         return []
     blocks = [flowed(elements), *([context("The same in each:"), flowed(for_all)] if for_all else [])]
+    blocks += left_out.blocks
     if is_one_note:
         return blocks + note_of(next(wait for wait in waits if wait.open)).blocks
     return blocks + [context("The notes are not part of what is approved.")] * any(notes.values())
+
+
+def _not_sent_by(wait: MaskedWait, waits: Sequence[MaskedWait]) -> list[Block]:
+    """Names what one call leaves out, where the calls differ in that. The defaults are listed once, below them all."""
+    own = wait.call.not_sent
+    if not own or all(other.call.not_sent.keys() == own.keys() for other in waits):
+        return []
+    return [paragraph(words(f"Not sent: {t.line(', '.join(own), LIST_CHARS)}", "italic"))]
 
 
 def _is_long(text: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..agent.core.events import Arguments
 from ..agent.core.masking import MaskedWait
 from . import text as t
 from .arguments import Listing, cut_mark, excerpt
@@ -15,6 +16,7 @@ PROMPT_CHARS = 1_500
 NOTE_CHARS = 500
 PASSAGE_LINES = 40
 NOT_APPROVED = "A note, which is not part of what is approved:"
+NOT_SENT = "Not sent, so the server decides. It lists these defaults:"
 REPEATS_SECRET = "⚠️ Some text here repeats a secret, and is masked."
 
 
@@ -64,7 +66,14 @@ def _call(wait: MaskedWait) -> Details:
     warning = [context(REPEATS_SECRET)] if wait.repeats_secret else []
     changes, is_cut = preview_changes(wait) if wait.open else ([], False)
     changed = Details([flowed(changes)] if changes else [], is_cut)
-    return _joined(Details(listing.blocks, listing.cut), preview_of(wait), changed, Details(warning), note_of(wait))
+    arguments = _joined(Details(listing.blocks, listing.cut), not_sent(wait.call.not_sent))
+    return _joined(arguments, preview_of(wait), changed, Details(warning), note_of(wait))
+
+
+def not_sent(defaults: Arguments) -> Details:
+    """Lists the `defaults` of the parameters that a call leaves out, apart from the arguments that it sends."""
+    listing = Listing(defaults, inline=True)
+    return Details([context(NOT_SENT), *listing.blocks] if defaults else [], listing.cut)
 
 
 def note_of(wait: MaskedWait) -> Details:

@@ -1,19 +1,22 @@
 """A JSON schema as the inputs of a modal, and what was submitted as JSON values again."""
 
+import contextlib
 import hashlib
 import json
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from typing import Any, Literal
 
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from ..agent.core.errors import Invalid
 from ..agent.core.events import Arguments
 from ..agent.core.redaction import MASK
 from ..agent.core.values import as_text, is_finite, leaves
+from ..agent.models.tool_schemas import mapping, referenced, sequence
 from .arguments import exact, weight
 from .blocks import Block, context, label, paragraph, rich, words
 from .text import inert, line, size, visible
@@ -37,21 +40,26 @@ _EXAMPLES = {
     "time": "Such as 09:30.",
     "duration": "Such as 02:30 for hours and minutes, or 3 days.",
 }
+_AS_SUGGESTED: dict[str, tuple[str, TypeAdapter[Any]]] = {
+    "date-time": (r"[\d-]{10} \d\d:.*", TypeAdapter(datetime)),
+    "time": (r"\d\d:\d\d", TypeAdapter(time)),
+    "duration": (r"\d+(:\d\d| days?).*", TypeAdapter(timedelta)),
+}
 _LINE_END = re.compile(r"\r\n?")
 _STRAIGHT = str.maketrans("“”„‘’", '"""\'\'')
 
 
 def _resolve(schema: Any, root: Schema) -> tuple[Schema, bool]:
     """The schema without its reference and its null, and whether it had a null."""
-    own: Schema = schema if isinstance(schema, dict) else {}  # pyright: ignore[reportUnknownVariableType]
+    own = mapping(schema)
     if "$ref" in own:
-        target: Schema = root.get("$defs", root.get("definitions", {})).get(own["$ref"].rpartition("/")[2], {})
+        target = referenced(root, own["$ref"])
         own = {k: v for k, v in target.items() if k != "title"} | {k: v for k, v in own.items() if k != "$ref"}
     outer = {key: value for key, value in own.items() if key != "anyOf"}
-    given: list[Any] = own.get("anyOf", [])
+    given = sequence(own.get("anyOf"))
     if isinstance(own.get("type"), list):
         given = [{"type": kind} for kind in outer.pop("type")]
-    options: list[Schema] = [option if isinstance(option, dict) else {} for option in given]
+    options = [mapping(option) for option in given]
     rest = [option for option in options if option.get("type") != "null"]
     if len(rest) == 1:
         return _resolve(rest[0], root)[0] | outer, len(options) > 1
@@ -65,10 +73,9 @@ def choices(schema: Schema) -> list[tuple[str, Any]]:
     own = _resolve(schema, schema)[0]
     if own.get("type") == "boolean":
         return [("Yes", True), ("No", False)]
-    return [
-        (as_text(value).strip() or "(empty)", value)
-        for value in own.get("enum", [own["const"]] if "const" in own else [])
-    ]
+    # A server's schema may list a value twice, and no two options of a menu may have one value.
+    listed = {_key(value): value for value in sequence(own.get("enum", [own["const"]] if "const" in own else []))}
+    return [(as_text(value).strip() or "(empty)", value) for value in listed.values()]
 
 
 def are_legible(options: Sequence[tuple[str, Any]]) -> bool:
@@ -87,6 +94,14 @@ def _key(value: JsonValue) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
+def _fits_a_datepicker(value: JsonValue) -> bool:
+    """Slack refuses a form whose picker starts with anything but YYYY-MM-DD. A schema's `format` is not checked."""
+    try:
+        return value is None or date.fromisoformat(as_text(value)).isoformat() == value
+    except ValueError:
+        return False
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
@@ -98,9 +113,10 @@ class Field:
     initial: JsonValue
 
     @classmethod
-    def of(cls, name: str, schema: Any, root: Schema, required: bool, current: Arguments) -> "Field":
+    def of(cls, name: str, schema: Any, root: Schema, required: bool, current: Arguments | None) -> "Field":
         own, nullable = _resolve(schema, root)
-        initial = current.get(name, own.get("default"))
+        # An edit starts from what the call sends. A default that stood in the field would look as if it were sent.
+        initial = own.get("default") if current is None else current.get(name)
         many = own.get("type") == "array"
         options = choices(_resolve(own.get("items"), root)[0] if many else own)
         kind: Kind = "json"
@@ -111,8 +127,13 @@ class Field:
         elif own.get("type") in ("integer", "number", "decimal"):
             kind = own["type"]
         elif own.get("type") == "string":
-            kind = "secret" if own.get("format") == "password" else "date" if own.get("format") == "date" else "text"
+            is_day = own.get("format") == "date" and _fits_a_datepicker(initial)
+            kind = "secret" if own.get("format") == "password" else "date" if is_day else "text"
         return cls(name, own, kind, options, nullable, required, None if kind == "secret" else initial)
+
+    def said(self, keyword: str) -> str:
+        """The text that its schema has under `keyword`. A server's schema may have null there, or anything else."""
+        return text if isinstance(text := self.schema.get(keyword), str) else ""
 
     @property
     def block_id(self) -> str:
@@ -170,8 +191,9 @@ class Field:
                 return element | ({"initial_options": chosen} if chosen else {})
             case "date":
                 return {"type": "datepicker"} | ({"initial_date": self.text} if self.text else {})
-            case "integer" | "number" | "decimal" if re.fullmatch(r"(-?\d+(\.\d+)?)?", self.text):
-                element = {"type": "number_input", "is_decimal_allowed": self.kind != "integer"}
+            case "integer" | "number" | "decimal" if re.fullmatch(r"(-?[0-9]+(\.[0-9]+)?)?", self.text):
+                # To a JSON schema 2.0 is an integer, and an input must be able to hold the value that it starts with.
+                element = {"type": "number_input", "is_decimal_allowed": self.kind != "integer" or "." in self.text}
             case _:
                 long = self.kind == "json" or "\n" in self.text or len(self.text) > 60 or self.name == WHOLE
                 element = {"type": "plain_text_input", "multiline": long}
@@ -204,24 +226,43 @@ def _json(typed: str) -> JsonValue:
     return value
 
 
+def _standard(value: JsonValue, form: str) -> JsonValue:
+    """A time that was typed as the form's example suggests, in the ISO 8601 spelling that an MCP server expects."""
+    if isinstance(value, str) and form in _AS_SUGGESTED:
+        pattern, adapter = _AS_SUGGESTED[form]
+        if re.fullmatch(pattern, value.strip()):
+            with contextlib.suppress(ValidationError):
+                return adapter.dump_python(adapter.validate_python(value.strip()), mode="json")
+    return value
+
+
 def _not_json(error: Exception) -> str:
     where = f" near line {error.lineno}, character {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
     return f'This is not valid JSON{where}. Put text in double quotes, as in {{"team": ["Sales", 2]}}.'
 
 
 class Form:
-    """With `current` it edits those values, and gives back only the changes."""
+    """The inputs for `schema`, or for the fields of it that `only` names.
+
+    With `current` it edits those values, and gives back only the changes. `not_sent` holds the defaults of the fields
+    that are not sent unless they are filled in.
+    """
 
     def __init__(
-        self, schema: Schema, *, current: Arguments | None = None, only: Collection[str] | None = None
+        self,
+        schema: Schema,
+        *,
+        current: Arguments | None = None,
+        only: Collection[str] | None = None,
+        not_sent: Arguments | None = None,
     ) -> None:
         own = _resolve(schema, schema)[0]
         self.whole = "properties" not in own
         properties: Schema = {WHOLE: schema} if self.whole else own["properties"]
         required: list[str] = [WHOLE] if self.whole else own.get("required", [])
-        self._editing = current is not None
+        self._editing, self._not_sent = current is not None, not_sent or {}
         fields = [
-            Field.of(name, inner, schema, name in required, current or {})
+            Field.of(name, inner, schema, name in required, current)
             for name, inner in properties.items()
             if only is None or name in only
         ]
@@ -251,18 +292,21 @@ class Form:
         return self._keeps(field) or was_empty or field.kind == "choices" or field.nullable or not field.required
 
     def _input(self, field: Field) -> Block:
-        title = "Answer" if self.whole else field.schema.get("title") or field.name.replace("_", " ").capitalize()
+        title = "Answer" if self.whole else field.said("title") or field.name.replace("_", " ").capitalize()
         advice = "As JSON." if field.kind == "json" else "Leave empty to keep." if self._keeps(field) else ""
-        advice = advice or _EXAMPLES.get(field.schema.get("format", ""), "")
+        advice = advice or _EXAMPLES.get(field.said("format"), "")
+        if field.name in self._not_sent:
+            default = line(json.dumps(self._not_sent[field.name], ensure_ascii=False), 30)
+            advice = f"Not sent unless you give it. Its listed default is {default}. {advice}".strip()
         warning = "This holds invisible characters." if visible(field.text, prose=True) != field.text else ""
-        hint = " ".join(filter(None, (line(field.schema.get("description", ""), 200), advice, warning)))
+        hint = " ".join(filter(None, (line(field.said("description"), 200), advice, warning)))
         return {
             "type": "input",
             "block_id": field.block_id,
             "label": label(line(title, 200) or "Value", 200),
             "optional": self._is_optional(field),
             "element": field.element() | {"action_id": "value"},
-            **({"hint": label(line(hint, 300), 300)} if hint else {}),
+            **({"hint": label(line(hint, 400), 400)} if hint else {}),
         }
 
     def read(self, state: Block, shown_as: Callable[[JsonValue], JsonValue] = lambda choice: choice) -> Arguments:
@@ -278,7 +322,8 @@ class Form:
                 continue
             try:
                 if filled:
-                    values[field.name] = field.read(given, shown_as)
+                    value = field.read(given, shown_as)
+                    values[field.name] = _standard(value, field.said("format")) if self._editing else value
                 elif not self._is_optional(field):
                     problems[field.name] = NEEDS_A_VALUE
                 elif self._keeps(field):

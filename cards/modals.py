@@ -90,7 +90,7 @@ def instruct(run: MaskedRun) -> Block:
 
 
 def edit_form(wait: MaskedWait, schema: Schema) -> Form:
-    return Form(schema, current=wait.call.arguments, only=wait.stage.editable)
+    return Form(schema, current=wait.call.arguments, only=wait.stage.editable, not_sent=wait.call.not_sent)
 
 
 def edit(wait: MaskedWait, form: Form) -> Block:
@@ -126,6 +126,7 @@ def everything(wait: MaskedWait, page: int) -> Block:
     texts = {
         "Question" if question else "About": t.visible(prompt, prose=question),
         "Arguments": "" if review else spelled(wait.call.arguments),
+        "Not sent, with the defaults that the server lists": spelled(wait.call.not_sent),
         "Arguments before the edit": spelled(wait.before or {}),
         "Answer" if review else "Preview": t.visible(wait.preview or "", prose=review),
         "Preview before it changed": t.visible(wait.preview_before or ""),

@@ -30,7 +30,13 @@ class Native(dict[str, Any]):
 
 
 class SchemaParameters:
-    def __init__(self, schema: Mapping[str, Any]) -> None:
+    """The parameters that `schema` describes.
+
+    Callbacks get the default of a top-level parameter that was left out. The tool gets it only with `sends_defaults`.
+    """
+
+    def __init__(self, schema: Mapping[str, Any], *, sends_defaults: bool = True) -> None:
+        self._sends_defaults = sends_defaults
         self.schema: dict[str, Any] = {"type": "object", "properties": {}, **schema}
         self.names = {name: name for name in field_names(self.schema)}
         self._closed = "properties" in schema and not _OPEN_ENDED.intersection(schema)
@@ -49,12 +55,17 @@ class SchemaParameters:
             findings += [Finding([name], "there is no such parameter") for name in given if name not in self.names]
         if findings:
             raise first_findings(findings)
+        filled = dict(given)
         for name, default in self._defaults().items():
-            # Servers do publish defaults that their own schema refuses, such as null for a string.
-            if name not in given and not self._examine(given | {name: default})[0]:
-                given[name] = default
-        values = values_of({name: _wrapped(value, secrets) for name, value in given.items()})
-        return Checked(Native(dict.fromkeys(self.names) | given, given), values)
+            if name not in given:
+                refused, passwords = self._examine(filled | {name: default})
+                # Servers do publish defaults that their own schema refuses, such as null for a string.
+                if not refused:
+                    filled[name], secrets = default, secrets | passwords
+        sent = filled if self._sends_defaults else given
+        values = values_of({name: _wrapped(value, secrets) for name, value in sent.items()})
+        values.not_sent = values_of({n: _wrapped(value, secrets) for n, value in filled.items() if n not in sent}).shown
+        return Checked(Native(dict.fromkeys(self.names) | filled, sent), values)
 
     def _defaults(self) -> Arguments:
         fields = mapping(self.schema["properties"]).items()

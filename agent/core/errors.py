@@ -7,6 +7,10 @@ class ToolError(Exception):
     """Raised by a tool to say that nothing happened, and why."""
 
 
+class ReportedFailure(Exception):
+    """A tool elsewhere has ended with an error of its own, which does not say whether it took effect."""
+
+
 class OutcomeUnknown(Exception):
     """Raised in a workflow by a step that took effect, or may have, and has no usable result."""
 

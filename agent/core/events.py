@@ -160,6 +160,8 @@ class Values(Stored):
     arguments: Arguments = NEW_DICT
     masked: Arguments | None = None
     secrets: list[str] = NEW_LIST
+    # For a tool that is sent no defaults: the parameters that were left out, each with its default as people see it.
+    not_sent: Arguments = NEW_DICT
 
     @property
     def shown(self) -> Arguments:

@@ -197,6 +197,11 @@ class MaskedCall(_View):
         return self.mask_data(self._call.values.shown)
 
     @property
+    def not_sent(self) -> Arguments:
+        """The defaults of the parameters that were left out, where the tool is not sent them."""
+        return self.mask_data(self._call.values.not_sent)
+
+    @property
     def title(self) -> Masked:
         return self.mask_data(self._call.title)
 

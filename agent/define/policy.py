@@ -199,6 +199,14 @@ def approvals(policy: Policy, owner: str, names: Collection[str]) -> list[Approv
     return stages
 
 
+def readings(arguments: Mapping[str, Any], not_sent: Collection[str]) -> list[Mapping[str, Any]]:
+    """The `arguments` as a tool might take them. A stage applies unless its `when` is false for each reading.
+
+    `not_sent` names the parameters that hold a default which the tool is not sent, and so may or may not use.
+    """
+    return [arguments, {**arguments, **dict.fromkeys(not_sent)}] if not_sent else [arguments]
+
+
 def fingerprint(policy: Sequence[Approval]) -> str:
     return digest([approval.fingerprint for approval in policy])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core import events as ev
 from ..core import limits, outcomes, safety
-from ..core.errors import ApprovalNeeded, Bail, ToolError
+from ..core.errors import ApprovalNeeded, Bail, ReportedFailure, ToolError
 from ..core.redaction import describe, redact
 from ..core.state import Call, Run
 from ..core.values import as_text, plain
@@ -86,6 +86,10 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
         reason = redact(as_text(plain(str(needed))), bound.run.secrets)[: limits.PREVIEW_CHARS]
         demand = ev.ApprovalDemanded(call=call.id, reason=reason, question=needed.question, acted=needed.acted)
         return lambda run, call, now: [*_undoubted(run, call), demand]
+    except ReportedFailure as failure:
+        # The tool is known to have ended, and has said why. That leaves nothing to ask a person.
+        reported = as_text(plain(str(failure)))
+        return lambda run, call, now: [*_undoubted(run, call), *outcomes.failed(run, call, reported, acted=True)]
     except Exception as error:
         return _raised(bound.run, call, tool, error)
     if isinstance(result, Pending):

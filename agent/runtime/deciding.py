@@ -178,11 +178,11 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
     callee = await bound.resolve(call)
     before = callee.parameters.check(as_text(call.values.arguments))
     after = callee.parameters.check(as_text(call.values.arguments | changes))
-    # 120 typed over 120.00 is the same amount, and no edit.
+    # 120 typed over 120.00 is the same amount, and no edit. Any value for a parameter that was not to be sent is one.
     same = {
         alias
         for name, alias in callee.parameters.names.items()
-        if _equal(before.native.get(name), after.native.get(name))
+        if alias in before.values.arguments and _equal(before.native.get(name), after.native.get(name))
     }
     changes = {name: value for name, value in changes.items() if name not in same}
     after = callee.parameters.check(as_text(call.values.arguments | changes))
@@ -197,8 +197,9 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
         raise Invalid({next(iter(changes)): problem})
 
     # An edit never lowers the bar. Where it changes what a callback says, both sets of reviewers are asked.
-    old, _ = await gate.matching(bound, call, callee, before.native, gate.bar_so_far(bound.run, wait))
-    new, excused = await gate.matching(bound, call, callee, after.native, old)
+    floor = gate.bar_so_far(bound.run, wait)
+    old, _ = await gate.matching(bound, call, callee, before.native, floor, not_sent=before.values.not_sent)
+    new, excused = await gate.matching(bound, call, callee, after.native, old, not_sent=after.values.not_sent)
     replaced = [
         stage.model_copy(update={"callback": None})
         for stage in old

@@ -1,7 +1,7 @@
 """Putting a call through its policy: which stages apply, what is shown, and whether past votes still do."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core import events as ev
@@ -11,7 +11,7 @@ from ..core.safety import covering
 from ..core.state import Call, Decision, Run, Wait
 from ..define.context import Context
 from ..define.parameters import Checked
-from ..define.policy import Approval, fingerprint
+from ..define.policy import Approval, fingerprint, readings
 from ..define.tools import Callee
 from . import budgets, describing, staffing
 from .bound_run import BoundRun
@@ -33,8 +33,12 @@ async def matching(
     arguments: Mapping[str, Any],
     floor: Sequence[ev.Stage] = (),
     policy: Sequence[Approval] | None = None,
+    not_sent: Collection[str] = (),
 ) -> Required:
-    """The stages of the callee's policy, or of another, for these arguments. Those in `floor` always apply."""
+    """The stages of the callee's policy, or of another, for these arguments. Those in `floor` always apply.
+
+    `not_sent` names the arguments that are only defaults, which the callee is not sent.
+    """
     policy, ctx = callee.policy if policy is None else policy, bound.context(call)
     forced, found = {stage.place: stage for stage in floor}, Required([], [])
     for position, approval in enumerate(policy):
@@ -42,7 +46,7 @@ async def matching(
         if stage.reviewers is None and any(other.reviewers is None for other in found.stages):
             continue
         stored, terms = forced.get(stage.place), stage.standing
-        if not (stored or await _applies(approval, arguments, ctx)):
+        if not (stored or await _applies(approval, readings(arguments, not_sent), ctx)):
             continue
         stage = stored.model_copy() if stored else stage
         if terms:
@@ -81,9 +85,12 @@ def _passed(run: Run, call: int) -> list[Wait]:
     return sorted(passed, key=lambda wait: wait.closed or 0)
 
 
-async def _applies(approval: Approval, arguments: Mapping[str, Any], ctx: Context) -> bool:
+async def _applies(approval: Approval, possible: Sequence[Mapping[str, Any]], ctx: Context) -> bool:
     try:
-        return approval.when is None or await approval.when(arguments, ctx) is not False
+        for arguments in possible:
+            if approval.when is None or await approval.when(arguments, ctx) is not False:
+                return True
+        return False
     except Exception as error:
         # Only the type is logged: the message could quote an argument.
         log.warning("A `when` raised %s, so the call is gated", type(error).__name__, extra={"run": ctx.run_id})
@@ -100,7 +107,7 @@ async def required(bound: BoundRun, call: Call, callee: Callee, checked: Checked
         barred = [stage for stage in barred if stage.place in own]
     floor, found = covering(call.floor, barred), Required([], [])
     if callee.policy or floor:
-        found = await matching(bound, call, callee, checked.native, floor)
+        found = await matching(bound, call, callee, checked.native, floor, not_sent=checked.values.not_sent)
     if call.phase == "ready":
         found = await _with_stored_budgets(bound, call, found)
     repeats = callee.kind == "tool" and call.tool in run.confirm and call.role != "cleanup"

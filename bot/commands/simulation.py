@@ -13,7 +13,7 @@ from ...agent.core.redaction import MASK
 from ...agent.core.values import as_text
 from ...agent.define.agents import Agent, Toolset
 from ...agent.define.callbacks import Callback
-from ...agent.define.policy import Approval, Budget, quantity
+from ...agent.define.policy import Approval, Budget, quantity, readings
 from ...agent.define.tools import Callee
 from ...agent.define.workflows import Workflow
 from ...agent.runtime.host import Host
@@ -125,15 +125,20 @@ class Past:
         names = {"output": "output"} if is_answer else callee.parameters.names
         self._masked = {name for name, stored in names.items() if MASK in as_text(shown.get(stored))}
         try:
-            self._values: Mapping[str, Any] = shown if is_answer else callee.parameters.check(as_text(shown)).native
+            checked = None if is_answer else callee.parameters.check(as_text(shown))
         except Invalid:
             raise CannotJudge("the tool does not take the recorded arguments") from None
+        self._readings = readings(checked.native, checked.values.not_sent) if checked else [shown]
 
-    async def ask(self, callback: Callback) -> Any:
+    async def matches(self, when: Callback) -> bool:
+        """Whether a stage with this `when` would apply to the call."""
+        return any([await self.ask(when, values) is not False for values in self._readings])
+
+    async def ask(self, callback: Callback, values: Mapping[str, Any] | None = None) -> Any:
         if self._masked and (callback.takes_all or self._masked & callback.takes):
             raise CannotJudge(f"{callback.what} reads a secret, which the trail has masked")
         try:
-            return await callback(self._values, self._ctx)
+            return await callback(values or self._readings[0], self._ctx)
         except Exception as error:
             raise CannotJudge(f"{callback.what} raised {type(error).__name__}") from None
 
@@ -178,7 +183,7 @@ class Simulation:
         asking: list[Approval] = []
         charges: list[Charge] = []
         for approval in policy:
-            if approval.when and await call.ask(approval.when) is False:
+            if approval.when and not await call.matches(approval.when):
                 continue
             charge = approval.budget and await call.charge(approval.budget)
             if charge and self._spending.fits(charge, at):

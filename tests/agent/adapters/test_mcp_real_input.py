@@ -88,7 +88,7 @@ async def test_null_for_an_optional_field_that_takes_none_means_that_it_is_left_
     fields = {"query": TEXT, "country": TEXT, "count": {"type": "integer", "default": 10}}
     raw.offer("search", {"properties": fields | {"owner": {"type": ["string", "null"]}}, "required": ["query"]})
     await run(model, raw, [Call("search", query="a", country=None, count=None, owner=None), Call("search", query=None)])
-    assert [arguments for _, arguments, _ in raw.calls] == [{"query": "a", "count": 10, "owner": None}]
+    assert [arguments for _, arguments, _ in raw.calls] == [{"query": "a", "owner": None}]
     assert "query: None is not of type 'string'" in results(model)[1]
 
 

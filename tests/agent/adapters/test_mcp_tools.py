@@ -41,10 +41,10 @@ async def test_what_is_shown_is_what_is_sent_and_callbacks_get_none_for_what_was
     server = MCPServer(http_shop.url, policies={"pay": Approval(when=lambda amount, note: amount > 50 or bool(note))})
     agent, paused = await run(model, server, Call("pay", amount=5), Call("pay", amount=60))
     [wait] = paused.waits
-    assert wait.arguments == {"amount": 60, "currency": "EUR"}
+    assert wait.arguments == {"amount": 60}
     paused.approve(wait.id, by="")
     assert (await agent.resume(paused)).status == "done"
-    assert http_shop.calls == [("pay", {"amount": 5, "currency": "EUR"}), ("pay", wait.arguments)]
+    assert http_shop.calls == [("pay", {"amount": 5}), ("pay", wait.arguments)]
 
 
 @pytest.mark.parametrize(
