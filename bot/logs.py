@@ -17,7 +17,7 @@ from .terminal import printable, timestamp
 log = logging.getLogger("signoff")
 _FIELDS = ("run", "call", "wait", "agent", "tool", "kind", "outcome", "by", "arguments")
 _NOTABLE = (ev.Asked, ev.WaitOpened, ev.Voted, ev.Chased, ev.WaitClosed, ev.Ended, ev.Retried)
-_NOTABLE_BELOW_THE_ROOT = (ev.CallStarted, ev.CallLost, ev.CallFinished)
+_NOTABLE_BELOW_THE_ROOT = (ev.CallStarted, ev.CallNotEntered, ev.CallLost, ev.CallFinished)
 
 
 class _Formatter(logging.Formatter):

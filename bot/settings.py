@@ -65,6 +65,7 @@ class Settings(BaseSettings):
     slack_signing_secret: str | None = Field(None, repr=False)
     slack_api_url: str = "https://slack.com/api/"
     redis_url: str | None = Field(None, repr=False)
+    signoff_redis_replicas: int | None = Field(None, ge=0, le=100)
     signoff_namespace: str = "signoff"
     signoff_approvals_channel: Channel | None = None
     signoff_ops_channel: Channel | None = None

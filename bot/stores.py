@@ -23,6 +23,7 @@ DEMO_SETTINGS: dict[str, Any] = {
     "slack_signing_secret": None,
     "slack_api_url": "http://127.0.0.1/",
     "redis_url": None,
+    "signoff_redis_replicas": None,
     "signoff_namespace": "signoff",
     "signoff_approvals_channel": None,
     "signoff_ops_channel": None,
@@ -68,8 +69,10 @@ async def open_store(settings: Settings, folder: Path | None = None) -> AsyncGen
             raise SetupError(f"The private store cannot be kept in {folder} (SIGNOFF_DATA_DIR): {error}") from None
         if url is None:
             raise SetupError(f"There is nowhere to keep approvals. {NO_STORE}")
+        # The setting is about the server at REDIS_URL. A private one has no replicas.
+        replicas = 0 if folder else settings.signoff_redis_replicas
         try:
-            store = Store(url, settings.signoff_namespace, settings.signoff_lease_seconds)
+            store = Store(url, settings.signoff_namespace, settings.signoff_lease_seconds, replicas)
         except (ValueError, TypeError) as error:
             # The parser's message would quote what it took for the port, which is often a piece of the password.
             cause = "its port is no number, or its password has a / ? or # that is not percent-encoded"

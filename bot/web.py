@@ -59,10 +59,13 @@ class Routes:
         self.app.router.add_post("/slack/events", events)
 
     async def _health(self, request: web.Request) -> web.Response:
+        connection = self._store.connection
         try:
-            await asyncio.wait_for(self._store.connection.command("EXISTS", self._store.work.key), HEALTH_SECONDS)
-        except (Unavailable, TimeoutError):
-            return _answer(503, "Redis is not answering.")
+            # A server that is demoted, full or unable to save still answers reads.
+            await asyncio.wait_for(connection.command(*connection.trial_write), HEALTH_SECONDS)
+        except (Unavailable, TimeoutError) as error:
+            refused = isinstance(error, Unavailable) and error.answered
+            return _answer(503, f"Redis refuses writes. {error}" if refused else "Redis is not answering.")
         problem = await self._deaf()
         return _answer(503, problem) if problem else _answer(200, "ok")
 

@@ -55,7 +55,7 @@ def editor(wait: MaskedWait) -> str:
 
 
 def fate(wait: MaskedWait) -> tuple[str, str]:
-    """What has come of the wait's call so far, in our words and then in the tool's."""
+    """What has come of the wait's call so far, in our words and then in the tool's or a hold's."""
     call = wait.call
     if wait.overtaken:
         became = "This answer is passed on" if call.role == "top" else "This answer is not used"
@@ -70,7 +70,7 @@ def fate(wait: MaskedWait) -> tuple[str, str]:
     words = "" if call.summary_is_note else call.summary
     match call.outcome:
         case None:
-            return _progress(wait.run, call), ""
+            return _progress(wait.run, call), call.wait.prompt if call.wait and call.wait.kind == "hold" else ""
         case "ok":
             is_data = words.startswith(("{", "["))
             return "It ran.", "" if is_data else words
@@ -94,12 +94,19 @@ def in_brief(wait: MaskedWait) -> str:
             return "⚠️ Started, with an unknown outcome"
         case None, "approval":
             return "Put up for approval again, on another card"
+        case None, "hold" if hold := call.wait:
+            return f"Still {on_hold(hold)}: {t.inert(hold.prompt, 100)}"
         case None, _:
             return "Under way" if call.attempts else "Not started yet"
         case _ if call.may_have_acted:
             return "⚠️ Stopped part of the way"
         case _:
             return "⚠️ Did not run" if wait.outcome == "approved" else "Did not run"
+
+
+def on_hold(hold: MaskedWait) -> str:
+    """The words "on hold", with the time at which the wait `hold` ends if that is known."""
+    return f"on hold until {t.when(hold.until)}" if hold.until else "on hold"
 
 
 def ending(outcome: CallOutcome, started: bool) -> str:
@@ -133,6 +140,9 @@ def _progress(run: MaskedRun, call: MaskedCall) -> str:
             return "It ran, and its answer is under review."
         case "retry" | "timer":
             return f"{'It may have taken effect, and' if call.may_have_acted else 'It'} will be tried again shortly."
+        case "hold":
+            assert call.wait is not None
+            return f"It is {on_hold(call.wait)}, and will be tried by itself. The reason:"
         case "question" | "pause" | None:
             pass
     held_up = run.ending or run.paused

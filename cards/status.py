@@ -14,6 +14,7 @@ from .arguments import Listing
 from .blocks import Block, Message, Ref, actions, button, context, quote, section
 from .entries import subjects, yet_to_vote
 from .naming import named
+from .outcomes import on_hold
 from .waits import cleanup_button, paused_buttons, planned
 
 MOST_LINES = 6
@@ -98,6 +99,8 @@ def _waiting(waits: Sequence[MaskedWait], links: CardLinks, naming: bool) -> Ite
             yield _Line(f"Waiting for the result of {about}{due}", call.progress)
         case "retry":
             yield _Line(f"Trying again {until}", wait.prompt)
+        case "hold":
+            yield _Line(f"Waiting for {about}, which is {on_hold(wait)}", wait.prompt)
         case "timer":
             yield _Line(planned(wait) if call.role == "cleanup" else f"Sleeping until {until}")
         case "pause":

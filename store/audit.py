@@ -71,7 +71,7 @@ def record_for(run: MaskedRun, event: ev.Event) -> Record | None:
             return record(run, event.at, event.status, event.by, error=run.error or None, stopped_by=event.stopped_by)
         case ev.Retried():
             return record(run, event.at, "retried", event.by)
-        case ev.CallStarted() | ev.CallLost() | ev.CallFinished() | ev.GivenBack():
+        case ev.CallStarted() | ev.CallNotEntered() | ev.CallLost() | ev.CallFinished() | ev.GivenBack():
             return (call := run.call(event.call)) and _of_call(run, call, event)
         case ev.StandingEnded():
             wait = run.wait(run.standing[event.standing].wait)
@@ -85,7 +85,9 @@ def record_for(run: MaskedRun, event: ev.Event) -> Record | None:
 
 
 def _of_call(
-    run: MaskedRun, call: MaskedCall, event: ev.CallStarted | ev.CallLost | ev.CallFinished | ev.GivenBack
+    run: MaskedRun,
+    call: MaskedCall,
+    event: ev.CallStarted | ev.CallNotEntered | ev.CallLost | ev.CallFinished | ev.GivenBack,
 ) -> Record | None:
     authority, is_cleanup = call.authority, call.role == "cleanup"
     is_guarded = call.has_policy or call.gated or is_cleanup or authority or call.excusals
@@ -95,6 +97,8 @@ def _of_call(
     if isinstance(event, ev.CallStarted):
         approvers, excused = [person.id for person in authority.voters] if authority else [], _policy(event.excused)
         return entry("started", None, arguments=call.arguments, approvers=approvers, excused=excused or None)
+    if isinstance(event, ev.CallNotEntered):
+        return entry("not_entered", None)
     if isinstance(event, ev.GivenBack):
         return entry("given_back", None, budgets=[charge.name for charge in event.charges])
     if isinstance(event, ev.CallLost):
@@ -110,6 +114,10 @@ def _of_wait(wait: MaskedWait, event: ev.Event) -> Record | None:
             return entry("reassigned", event.by, reviewers=event.reviewers)
         case ev.WaitClosed(by=str()) if wait.kind == "timer" and wait.call.role == "cleanup":
             return entry("brought_forward", event.by, cleanup=True)
+        case ev.WaitOpened(kind="hold"):
+            return entry("held", None, reason=wait.prompt, until=wait.until)
+        case ev.WaitClosed() if wait.kind == "hold":
+            return entry("hold_ended", event.by)
         case _ if wait.kind not in ev.VOTED_ON:
             return None
         case ev.WaitOpened():

@@ -1,6 +1,6 @@
 """Everything that one decision writes: events, the head, indexes, notes and audit records."""
 
-from ..agent.core import consequences, next_steps
+from ..agent.core import clock, consequences, holds, next_steps
 from ..agent.core import events as ev
 from ..agent.core.format import FORMAT, encode, encode_head
 from ..agent.core.masking import MaskedRun
@@ -28,7 +28,8 @@ def index(connection: Connection, run: Run) -> Index:
     }
     if run.ended is not None and not run.open_waits and not next_steps.has_work(run):
         entries[key("ended"), run.id] = run.ended
-    if (due := consequences.due(run)) is not None:
+    moments = (consequences.due(run), *(holds.next_look(wait, clock.now()) for wait in holds.watched(run)))
+    if (due := min((at for at in moments if at is not None), default=None)) is not None:
         entries[key("due"), f"work:{run.id}"] = due
     for wait in run.open_waits:
         if wait.kind in ev.VOTED_ON:
@@ -55,6 +56,9 @@ class Change:
         self._spending: list[Command] = []
         # The version at which each budget that is charged must still be.
         self.budgets: dict[str, int] = {}
+        # The tools that it starts and, once `commands` has been called, what it adds to the journal.
+        self.started: list[int] = []
+        self.pieces: list[bytes] = []
 
     def record(self, event: ev.Event) -> None:
         """Take an event that has just been applied to the run."""
@@ -66,6 +70,8 @@ class Change:
             self._spending += budgets.commands(self._store.connection, event)
         if isinstance(event, ev.CallStarted):
             self.budgets |= {budgets.key(self._store.connection, charge): charge.version for charge in event.charges}
+            if self.run.calls[event.call].kind == "tool":
+                self.started.append(event.call)
 
     def inherit(self, events: list[ev.Event]) -> None:
         """Take a fork's copied events, which have been announced and audited once already."""
@@ -75,7 +81,7 @@ class Change:
         """The commands for the write, and how the run lies after it."""
         connection, run = self._store.connection, self.run
         lines = b"".join(encode(event) + b"\n" for event in self.events)
-        cut = layout.cut(layout.packed(lines))
+        self.pieces = cut = layout.cut(layout.packed(lines))
         version, pieces = before.version + bool(self.events), before.pieces + len(cut)
         now = Layout(FORMAT, version, pieces, before.head, before.head_pieces, before.room - len(lines))
         fields: list[Word] = ["format", FORMAT, "pieces", pieces]

@@ -3,6 +3,7 @@
 -- A run has at most one entry in each queue, and keeps it until the holder lets go of this very version.
 --
 -- Returns 'done', 'stale', 'lost', 'taken', 'moved' or, if the offer was taken up, the run's entry in the work queue.
+-- With args.replication, a write that is stored returns a list: that, and the text of INFO replication.
 local run, work_queue, mail_queue, message_mark = unpack(KEYS)
 local args = cjson.decode(ARGV[1])
 -- args.run_id
@@ -14,13 +15,21 @@ local args = cjson.decode(ARGV[1])
 -- args.wake             {work = bool, mail = bool}: the queues to put the run in
 -- args.offer            a lease token for the author's own worker, which is free to take the run; '' for none
 -- args.budgets          for each budget that this write charges, the version that its author read
+-- args.replication      the author needs to know which replicas the server had at this write
 -- The rest of ARGV is the commands, each as its length and then its words. All keys share one hash tag.
 local REMEMBERED_WRITES = 16
+
+local function stored(result)
+  if not args.replication then return result end
+  -- A server may keep INFO from scripts, and an error here would hide that the write has happened.
+  local info = redis.pcall('INFO', 'replication')
+  return {result, type(info) == 'string' and info or ''}
+end
 
 local version, writes, lease, work_lease, work_entry =
   unpack(redis.call('HMGET', run, 'version', 'writes', args.held .. ':lease', 'work:lease', 'work:entry'))
 version, writes = string.match(version or '', '^%d+$') or '0', writes or ''
-if string.find(writes, args.write_id, 1, true) then return work_lease == args.offer and work_entry or 'done' end
+if string.find(writes, args.write_id, 1, true) then return stored(work_lease == args.offer and work_entry or 'done') end
 if args.lease ~= '' and lease ~= args.lease then return 'lost' end
 if args.read_version ~= '' and args.read_version ~= version then return 'stale' end
 if message_mark and redis.call('EXISTS', message_mark) == 1 then return 'taken' end
@@ -72,6 +81,6 @@ local offered = queued and args.offer ~= ''
 if offered and redis.pcall('XPENDING', work_queue, 'signoff')[1] == redis.call('XLEN', work_queue) - 1 then
   redis.call('XREADGROUP', 'GROUP', 'signoff', 'any', 'COUNT', 1, 'STREAMS', work_queue, '>')
   redis.call('HSET', run, 'work:lease', args.offer)
-  return queued
+  return stored(queued)
 end
-return 'done'
+return stored('done')

@@ -14,6 +14,7 @@ from ..agent.core import events as ev
 from ..agent.core.errors import LeaseLost
 from ..agent.core.fold import apply, fold
 from ..agent.core.format import FORMAT, decode, decode_head, encode_head, without_endings
+from ..agent.core.holds import Hold
 from ..agent.core.state import Decision, Run
 from ..agent.runtime import tracing
 from . import budgets
@@ -22,6 +23,7 @@ from .connection import Unavailable, Word
 from .errors import Unreadable
 from .layout import FIELDS, LARGE, Layout, unpacked
 from .queues import Lease
+from .replication import Receipt, TakenBack
 from .writer import Writer
 
 log = logging.getLogger("signoff")
@@ -48,6 +50,8 @@ class StoredJournal:
         self._pieces_read = 0
         if lease and lease.events:
             self._events, self._pieces_read = lease.events, Layout.of(lease.fields).pieces
+        # By call: the write of each start that has yet to be confirmed.
+        self._receipts: dict[int, Receipt] = {}
         self._lock = asyncio.Lock()
         self.changed = lease.changed if lease else asyncio.Event()
         self.released = False
@@ -66,6 +70,9 @@ class StoredJournal:
         # Read the events from the start if a failover or a restore has taken back writes that we had seen.
         if stored.version < self.version:
             self._events, self._pieces_read = [], 0
+            if self._lease:
+                # The numbers of the lost calls will be used again, so the driver's memory of them must go too.
+                self._lease.hear(-1)
         try:
             run, encoded, room = await self._from_head(stored) or await self._from_events(stored)
         except LookupError:
@@ -170,6 +177,32 @@ class StoredJournal:
                 await self._read_again()
         return await self._commit(decide, None, False)
 
+    async def confirm_start(self, call: int) -> Hold | None:
+        """Wait until Redis's replicas have the start of the tool `call`. Gives a hold if they have not."""
+        assert self._lease is not None
+        began = time.monotonic()
+        try:
+            hold = await self._store.replication.confirm(self._receipts.pop(call))
+        except TakenBack:
+            # All that the driver knows of the run is in question. The next one starts from what is stored.
+            self._lease.hear(-1)
+            raise LeaseLost from None
+        if hold is None:
+            await self._require_lease(self._lease, began)
+        return hold
+
+    async def try_confirming(self) -> Hold | None:
+        """A hold if Redis's replicas do not confirm a write now."""
+        return await self._store.replication.confirm()
+
+    async def _require_lease(self, lease: Lease, since: float) -> None:
+        """If much time has passed, the process may have been frozen and its lease may have passed on.
+
+        It must not then go on to start a call that the new holder counts as lost.
+        """
+        if time.monotonic() - since > lease.seconds / 2:
+            await self._store.patiently(lease.confirm)
+
     async def release(self) -> None:
         """Let go. If there is still work, as in a shutdown, the run goes back in the queue."""
         async with self._lock:
@@ -214,6 +247,7 @@ class StoredJournal:
         queue, offer = self._store.work, None
         if has_work and self._lease is None and queue.taker and queue.taker.has_room:
             offer = Lease(queue, run.id, "", secrets.token_hex(8), False, 0, after.fields)
+        receipt = Receipt(self._key("log"), before.pieces, change.pieces) if change.started else None
         began = time.monotonic()
         written = await self._store.write(
             run.id,
@@ -227,11 +261,13 @@ class StoredJournal:
             offer=offer,
             message=message,
             budgets=change.budgets,
+            receipt=receipt,
         )
         if not written:
             return False
         tracing.written(self.run.waits.values(), run, change.events)
         self._take(change, after)
+        self._receipts.update((call, receipt) for call in change.started if receipt)
         self.released |= letting_go
         if lease and cleared:
             lease.strikes = 0
@@ -240,10 +276,8 @@ class StoredJournal:
         if offer and offer.entry and queue.taker:
             offer.events = self._events if self._pieces_read == after.pieces else None
             queue.taker.begin(offer)
-        # If the write took this long, the process may have been frozen and its lease may have passed on.
-        # It must not then go on to start a call that the new holder counts as lost.
-        if lease and not letting_go and time.monotonic() - began > lease.seconds / 2:
-            await self._store.patiently(lease.confirm)
+        if lease and not letting_go:
+            await self._require_lease(lease, began)
         return True
 
     def _take(self, change: Change, after: Layout) -> None:

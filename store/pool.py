@@ -12,6 +12,8 @@ from redis import exceptions
 from redis.asyncio import Redis
 
 CONNECTIONS = 32
+# What a primary answers once it has become a replica. It keeps its clients, while its address may lead elsewhere.
+DEMOTED = (exceptions.ReadOnlyError, exceptions.MasterDownError)
 
 
 class Pool:
@@ -28,6 +30,8 @@ class Pool:
         async with asyncio.timeout(self._timeout), self._slots:
             connection = self._idle.pop() if self._idle else await source.get_connection()
             try:
+                if connection.should_reconnect():
+                    await connection.disconnect(nowait=True)
                 if await _is_stale(connection):
                     await source.ensure_connection(connection)
                 await connection.send_packed_command(cast(Any, hiredis).pack_command((*name.split(), *words)))
@@ -36,8 +40,21 @@ class Pool:
                 # A reply that is still on its way would otherwise be taken for the answer to the next command.
                 await connection.disconnect(nowait=True)
                 raise
+            except DEMOTED:
+                await self._leave()
+                raise
             finally:
                 self._idle.append(connection)
+
+    def pipeline(self, *, transaction: bool) -> Any:
+        """redis-py's pipeline, on a connection of its own and with no timeout. `transaction` wraps it in MULTI."""
+        return self._redis.pipeline(transaction=transaction)
+
+    async def _leave(self) -> None:
+        """Have every connection look the address up again before its next command."""
+        source = self._redis.connection_pool
+        await source.update_active_connections_for_reconnect()
+        await source.disconnect(inuse_connections=False)
 
     async def evalsha(self, *words: Any) -> Any:
         return await self.execute_command("EVALSHA", *words)

@@ -13,6 +13,7 @@ from .audit import Audit
 from .connection import Command, Connection, Unavailable
 from .errors import AlreadyTaken, Unreadable
 from .queues import Lease, Queue
+from .replication import Receipt, Replication
 
 log = logging.getLogger("signoff")
 T = TypeVar("T")
@@ -23,8 +24,11 @@ MESSAGE_SECONDS = 2 * 86_400
 
 
 class Writer:
-    def __init__(self, url: str, namespace: str = "signoff", lease_seconds: float = 30) -> None:
+    def __init__(
+        self, url: str, namespace: str = "signoff", lease_seconds: float = 30, replicas: int | None = None
+    ) -> None:
         self.connection = Connection(url, namespace)
+        self.replication = Replication(self.connection, replicas)
         self.audit = Audit(self.connection)
         self.work = Queue(self.connection, "work", lease_seconds)
         self.mail = Queue(self.connection, "mail", lease_seconds)
@@ -52,10 +56,12 @@ class Writer:
         offer: Lease | None = None,
         message: str | None = None,
         budgets: Mapping[str, int] | None = None,
+        receipt: Receipt | None = None,
     ) -> bool:
         """Run commands and go from one version to the next. False if the run is at another. See commit.lua.
 
         `message` names the Slack message that causes the write. Each causes one write, to whichever run.
+        `receipt` is for a write that replicas are to confirm, and is given the server's list of them.
         """
         keys = [self.connection.key("run", run_id), self.work.key, self.mail.key]
         if message:
@@ -64,7 +70,7 @@ class Writer:
         words = [word for command in commands for word in (len(command), *command)]
         write_id, token = secrets.token_urlsafe(6), lease.token if lease else ""
 
-        async def send() -> bytes:
+        async def send() -> bytes | list[bytes]:
             try:
                 return await self.connection.script(
                     "commit",
@@ -80,6 +86,7 @@ class Writer:
                     wake={"work": work, "mail": mail},
                     offer=offer.token if offer else "",
                     budgets=dict(budgets or {}),
+                    replication=receipt is not None and self.replication.replicas is None,
                 )
             except Unavailable as error:
                 Unreadable.raise_if_cause(run_id, error)
@@ -94,6 +101,9 @@ class Writer:
             except Unavailable as second:
                 second.certain &= first.certain
                 raise
+        if isinstance(result, list):
+            assert receipt is not None
+            result, receipt.info = result
         if result == b"lost":
             raise LeaseLost
         if result == b"moved":

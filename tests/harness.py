@@ -103,7 +103,8 @@ class World:
         environment = self.environment(http, **options)
         settings = Settings(**{k.lower(): v for k, v in environment.items() if k.lower() in Settings.model_fields})
         stack, connected = contextlib.AsyncExitStack(), self.slack.connections
-        store = Store(settings.redis_url, settings.signoff_namespace, settings.signoff_lease_seconds)
+        lease, replicas = settings.signoff_lease_seconds, settings.signoff_redis_replicas
+        store = Store(settings.redis_url, settings.signoff_namespace, lease, replicas)
         stack.push_async_callback(store.close)
         model = OpenAIModel(os.environ | environment)
         service = await stack.enter_async_context(serving(settings, store, agents, model, **from_file))

@@ -13,9 +13,10 @@ from effect_ledger import STANDING_TIMES, Ledger, ledger
 from harness import ADA, BEN, CY, DAN, MAYA
 from random_workflows import POLICIES, Program
 from signoff.agent import Person, Refused
-from signoff.agent.core import clock, consequences, decisions, format, next_steps, transaction, voting
+from signoff.agent.core import clock, consequences, decisions, format, holds, next_steps, transaction, voting
 from signoff.agent.core.errors import LeaseLost, Unsafe
 from signoff.agent.core.fold import fold
+from signoff.agent.core.holds import Hold
 from signoff.agent.core.state import Run
 from signoff.agent.runtime import deciding, replay
 from signoff.agent.runtime.driver import Driver
@@ -89,6 +90,15 @@ class Worker:
             raise LeaseLost
         return self._simulation.apply(decide)
 
+    async def confirm_start(self, call):
+        return await self.try_confirming()
+
+    async def try_confirming(self):
+        if clock.now() >= self._simulation.unconfirmed_until:
+            return None
+        await asyncio.sleep(0.3)
+        return Hold("No replica has it.", every=5)
+
     async def spent(self, budget):
         return await MemoryJournal(self._simulation).spent(budget)
 
@@ -111,6 +121,7 @@ class Simulation:
         self.top = self.program.build(self.chance)
         self.events = [decisions.ask("top", "Go", Person(MAYA))]
         self.run, self.worker, self.workers = fold("r", self.events), None, []
+        self.unconfirmed_until = 0
         # The store decides on a copy of the head, and a continuation changes its head in place.
         self._copies = self.chance.random() < 0.5
         # Nobody comes back to this run if it fails.
@@ -133,7 +144,8 @@ class Simulation:
         ledger.set(self.ledger)
         for _ in range(3000):
             due = consequences.due(self.run)
-            if not self.busy and (next_steps.pending(self.run) or (due and due <= clock.now())):
+            wanted = next_steps.pending(self.run) or holds.watched(self.run)
+            if not self.busy and (wanted or (due and due <= clock.now())):
                 self.worker = Worker(self)
                 self.workers.append(self.worker)
             pauses = [0.05, 0.2, 0.5, 1, 2, 5] if self.busy else [0.5, 3, 30, 600, 4000]
@@ -343,6 +355,10 @@ def fail_one_write(world):
         world.worker.state = "unlucky"
 
 
+def cut_off_replicas(world):
+    world.unconfirmed_until = clock.now() + world.chance.choice([1, 10, 100])
+
+
 def look_away(world):
     """Timers get their turn before anyone answers."""
 
@@ -360,6 +376,7 @@ ANSWERS = {
     "pause": lambda world, wait: world.act(lambda run: decisions.resume(run, MAYA)),
     "timer": leave,
     "retry": leave,
+    "hold": leave,
 }
 MOVES = {
     decide: 60,
@@ -368,6 +385,7 @@ MOVES = {
     crash: 4,
     lose_lease: 3,
     fail_one_write: 4,
+    cut_off_replicas: 4,
     drain: 3,
     clean_up_early: 3,
     pause: 1.5,

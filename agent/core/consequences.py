@@ -16,8 +16,9 @@ def of_event(run: Run, event: ev.Event) -> list[ev.Event]:
             return [outcomes.cleaned_up(run, run.calls[event.call], event.at)]
         case ev.CallFinished(outcome="ok" | "partial"):
             return _deferred_again(run, run.calls[event.call], event.at)
-        case ev.CallFinished() | ev.ApprovalDemanded() if safety.is_owed_back(call := run.calls[event.call]):
-            return [ev.GivenBack(call=call.id, charges=call.charges)]
+        case ev.CallFinished() | ev.ApprovalDemanded() | ev.CallNotEntered():
+            call = run.calls[event.call]
+            return [ev.GivenBack(call=call.id, charges=call.charges)] if safety.is_owed_back(call) else []
         case ev.WaitOpened(kind="doubt"):
             return _standing_ended(run, event.call, "doubt", event.at)
         case ev.WaitClosed(outcome="rejected") if run.waits[event.wait].kind == "approval":
@@ -94,7 +95,7 @@ def _of_wait(run: Run, wait: Wait, now: float) -> list[ev.Event]:
             c.kind == "tool" and c.phase == "running" and c.role != "cleanup" for c in run.calls.values()
         ):
             return [ev.WaitClosed(wait=wait.id, outcome="answered")]
-    elif run.over or (run.ending and wait.kind in (*ev.APPROVALS, "question", "pause")):
+    elif run.over or (run.ending and wait.kind in (*ev.APPROVALS, "question", "pause", "hold")):
         return [ev.WaitClosed(wait=wait.id, outcome="cancelled", by=run.ended_by)]
     if call.finished and wait.kind != "pause":
         return [ev.WaitClosed(wait=wait.id, outcome="answered")]

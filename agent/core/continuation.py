@@ -30,7 +30,7 @@ from .state import Decision, Run, Wait
 from .values import as_text, plain
 
 # Reviews and retries are kinds of their own only inside the engine.
-OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt"]
+OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold"]
 # Told of each change to any continuation: the waits that it had before, its run now, and the new events.
 observers: list[Callable[[list[Wait], Run, list[ev.Event]], None]] = []
 
@@ -224,7 +224,7 @@ class Continuation(ev.Stored):
                     return decisions.complete(run, wait.call, given)
                 case "pause":
                     return decisions.resume(run, run.requester, given if isinstance(given, str) else None)
-                case "timer" | "retry":
+                case "timer" | "retry" | "hold":
                     return outcomes.rung(run, wait)
                 case "doubt":
                     return decisions.it_ran(run, wait, "", True, given)

@@ -23,7 +23,8 @@ Message = dict[str, Any]
 CallKind = Literal["tool", "agent", "workflow", "approve", "ask", "sleep"]
 # review: the approval of an agent's answer. doubt: nobody knows whether a call took effect. result: it is to come
 # from outside. timer: a sleep, or the time until a clean-up. retry: the time until a failed step is tried again.
-WaitKind = Literal["approval", "review", "doubt", "question", "result", "pause", "timer", "retry"]
+# hold: something outside the run is in the way, for the reason in its prompt. See holds.py.
+WaitKind = Literal["approval", "review", "doubt", "question", "result", "pause", "timer", "retry", "hold"]
 # error: it failed, and nothing happened. partial: it failed, and something did happen or may have.
 # unknown: nobody knows how it ended.
 CallOutcome = Literal["ok", "error", "partial", "rejected", "expired", "skipped", "cancelled", "unknown"]
@@ -364,6 +365,13 @@ class CallStarted(_Event):
         return [stage.budget for stage in self.excused if stage.budget]
 
 
+class CallNotEntered(_Event):
+    """The tool's start was stored, and its driver then did not enter it. The call is ready again, with its votes."""
+
+    type: Literal["call_not_entered"] = "call_not_entered"
+    call: int
+
+
 class GivenBack(_Event):
     """A call that was charged to budgets did nothing."""
 
@@ -459,6 +467,8 @@ class WaitOpened(_Event):
     preview: str | None = None
     answer_schema: dict[str, Any] | None = None
     until: float | None = None
+    # For a hold: the seconds between looks at whether it can end.
+    every: float | None = None
     # A retry's time was named by the server, so it uses up none of the retries for failures.
     throttled: bool = False
     escalated: bool = False
@@ -589,6 +599,7 @@ Event = (
     | WoundUp
     | CallChecked
     | CallStarted
+    | CallNotEntered
     | GivenBack
     | CallLost
     | ApprovalDemanded

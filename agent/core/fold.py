@@ -81,6 +81,8 @@ def apply(run: Run, event: ev.Event) -> None:
             _check(run, run.calls[event.call], event)
         case ev.CallStarted():
             _start(run, run.calls[event.call], event)
+        case ev.CallNotEntered():
+            _undo_start(run, run.calls[event.call])
         case ev.GivenBack():
             run.calls[event.call].charges = []
         case ev.CallLost():
@@ -224,6 +226,14 @@ def _demand(run: Run, call: Call, event: ev.ApprovalDemanded) -> None:
     _recheck(call)
 
 
+def _undo_start(run: Run, tool: Call) -> None:
+    tool.phase, tool.attempts, tool.not_entered = "ready", tool.attempts - 1, tool.not_entered + 1
+    _count_effect(run, tool, -1)
+    if tool.role == "cleanup" and not tool.attempts and (parent := run.parent_of(tool)):
+        for deferral in parent.deferrals:
+            deferral.started &= deferral.call != tool.id
+
+
 def _count_effect(run: Run, tool: Call, change: int) -> None:
     for frame in () if tool.role == "cleanup" else list(run.lineage(tool))[1:]:
         frame.ran[tool.tool] = frame.ran.get(tool.tool, 0) + change
@@ -285,7 +295,7 @@ def _forget_waits(run: Run) -> None:
         call = run.calls[wait.call]
         if any(given.wait == wait.id for given in run.standing):
             return False
-        if wait.open or wait.kind in ("review", "pause"):
+        if wait.open or wait.kind in ("review", "pause", "hold"):
             return not wait.open
         return call.finished and all(above.finished for above in run.lineage(call) if above.kind == "workflow")
 
@@ -417,7 +427,7 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
         case "approval" if event.outcome == "cancelled":
             call.floor = wait.stages
             _recheck(call)
-        case "approval" | "result" | "question":
+        case "approval" | "result" | "question" | "hold":
             pass
         case "doubt":
             call.phase = "ready" if event.outcome == "approved" else call.phase

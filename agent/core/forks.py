@@ -25,6 +25,8 @@ def fork(source: str, events: Sequence[ev.Event], at: int, by: str | None = None
             tools[event.call] = event.tool
         elif isinstance(event, ev.CallStarted):
             ran.append(tools[event.call])
+        elif isinstance(event, ev.CallNotEntered):
+            ran.remove(tools[event.call])
         elif isinstance(event, ev.Forked):
             ran += event.confirm
     origin = now.origin and now.origin.model_copy(update={"thread": None})

@@ -3,7 +3,7 @@
 A call goes new -> ready -> running -> finished, and an open wait holds it wherever it is.
 
 - It leaves `new` when its arguments are validated. If a policy matches, an approval opens in that write.
-- It leaves `ready` by a stored CallStarted.
+- It leaves `ready` by a stored CallStarted. A tool goes back to `ready` if it was never entered after all.
 - A tool whose outcome is unknown, or that awaits an outside result, is `unsettled`. It is `ready` again only through
   Run again, or through a retry if it is idempotent.
 """
@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 from .state import Call, Decision, Run
 
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
-Action = Literal["check", "start", "recover", "turn", "review", "replay", "wind_up", "staff"]
+# A look at a hold is the one step that time calls for, and the state never does. See holds.py.
+Action = Literal["check", "start", "recover", "turn", "review", "replay", "wind_up", "staff", "look"]
 
 
 class Step(NamedTuple):
@@ -59,7 +60,7 @@ def action_for(run: Run, call: Call) -> Action | None:
     # The lines after a step may defer its clean-up, so no Cancel, Pause or failure keeps a workflow from them.
     if acted and acted.finished and (dropped(run, call) or (run.retryable and not call.wound_up)):
         return "wind_up"
-    if not (live(run, call) or (acted and run.ending is None)) or held(run, call):
+    if not (live(run, call) or (acted and run.ending is None)) or stands_behind(run, call):
         return None
     if call.phase != "running":
         return "check" if call.phase == "new" else "start"
@@ -90,7 +91,7 @@ def listed_before(run: Run, call: Call) -> list[Call]:
     return [run.calls[sibling] for sibling in run.calls[call.parent].children if sibling < call.id]
 
 
-def held(run: Run, call: Call) -> bool:
+def stands_behind(run: Run, call: Call) -> bool:
     """Whether a call must wait for one that is listed before it, or above it."""
     if call.role == "cleanup":
         # While the tool that deferred it is running, the thing to undo may not have been done yet.

@@ -12,13 +12,14 @@ command sent the event. Stored events are never judged again: a run from an olde
 3. Only reviewers decide, each once, and a stage passes only with its quorum (voting.py says who counts).
    Nothing lowers the bar: not an edit, not a deploy, and not asking again.
 4. A call's start is stored before it runs, and it starts once. After an unknown outcome it starts again only if it
-   is idempotent, or if Run again gets the votes that the call needed.
+   is idempotent, or if Run again gets the votes that the call needed. A start does not count if the driver that
+   stored it records that it never entered the tool.
 5. Nothing starts in a run that is paused or has ended, except a clean-up. Nor does a call start ahead of a gated one
    that it is listed after, unless its tool is independent.
 6. Every call gets exactly one result, and a result says that nothing happened only where that is known.
 7. No finished turn, step or run is done again.
-8. A run that cannot go on tries again or says why. No single event can break this rule, so it is the one that is
-   not checked here: `runtime/steps.py` turns every failure of a step into a decision.
+8. A run that cannot go on tries again or says why. Of this rule, only that a hold has a reason and can end is
+   checked here. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
 
 Some things are taken on trust, because they need code or a directory that this file cannot reach: whether a policy's
 `when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, and who is
@@ -58,6 +59,9 @@ def admit(run: Run, event: ev.Event) -> None:
             _require(is_owed_back(call) and event.charges == call.charges, 1, "the budget is not owed this")
         case ev.CallLost():
             _require(run.calls[event.call].phase == "running", 4, "only a running call can be lost")
+        case ev.CallNotEntered():
+            call = run.calls[event.call]
+            _require(call.kind == "tool" and call.phase == "running", 4, "only a running tool's start can be undone")
         case ev.ApprovalDemanded():
             _require(run.calls[event.call].under_way, 4, "only a call that is under way can ask for approval")
         case ev.ResultReceived():
@@ -124,7 +128,7 @@ def _admit_start(run: Run, call: Call) -> None:
     _require(not run.wait_on(call), 1, "a wait holds the call")
     _require(call.approved or not needs_approval(run, call), 1, "the call is not approved")
     _require(next_steps.live(run, call), 5, "the run is paused or has ended")
-    _require(not next_steps.held(run, call), 5, "the call stands after one that is not over")
+    _require(not next_steps.stands_behind(run, call), 5, "the call stands after one that is not over")
 
 
 def _admit_charges(run: Run, call: Call, excused: Sequence[ev.Stage]) -> None:
@@ -141,7 +145,7 @@ def is_paid_for(run: Run, call: Call, excused: Sequence[ev.Stage]) -> bool:
 
 def is_owed_back(call: Call) -> bool:
     """Rule 1: it was charged, and is known to have done nothing. A workflow that has had a step never is."""
-    did_nothing = call.outcome == "error" or (call.phase == "new" and not call.attempts)
+    did_nothing = call.outcome == "error" or (call.phase in ("new", "ready") and not call.attempts)
     return bool(call.charges) and did_nothing and not (call.kind == "workflow" and call.turns)
 
 
@@ -186,6 +190,9 @@ def _admit_wait(run: Run, call: Call, event: ev.WaitOpened) -> None:
         _require(covers(event.stages, call.floor), 3, "it asks less than the approval that was withdrawn")
     elif event.kind == "doubt":
         _require(covers(event.stages, answerable(run, call)), 4, "Run again asks less than the call")
+    elif event.kind == "hold":
+        _require(not (call.kind == "tool" and call.under_way), 4, "a tool that has started cannot be held")
+        _require(bool(event.prompt and (event.until or event.every)), 8, "a hold needs a reason and a way to end")
     elif event.kind == "retry" and call.phase == "unsettled":
         _require(may_repeat_unasked(call), 4, "only a person can have this call run again")
 

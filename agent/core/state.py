@@ -92,6 +92,8 @@ class Call(Stored):
     why: str = ""
     idempotent: bool = False
     attempts: int = 0
+    # How many more of its starts were taken back, because the tool was never entered.
+    not_entered: int = 0
     # Timers since the step last succeeded, and how many of them a server asked for.
     retries: int = 0
     throttles: int = 0
@@ -225,6 +227,8 @@ class Wait(Stored):
     answer_schema: dict[str, Any] | None = None
     until: float | None = None
     overdue: bool = False
+    # For a hold: the seconds between looks at whether it can end.
+    every: float | None = None
 
     stages: list[Stage] = NEW_LIST
     passed: int = 0

@@ -14,6 +14,7 @@ from ..define import direct_calls
 from . import tracing
 from .attempts import Report
 from .bound_run import BoundRun
+from .holding import Looks
 from .host import Host
 from .journal import Held
 from .steps import perform
@@ -30,6 +31,7 @@ class Driver:
         self._ended = deque[int]()
         # Calls to look at, besides those that the journal names.
         self._unseen: set[int] = set()
+        self._looks = Looks(journal.run)
         self._draining = asyncio.Event()
 
     def drain(self) -> None:
@@ -68,8 +70,9 @@ class Driver:
         elif due is not None and due <= clock.now():
             await journal.commit(transaction.nothing, last=not self._tasks)
         elif self._schedule():
+            soonest = min((at for at in (due, self._looks.soonest) if at is not None), default=None)
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if due is None else due - clock.now()):
+                async with asyncio.timeout(None if soonest is None else soonest - clock.now()):
                     await journal.changed.wait()
         else:
             await journal.release()
@@ -94,10 +97,16 @@ class Driver:
                 if step.action == "turn" and (draining or run.over or call is None or call.finished):
                     task.cancel()
             elif call and not draining and (action := next_steps.action_for(run, call)):
-                task = asyncio.create_task(perform(self._bound, step := Step(action, number), self._draining))
-                task.add_done_callback(partial(self._note_end, number))
-                self._tasks[number] = step, task
+                self._begin(Step(action, number))
+        for number in self._looks.take_due(run, clock.now()):
+            if not draining and number not in self._tasks:
+                self._begin(Step("look", number))
         return bool(self._tasks)
+
+    def _begin(self, step: Step) -> None:
+        task = asyncio.create_task(perform(self._bound, step, self._draining))
+        task.add_done_callback(partial(self._note_end, step.call))
+        self._tasks[step.call] = step, task
 
     def _note_end(self, call: int, task: object) -> None:
         self._ended.append(call)

@@ -62,6 +62,12 @@ class MemoryJournal:
     async def commit_fact(self, decide: Decision) -> list[Event]:
         return self._continuation.apply(decide)
 
+    async def confirm_start(self, call: int) -> None:
+        """Memory has no second copy that could lack the start of `call`."""
+
+    async def try_confirming(self) -> None:
+        """Nothing holds a start, for the same reason."""
+
     def touched(self) -> Iterable[int]:
         return self.run.calls
 
@@ -99,7 +105,7 @@ def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
     if wait.decision is None or still_open is None:
         return
     decision = wait.decision
-    if wait.kind in ("pause", "timer") and decision is False:
+    if wait.kind in ("pause", "timer", "hold") and decision is False:
         return
     if wait.kind not in ("approval", "doubt"):
         continuation.answer(wait.id, decision)

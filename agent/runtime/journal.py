@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Protocol
 
 from ..core.events import Allowance, Event
+from ..core.holds import Hold
 from ..core.state import Decision, Run
 
 
@@ -39,6 +40,17 @@ class Journal(Protocol):
 
     async def commit_fact(self, decide: Decision) -> list[Event]:
         """Store what a tool did, which stays true even if its worker has lost the run."""
+        ...
+
+    async def confirm_start(self, call: int) -> Hold | None:
+        """Wait until the start of the tool `call`, which has just been stored, is safe from being lost.
+
+        Gives a hold if it is not, and the tool must then not be entered.
+        """
+        ...
+
+    async def try_confirming(self) -> Hold | None:
+        """What `confirm_start` would give now, found out without storing a start."""
         ...
 
 

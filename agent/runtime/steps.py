@@ -10,7 +10,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
-from ..core import clock, decisions, limits, next_steps, outcomes, transaction
+from ..core import clock, decisions, holds, limits, next_steps, outcomes, transaction
 from ..core import events as ev
 from ..core.errors import DefinitionError, Invalid, Missing, Refused, Stuck, Transient, Unsafe
 from ..core.next_steps import Step, if_wanted
@@ -23,7 +23,7 @@ from ..define.agents import Agent
 from ..define.parameters import Checked, parse
 from ..define.questions import Question
 from ..define.tools import Callee
-from . import budgets, describing, gate, staffing, standing, tracing, turns
+from . import budgets, describing, gate, holding, staffing, standing, tracing, turns
 from .attempts import attempt
 from .bound_run import BoundRun
 
@@ -45,7 +45,7 @@ async def _perform(bound: BoundRun, step: Step, draining: asyncio.Event) -> Deci
         if step.action == "start":
             return await _start(bound, call, draining)
         decide = await _ACTIONS[step.action](bound, call)
-        return decide if step.action == "turn" else if_wanted(step, decide)
+        return decide if step.action in ("turn", "look") else if_wanted(step, decide)
     except Invalid as error:
         events = [outcomes.refused(call, _not_valid(call, error), "invalid")]
         return if_wanted(step, lambda run, now: events)
@@ -146,6 +146,8 @@ async def _start(bound: BoundRun, call: Call, draining: asyncio.Event) -> Decisi
     found = await gate.required(bound, call, callee, checked)
     if instead := await gate.objection(bound, call, callee, checked, found):
         return if_wanted(step, instead)
+    if hold := await holding.found(bound, call):
+        return if_wanted(step, lambda run, now: holds.changed_to(run, call, hold))
 
     def begin(charged: list[ev.Stage]) -> Decision:
         def decide(run: Run, now: float) -> list[ev.Event]:
@@ -161,6 +163,8 @@ async def _start(bound: BoundRun, call: Call, draining: asyncio.Event) -> Decisi
         case "tool" | "agent" | "workflow" | "approve":
             written = await budgets.commit_start(bound, call, found.excused, begin)
             if call.kind == "tool" and any(isinstance(e, ev.CallStarted) and e.call == call.id for e in written):
+                if hold := await bound.journal.confirm_start(call.id):
+                    return lambda run, now: holds.never_entered(run, call, hold)
                 return await attempt(bound, bound.run.calls[call.id], callee, checked)
             return transaction.nothing
         case "ask":
@@ -256,4 +260,5 @@ _ACTIONS: dict[next_steps.Action, Callable[[BoundRun, Call], Awaitable[Decision]
     "replay": _replay,
     "wind_up": _wind_up,
     "staff": _staff,
+    "look": holding.look,
 }

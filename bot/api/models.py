@@ -83,7 +83,9 @@ class Call(BaseModel):
     result: JsonValue = Field(description="What the tool or workflow returned, once the call has ended.")
     arguments: dict[str, JsonValue] = Field(description="The arguments that ran, with any edit by a reviewer.")
     approvers: list[str] = Field(description="The Slack user ids of those whose votes let it pass.")
-    reason: str | None = Field(description="Why it did not end well: a reviewer's words, or the error.")
+    reason: str | None = Field(
+        description="Why it did not end well: a reviewer's words, or the error. While it is on hold, what holds it."
+    )
 
     @property
     def final(self) -> bool:

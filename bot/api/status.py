@@ -32,7 +32,8 @@ async def call_of(journal: StoredJournal) -> Call:
         result = _result(run, events)
         arguments = arguments or next(event.arguments for event in events if isinstance(event, ev.Asked))
     else:
-        status, reason = "waiting" if next_steps.status(run) == "waiting" else "running", None
+        status = "waiting" if next_steps.status(run) == "waiting" else "running"
+        reason = next((f"It is on hold. {wait.prompt}" for wait in run.open_waits if wait.kind == "hold"), None)
     return Call(
         id=run.id,
         status=status,
@@ -72,7 +73,7 @@ def _verdict(run: Run, events: Sequence[ev.Event]) -> _Verdict:
 def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
     """The latest approval that was not given, or doubt that was given up. A workflow may have caught it and gone on."""
     kinds: dict[int, ev.WaitKind] = {}
-    steps, unpassed = set[int](), set[int]()
+    steps, gated, unpassed = set[int](), set[int](), set[int]()
     denial: _Verdict | None = None
     for event in events:
         match event:
@@ -87,6 +88,9 @@ def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
             case ev.StepRequested():
                 steps.add(event.call)
             case ev.CallChecked(gated=True) if event.call in steps:
+                gated.add(event.call)
+                unpassed.add(event.call)
+            case ev.CallNotEntered() if event.call in gated:
                 unpassed.add(event.call)
             case ev.CallStarted():
                 unpassed.discard(event.call)

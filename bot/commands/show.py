@@ -100,6 +100,8 @@ def _words(run: MaskedRun, event: ev.Event, wait: MaskedWait | None) -> str:
             return _with(f"{name} was checked", as_text(event.values.shown) if event.values.shown else "")
         case ev.CallStarted():
             return f"{name} started"
+        case ev.CallNotEntered():
+            return f"{name} was never entered, so that start does not count"
         case ev.ApprovalDemanded():
             return f"{name} asked for approval before it would go on"
         case ev.CallLost():
