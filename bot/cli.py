@@ -278,6 +278,16 @@ def prune_audit(**options: Any) -> None:
     run(prune(**options))
 
 
+@main.command()
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@acting_as
+def move_store(**options: Any) -> None:
+    """Give the store to the Slack app of SLACK_BOT_TOKEN."""
+    from .commands.move_store import move_store
+
+    move_store(**options)
+
+
 @main.group()
 def token() -> None:
     """Make, list and revoke tokens for outside callers."""

@@ -22,11 +22,29 @@ log = logging.getLogger("signoff")
 PURGE_SECONDS = CHECKPOINT_SECONDS = 10
 
 
-def schedule(backend: Backend, settings: Settings) -> Any:
-    """A scheduler that has been started."""
-    scheduler: Any = AsyncIOScheduler(timezone=UTC)
+class Jobs:
+    """They run from when this is made until `stop`."""
 
-    def every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._scheduler: Any = AsyncIOScheduler(timezone=UTC)
+        store, every = backend.store, self._every
+        every(1, store.wake_due)
+        every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
+        every(5, lambda: messages.catch_up(backend))
+        every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))
+        every(PURGE_SECONDS, lambda: budgets.sweep(store.connection))
+        every(1, Seals(store.connection).seal)
+        every(CHECKPOINT_SECONDS, lambda: post_checkpoint(backend, settings.signoff_ops_channel))
+        self._scheduler.start()
+        self._watching = asyncio.create_task(self._survive_clock_changes())
+
+    def stop(self) -> None:
+        self._watching.cancel()
+        # Shutting down is only queued. A job that began meanwhile would be cancelled too early to catch that.
+        self._scheduler.pause()
+        self._scheduler.shutdown(wait=False)
+
+    def _every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
         async def job() -> None:
             try:
                 await work()
@@ -36,14 +54,13 @@ def schedule(backend: Backend, settings: Settings) -> Any:
                 log.debug("A job was stopped by the shutdown")
 
         options = {"coalesce": True, "misfire_grace_time": None, "next_run_time": datetime.now(UTC)}
-        scheduler.add_job(job, "interval", seconds=seconds, **options)
+        self._scheduler.add_job(job, "interval", seconds=seconds, **options)
 
-    every(1, backend.store.wake_due)
-    every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
-    every(5, lambda: messages.catch_up(backend))
-    every(PURGE_SECONDS, lambda: backend.store.purge(clock.now() - settings.signoff_retention_days * 86_400))
-    every(PURGE_SECONDS, lambda: budgets.sweep(backend.store.connection))
-    every(1, Seals(backend.store.connection).seal)
-    every(CHECKPOINT_SECONDS, lambda: post_checkpoint(backend, settings.signoff_ops_channel))
-    scheduler.start()
-    return scheduler
+    async def _survive_clock_changes(self) -> None:
+        """APScheduler goes by the system clock. If that is set back, it would run no job until it had caught up."""
+        while True:
+            await asyncio.sleep(1)
+            now = datetime.now(UTC)
+            for job in self._scheduler.get_jobs():
+                if job.next_run_time - now > 2 * job.trigger.interval:
+                    job.modify(next_run_time=now)

@@ -29,7 +29,7 @@ async def directory(settings: Settings) -> AsyncGenerator["SlackDirectory"]:
     # Slack's packages are slow to import, and most commands never need them.
     from ..handlers.directory import SlackDirectory
     from ..handlers.slack import Slack
-    from .service import sign_in
+    from .sign_in import sign_in
 
     async with contextlib.aclosing(Slack(settings.slack_bot_token or "", settings.slack_api_url)) as slack:
         await sign_in(slack, settings)

@@ -35,6 +35,7 @@ from .errors import SetupError
 from .lifespan import Lifespan, entered
 from .metrics import Metrics
 from .settings import Settings
+from .sign_in import claim_store, sign_in
 from .socket_mode import Socket
 from .suspects import Suspects
 from .web import Routes
@@ -58,15 +59,6 @@ def require_settings(settings: Settings, served: Sequence[Callee], model: OpenAI
         raise SetupError("Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET to take requests over HTTP.")
     if model.problem and needs_model(served):
         raise SetupError(model.problem)
-
-
-async def sign_in(slack: Slack, settings: Settings) -> None:
-    try:
-        await slack.sign_in()
-    except SlackFailure as failure:
-        if failure.among("unreachable", "http_"):
-            raise SetupError(f"Slack at {settings.slack_api_url} (SLACK_API_URL) is {failure.code}.") from None
-        raise SetupError(f"Slack refused SLACK_BOT_TOKEN: {failure.code}.") from None
 
 
 def _backend(
@@ -148,7 +140,7 @@ async def serving(
         slack = Slack(settings.slack_bot_token or "", settings.slack_api_url)
         stack.push_async_callback(slack.aclose)
         stack.push_async_callback(model.close)
-        await sign_in(slack, settings)
+        await claim_store(store, await sign_in(slack, settings))
         try:
             await store.prepare()
             for warning in await store.connection.warnings():
@@ -187,15 +179,13 @@ async def serving(
         await web.SockSite(runner, listener).start()
         worker.start()
         delivery.consumer.start()
-        scheduler = jobs.schedule(backend, settings)
+        scheduled = jobs.Jobs(backend, settings)
         try:
             if socket:
                 await socket.open()
             yield service
         finally:
-            # Shutting down is only queued. A job that began meanwhile would be cancelled too early to catch that.
-            scheduler.pause()
-            scheduler.shutdown(wait=False)
+            scheduled.stop()
             try:
                 await asyncio.gather(
                     _stop_listening(socket, runner, backend, service.grace), worker.stop(service.grace)

@@ -98,7 +98,7 @@ class StoredJournal:
     async def _from_events(self, stored: Layout) -> tuple[Run, bytes, int]:
         """The head is only what the events fold into, so it can be had again."""
         run = fold(self.run.id, (await self._read_pieces(0, stored.pieces))[0])
-        if stored.format == FORMAT:
+        if stored.format == FORMAT and stored.head:  # An upgrade drops the head on purpose.
             log.warning("A head that could not be read was rebuilt from its journal", extra={"run": run.id})
         return run, b"", 0
 

@@ -196,6 +196,12 @@ class Outbox:
         stored = await self._connection.command("GET", self._connection.key("home", person))
         return json.loads(stored) if stored else None
 
+    async def forget_homes(self) -> None:
+        """Delete every kept Home tab, since any may quote a run that is being deleted. Each is drawn afresh."""
+        keys, cursor = [self._connection.key("home", "")], b"0"
+        while (cursor := await self._connection.script("forget_homes", keys, cursor)) != b"0":
+            pass
+
     async def turn(self, bucket: str, pace: Pace, *, book: bool = False, closed_for: float = 0) -> float:
         """Seconds until it is the caller's turn. See pace.lua."""
         wait_ms = await self._connection.script(

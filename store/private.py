@@ -148,7 +148,6 @@ class _Server:
         while True:
             await asyncio.sleep(pause)
             try:
-                # One that release 0.1 launched holds no lock.
                 if self._is_dead() and not await running(self._folder):
                     log.warning("The private Redis server in %s has died, and is being started again", self._folder)
                     await self.start()
@@ -192,6 +191,21 @@ def _new_socket(folder: Path) -> str:
     if len(bytes(socket)) > LONGEST_SOCKET:
         socket = Path(tempfile.mkdtemp(prefix="signoff-", dir="/tmp")) / "redis.sock"
     return str(socket)
+
+
+async def rewrite_files(connection: Connection) -> None:
+    """Have the server write its append-only file anew, which drops the text of what has been deleted."""
+
+    async def rewritten() -> bool:
+        while (info := await connection.command("INFO", "persistence"))["aof_rewrite_in_progress"]:
+            await asyncio.sleep(0.02)
+        return info["aof_last_bgrewrite_status"] == "ok"
+
+    # A rewrite that is under way began before the deletion.
+    await rewritten()
+    await connection.command("BGREWRITEAOF")
+    if not await rewritten():
+        raise ServerError("The private Redis server could not write its file anew. Its server.log says why.")
 
 
 async def _stop(url: str) -> None:

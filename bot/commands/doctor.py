@@ -8,17 +8,20 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
-from ...agent.core.errors import DefinitionError, Stuck, Transient
+from ...agent.core.errors import DefinitionError, Refused, Stuck, Transient
 from ...agent.core.redaction import describe, redact
 from ...agent.define.agents import Agent
 from ...agent.define.tools import Callee, members
 from ...agent.models.openai_model import OpenAIModel
 from ...agent.runtime.host import Host
+from ...handlers.slack import Slack
 from ...store.connection import Unavailable
+from ...store.ownership import OtherApp, Ownership
 from ...store.runs import Store
 from ..agents_file import AgentsFile, read_agents_file
 from ..errors import SetupError
 from ..settings import Settings, load_settings, overlooked_env_file
+from ..sign_in import OWN_STORE, sign_in
 from ..stores import embedded_folder, exists, open_store
 from ..terminal import say
 from .doctor_runs import check_waiting_runs
@@ -64,6 +67,8 @@ class Doctor:
             self._note(topic, finding)
         async with contextlib.AsyncExitStack() as stack:
             store = await self._store(self._settings, stack)
+            if store and (finding := await _check_owner(store, self._settings)):
+                self._note("Redis", finding)
             if self._file is None:
                 return
             model = OpenAIModel()
@@ -89,7 +94,7 @@ class Doctor:
             store = await stack.enter_async_context(open_store(settings))
             # Every write is a script, and this one deletes a key that never exists. A replica refuses it.
             await store.connection.command("EVAL", "return redis.call('DEL', KEYS[1])", 1, store.connection.prefix)
-            self._note("Redis", ok("It answers, and takes scripts and writes."))
+            self._note("Redis", await _check_scripts(store))
             for text in await store.connection.warnings():
                 self._note("Redis", warning(text))
             return store
@@ -119,6 +124,32 @@ def _misspelt_settings() -> Iterator[Finding]:
     for name in os.environ:
         if name not in _KNOWN and (meant := difflib.get_close_matches(name, _KNOWN, 1, 0.88)):
             yield warning(f"{name} is no setting of Signoff's.", f"If you meant {meant[0]}, rename it.")
+
+
+async def _check_scripts(store: Store) -> Finding:
+    """A write names a run's keys in its arguments, and some servers let a script touch only those in KEYS."""
+    prefix = store.connection.prefix
+    try:
+        await store.connection.command("EVAL", "return redis.call('DEL', ARGV[1])", 1, prefix, f"{prefix}undeclared")
+    except Unavailable as error:
+        fix = "Use Redis or Valkey, or let scripts touch undeclared keys (in Dragonfly: allow-undeclared-keys)."
+        return failure(f"It refuses a script that touches a key which it has not declared: {error}", fix)
+    return ok("It answers, and takes scripts and writes.")
+
+
+async def _check_owner(store: Store, settings: Settings) -> Finding | None:
+    """A failure if `serve` would refuse the store."""
+    ownership = Ownership(store)
+    try:
+        if await ownership.owner() and settings.slack_bot_token:
+            async with contextlib.aclosing(Slack(settings.slack_bot_token, settings.slack_api_url)) as slack:
+                await ownership.check(await sign_in(slack, settings))
+    except Refused as error:
+        return failure(str(error), OWN_STORE if isinstance(error, OtherApp) else "")
+    except SetupError:
+        # The checks of Slack have said why there is no signing in.
+        pass
+    return None
 
 
 async def _check_agents(host: Host, model: OpenAIModel, served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:

@@ -17,8 +17,8 @@ from ...handlers.slack import Json, Slack, SlackFailure, checked
 from ..agents_file import people_named, stages_named
 from ..errors import SetupError
 from ..manifest import OPTIONAL, SCOPES
-from ..service import sign_in
 from ..settings import Settings, channel_name
+from ..sign_in import sign_in
 from .findings import Finding, failure, ok, warning
 
 _BOT_TOKEN = "Install the app, then copy OAuth & Permissions > Bot User OAuth Token to SLACK_BOT_TOKEN."

@@ -10,11 +10,20 @@ from ...agent.core.continuation import open_kind
 from ...agent.core.errors import Refused
 from ...agent.core.masking import MaskedRun
 from ...store.errors import Unreadable
+from ...store.outbox import Outbox
+from ...store.private import ServerError, rewrite_files
 from ...store.runs import Store
+from ..errors import SetupError
 from ..lookup import as_recorded
 from ..stores import open_store
 from ..terminal import counted, say
 from .common import operator, run_of, store_meant
+
+STAYS = (
+    "The audit trail keeps its records, with requests and arguments, until it is pruned. "
+    "Slack keeps its messages, and your backups keep what they had."
+)
+STAYS_IN_REDIS = "The text stays in Redis's files until it writes them anew, as BGREWRITEAOF and BGSAVE make it do."
 
 
 def forget(person: str | None, run_id: str | None, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:
@@ -26,7 +35,7 @@ def forget(person: str | None, run_id: str | None, yes: bool, by: str | None, de
     person = None if person is None else asyncio.run(as_recorded(settings, person))
     if not yes:
         what = f"every finished run of {person}" if person else f"run {run_id}"
-        click.confirm(f"Delete {what}, with its conversation and files, for good?", abort=True, err=True)
+        click.confirm(f"Delete {what}, with its conversation and files?", abort=True, err=True)
 
     async def delete() -> None:
         async with open_store(settings, folder) as store:
@@ -38,8 +47,9 @@ def forget(person: str | None, run_id: str | None, yes: bool, by: str | None, de
                         raise Refused(f"Skipped {each}. {why}")
                     say(f"Skipped {each}. {why}")
                     skipped += 1
+            await _forget_copies(store, private=folder is not None)
         say(f"Forgot {counted(len(run_ids) - skipped, 'run')}{f', and skipped {skipped:,}' if skipped else ''}.")
-        say("The audit trail keeps its records, arguments included, until it is pruned. Slack keeps its messages.")
+        say(f"{STAYS}{'' if folder else f' {STAYS_IN_REDIS}'}")
 
     return delete()
 
@@ -57,6 +67,15 @@ async def _forget(store: Store, run_id: str, by: str) -> str | None:
             return "It has messages that a running bot has yet to post."
         if await store.forget(journal, by):
             return None
+
+
+async def _forget_copies(store: Store, *, private: bool) -> None:
+    await Outbox(store).forget_homes()
+    try:
+        if private:
+            await rewrite_files(store.connection)
+    except ServerError as error:
+        raise SetupError(f"The runs are deleted, but their text is still on disk. {error}") from None
 
 
 def _still_open(run: MaskedRun) -> str | None:

@@ -184,3 +184,12 @@ async def test_a_tool_server_that_does_not_start(configured, signoff):
     )
     result = await signoff.run("doctor", "agents.py")
     assert result.exit_code == 1 and "FAIL  Tools      coder:" in result.output and "no-such-server" in result.output
+
+
+async def test_a_server_that_refuses_undeclared_keys_in_scripts_is_found(world, doctor):
+    """Redis has no such rule, so an access rule refuses the one key that the script does not declare."""
+    prefix, command = world.store.connection.prefix, world.store.connection.command
+    await command("ACL", "SETUSER", world.namespace, "on", ">secret", "+@all", f"~{prefix}", f"~{prefix}[^u]*")
+    os.environ["REDIS_URL"] = world.redis_url.replace("unix://", f"unix://{world.namespace}:secret@")
+    status, (redis,) = await doctor()
+    assert status == 1 and "touches a key which it has not declared" in redis and "allow-undeclared-keys" in redis

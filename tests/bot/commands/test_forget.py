@@ -1,6 +1,8 @@
 """`signoff forget`."""
 
+import asyncio
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from harness import ADA, DAN, GENERAL, MAYA, play
@@ -8,6 +10,8 @@ from signoff.agent import Agent, Context, Person, tool
 from signoff.agent.core import decisions
 from signoff.agent.core.events import Attachment, Origin
 from signoff.sandbox import Call
+from signoff.store.private import private_server
+from signoff.store.runs import Store
 
 
 async def everything(store):
@@ -102,3 +106,31 @@ async def test_a_run_whose_last_message_is_still_to_be_posted_is_kept(configured
 )
 async def test_what_names_nothing_to_forget_is_refused(configured, signoff, options, cause):
     assert cause in await signoff.refusal("forget", "--yes", *options)
+
+
+async def test_a_kept_home_tab_goes_with_the_run(shop, signoff):
+    run = await shop.waiting("refund it, for Mrs Hepworth")
+    for person in (ADA, MAYA, DAN):
+        await shop.slack.open_home(person)
+    await shop.until(lambda: all(map(shop.slack.home, (ADA, MAYA, DAN))))
+    await signoff("cancel", run)
+    await shop.settled()
+    assert "BGREWRITEAOF" in await signoff("forget", "--run", run, "--yes")
+    left = await everything(shop.store)
+    assert "Hepworth" not in left and "A-1001" not in left
+
+
+async def test_the_private_server_s_files_lose_the_text(signoff):
+    folder = Path("data/store")
+    async with private_server(folder) as url:
+        store = Store(url)
+        run = await store.start(decisions.ask("support", "for Mrs Hepworth", Person(MAYA)))
+        await store.close()
+        await signoff("cancel", run)
+
+        def on_disk():
+            return any(b"Hepworth" in file.read_bytes() for file in folder.rglob("*.*") if file.is_file())
+
+        assert on_disk()
+        assert "BGREWRITEAOF" not in await signoff("forget", "--run", run, "--yes")
+        assert not await asyncio.to_thread(on_disk)

@@ -1,0 +1,40 @@
+"""`signoff move-store`."""
+
+import asyncio
+import contextlib
+
+import click
+
+from ...handlers.slack import Slack
+from ...store.ownership import Ownership, SlackApp
+from ..errors import SetupError
+from ..sign_in import sign_in
+from ..terminal import printable, say
+from .common import operator, session
+
+
+def move_store(yes: bool, by: str | None) -> None:
+    """Asks outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    owner, app = asyncio.run(_apps())
+    if owner in (None, app):
+        say(f"Nothing changed: {app} can serve this store already.")
+        return
+    if not yes:
+        question = f"{app} will run the approved calls of {owner}. Have all of that app's replicas stopped?"
+        click.confirm(printable(question), abort=True, err=True)
+    asyncio.run(_move(app, operator(by)))
+    say(f"The store now belongs to {app}.")
+
+
+async def _apps() -> tuple[SlackApp | None, SlackApp]:
+    """The app that the store belongs to, and the one that the settings name."""
+    async with session(demo=False) as (settings, store):
+        if not settings.slack_bot_token:
+            raise SetupError("SLACK_BOT_TOKEN is not set. It says which app the store is to move to.")
+        async with contextlib.aclosing(Slack(settings.slack_bot_token, settings.slack_api_url)) as slack:
+            return await Ownership(store).owner(), await sign_in(slack, settings)
+
+
+async def _move(app: SlackApp, by: str) -> None:
+    async with session(demo=False) as (_, store):
+        await Ownership(store).move(app, by)
