@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import inspect
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, cast
 
@@ -14,15 +14,17 @@ from pydantic_core import to_json
 from .adapters.extras import extra
 from .adapters.files import Files
 from .adapters.frameworks import FrameworkAgent, FrameworkTool, entries
+from .adapters.pydantic_calls import Start, asks_for_itself, function_of, under_approval, waiting_for
 from .adapters.schemas import Native, SchemaParameters
 from .core import limits
-from .core.errors import ApprovalNeeded, DefinitionError, Invalid, Stuck, ToolError, Transient
+from .core.errors import DefinitionError, Invalid, Stuck, Transient
 from .core.redaction import describe
 from .core.values import as_text, is_finite, plain
 from .define.callbacks import Callback
 from .define.context import Context
 from .define.parameters import Checked, Parameters, invalid, parse, stored
 from .define.policy import Policy
+from .define.sealing import seal
 from .define.tools import TIMEOUT, Callee, Pending
 from .models.failures import failure
 from .models.model import Model, Reply, Wanted
@@ -73,6 +75,7 @@ class PydanticAgent(FrameworkAgent):
             raise DefinitionError("this Pydantic AI agent has no name. Give it, or PydanticAgent, a `name`")
         options.setdefault("description", agent.description or "")
         super().__init__(name, approval, policies, idempotent, timeout, **options)
+        _refuse_durable(name, agent)
         self._agent = agent
         self._deps = Callback(deps if inspect.isroutine(deps) else lambda: deps, "`deps`")
         self._deps.verify(name, ())
@@ -81,24 +84,41 @@ class PydanticAgent(FrameworkAgent):
         toolsets = self._agent.toolsets
         fixed = [each for each in toolsets if isinstance(each, ai.FunctionToolset)]
         declared = {name: tool for toolset in fixed for name, tool in toolset.tools.items()}
+        found: list[FrameworkTool] = []
         if self._bound is None:
-            found = [self._tool(tool.tool_def, tool.function_schema.validator, None) for tool in declared.values()]
+            for tool in declared.values():
+                found.append(self._tool(tool.tool_def, tool.function_schema.function, tool.function_schema.validator))
         else:
             with _failures(self.name):
                 async with self._about_to_call(ai.ToolCallPart("none")) as manager:
-                    context = manager.ctx and manager.ctx.validation_context
+                    context, toolsets = manager.ctx and manager.ctx.validation_context, [*toolsets, manager.toolset]
                     offered = [tool for tool in (manager.tools or {}).values() if tool.tool_def.kind != "output"]
-            found = [self._tool(tool.tool_def, tool.args_validator, context) for tool in offered]
+            found = [self._tool(tool.tool_def, function_of(tool), tool.args_validator, context) for tool in offered]
         if self._bound or len(fixed) == len(toolsets):
             self.policies.verify({*declared, *(tool.name for tool in found)})
+        # A tool that `prepare` hides from the model can still be called by other code.
+        for tool in declared.values():
+            if self.is_gated(tool.tool_def):
+                seal(tool.function_schema.function, tool.name)
+        for function in (function for toolset in toolsets for function in under_approval(toolset)):
+            seal(function, getattr(function, "__name__", "This tool"))
         return found
 
-    def _tool(self, definition: ai.ToolDefinition, validator: Any, context: Any) -> FrameworkTool:
+    def is_gated(self, definition: ai.ToolDefinition) -> bool:
+        """Whether a policy can hold a call of this tool before it is entered."""
+        named = self.policies.named(definition.name)
+        return definition.kind == "unapproved" and bool(self.policies.default) if named is None else bool(named)
+
+    def _tool(
+        self, definition: ai.ToolDefinition, function: Callable[..., Any] | None, validator: Any, context: Any = None
+    ) -> FrameworkTool:
+        if function and (self.is_gated(definition) or asks_for_itself(function)):
+            seal(function, definition.name)
         schema = definition.parameters_json_schema
         # External and MCP tools come with a validator that accepts anything.
-        untyped = validator.title == TOOL_SCHEMA_VALIDATOR.title
-        parameters = SchemaParameters(schema) if untyped else _Typed(schema, validator, context)
-        return _Tool(self, definition, parameters)
+        if validator.title == TOOL_SCHEMA_VALIDATOR.title:
+            return _Tool(self, definition, SchemaParameters(schema, sends_defaults=function is not None))
+        return _Tool(self, definition, _Typed(schema, validator, context))
 
     async def _dependencies(self) -> Any:
         ctx = self._context()
@@ -113,25 +133,19 @@ class PydanticAgent(FrameworkAgent):
             await run.next(cast(Any, run.next_node))
             yield run.ctx.deps.tool_manager
 
-    async def call_tool(self, part: ai.ToolCallPart, approved: bool) -> Any:
-        """Run one tool, with the agent's own validators and hooks. Raises what the tool raised."""
-        started, result, raised = False, None, None
-        try:
-            async with self._about_to_call(part) as manager:
-                valid = await manager.validate_tool_call(part, approved=approved, wrap_validation_errors=False)
-                started = True
+    async def call_tool(self, start: Start) -> Any:
+        """Make one call, in a short run of the agent. Gives its outcome as `Guard.judge` does."""
+
+        async def call() -> Any:
+            async with self._about_to_call(start.part) as manager:
                 try:
-                    result = await manager.execute_tool_call(valid, wrap_validation_errors=False)
+                    return await start.run(manager)
                 except Exception as error:
                     # Raised later. From in here, it would set off Pydantic AI's hooks for a failed run.
                     raised = error
-        except Exception as error:
-            if started:
-                raise
-            raise ToolError(f"Not run: {invalid(error) if isinstance(error, ValidationError) else error}") from None
-        if raised:
             raise raised
-        return result
+
+        return await start.guard.judge(call)
 
     async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
         if self._bound is None:
@@ -164,6 +178,17 @@ class PydanticAgent(FrameworkAgent):
             fixed = None if callable(settings) else settings
             response = await model_request(self._agent.model, _messages(conversation), model_settings=fixed)
         return Reply(API, [], response.text or "")
+
+
+def _refuse_durable(name: str, agent: AbstractAgent[Any, Any]) -> None:
+    parts: list[object] = [agent]
+    agent.root_capability.apply(parts.append)
+    for kind in (kind for part in parts for kind in type(part).__mro__):
+        if kind.__module__.startswith("pydantic_ai.durable_exec"):
+            raise DefinitionError(
+                f"{name}: {kind.__name__} runs and retries tools by itself, so an approved call could run twice. "
+                "Remove it: Signoff keeps the run"
+            )
 
 
 async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:
@@ -252,9 +277,9 @@ class _Typed:
         self.names = {name: name for name in cast(dict[str, Any], schema.get("properties", {}))}
 
     def check(self, raw: str) -> Checked:
-        given, loaded = parse(raw), self._load(raw)
+        given, loaded = parse(raw), self.load(raw)
         named = self._as_in_schema(loaded)
-        values, stable = stored(given, named, loaded, self._load)
+        values, stable = stored(given, named, loaded, self.load)
         return Checked(Native(named, values.arguments), values, stable)
 
     def _as_in_schema(self, loaded: dict[str, Any]) -> dict[str, Any]:
@@ -274,7 +299,8 @@ class _Typed:
         alias = dict(zip(renamed, aliases, strict=True)) if len(renamed) == len(aliases) else {}
         return {alias.get(name, name): value for name, value in loaded.items()}
 
-    def _load(self, raw: str) -> dict[str, Any]:
+    def load(self, raw: str) -> dict[str, Any]:
+        """The arguments as the function takes them."""
         try:
             loaded: dict[str, Any] = self._validator.validate_json(raw, context=self._context)
         except ValidationError as error:
@@ -293,24 +319,19 @@ class _Tool(FrameworkTool):
         super().__init__(agent, definition.name, definition.description or "", parameters, always_asks=always_asks)
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
-        waiting = f"Waiting for the result of {self.name}"
         if self._definition.kind == "external":
-            return Pending(waiting)
-        # With our id in the provider's place, a tool can hand `tool_call_id` to whoever will complete the call.
-        part = ai.ToolCallPart(self.name, as_text(cast(Native, arguments).json), ctx.call_id)
-        try:
-            result = await self._agent.call_tool(part, self._cleared)
-        except ai.ApprovalRequired:
-            if self._cleared:
-                raise ToolError("It asked for approval again. It must check `ctx.tool_call_approved`.") from None
-            raise ApprovalNeeded from None
-        except ai.CallDeferred as deferred:
-            return Pending(str((deferred.metadata or {}).get("status") or waiting))
-        except (ai.ModelRetry, exceptions.ToolFailed) as error:
-            # Pydantic AI reports its own timeout as a retry, while the tool may still be running.
-            if isinstance(error.__context__, TimeoutError) and self.policy:
-                raise TimeoutError(error.message) from None
-            raise ToolError(error.message) from None
+            return Pending(waiting_for(self.name))
+        raw = as_text(cast(Native, arguments).json)
+        start = Start(
+            # With our id in the provider's place, a tool can hand `tool_call_id` to whoever will complete the call.
+            ai.ToolCallPart(self.name, raw, ctx.call_id),
+            gated=bool(self.policy),
+            approved=self.cleared,
+            expected=self.parameters.load(raw) if isinstance(self.parameters, _Typed) else parse(raw),
+            is_gated=lambda other: self._agent.is_gated(other.tool_def),
+        )
+        if isinstance(result := await self._agent.call_tool(start), Pending):
+            return result
         files = Files(self.name)
         return files.beside(_with_files_named(result, files))
 

@@ -1,6 +1,7 @@
 """`StrandsAgent`: a Strands agent, taken one step at a time as adapters/frameworks.py describes."""
 
 import asyncio
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, cast
@@ -10,12 +11,16 @@ from .adapters.extras import extra
 from .adapters.files import Files
 from .adapters.frameworks import FrameworkAgent, FrameworkTool
 from .adapters.schemas import Native, SchemaParameters
+from .adapters.strands_interrupts import question_of
 from .adapters.strands_messages import Block, messages
+from .adapters.strands_tools import Guarded, function_of, has_function, problem_with
 from .core import limits
 from .core.errors import DefinitionError, Stuck, Transient
+from .core.events import Arguments
 from .core.redaction import describe
 from .define.context import Context
 from .define.policy import Policy
+from .define.sealing import seal
 from .define.tools import TIMEOUT, Callee
 from .models.failures import TooLong, failure
 from .models.model import Model, Reply
@@ -23,6 +28,7 @@ from .models.transcript import Conversation
 
 with extra("strands"):
     import strands
+    from strands.interrupt import Interrupt
     from strands.types import exceptions
     from strands.types.tools import AgentTool
 
@@ -77,8 +83,16 @@ class StrandsAgent(FrameworkAgent):
         return self._agent.tool_registry.registry | self._agent.tool_registry.dynamic_tools
 
     async def _own_tools(self) -> Sequence[FrameworkTool]:
-        self.policies.verify(self._listed())
-        return [_Tool(self, tool) for tool in self._listed().values()]
+        listed, found = self._listed(), list[FrameworkTool]()
+        self.policies.verify(listed)
+        for name, tool in listed.items():
+            if problem := problem_with(tool, self._agent):
+                raise DefinitionError(f"{self.name}: its tool {name} {problem}")
+            found.append(_Tool(self, tool))
+            if found[-1].policy:
+                seal(function_of(tool), name)
+        strands_steps.close_direct_calls(self._agent)
+        return found
 
     async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
         listed = self._listed()
@@ -89,16 +103,18 @@ class StrandsAgent(FrameworkAgent):
         except Exception as error:
             raise _sorted(self.name, error) from None
 
-    async def call_tool(
-        self, tool: AgentTool, arguments: Native, ctx: Context, gated: bool, cleared: bool
-    ) -> list[Block]:
+    async def call_tool(self, tool: Guarded, arguments: Arguments, ctx: Context) -> list[Block]:
+        """Make one call, inside the agent's hooks."""
         # With our id in the provider's place, a tool has an idempotency key in `toolUseId`.
-        history, use = messages(await self._for_tools()), (arguments.json, ctx.call_id)
-        respond = self._respond if cleared else None
-        return await strands_steps.call(self._agent, history, tool, use, {"ctx": ctx}, is_gated=gated, respond=respond)
+        history, use = messages(await self._for_tools()), (arguments, ctx.call_id)
+        return await strands_steps.call(self._agent, history, tool, use, {"ctx": ctx})
 
-    def _respond(self, interrupt: object) -> object:
-        return self._response(interrupt) if callable(self._response) else self._response
+    def respond(self, interrupt: Interrupt) -> object:
+        """The answer to an interrupt that has been approved."""
+        response = self._response(interrupt) if callable(self._response) else self._response
+        if response is None:
+            raise DefinitionError(f"`response` gave None for {interrupt.name!r}, which Strands takes for no answer")
+        return response
 
 
 def _spec(tool: Callee) -> dict[str, Any]:
@@ -136,14 +152,17 @@ class _Tool(FrameworkTool):
     def __init__(self, agent: StrandsAgent, tool: AgentTool) -> None:
         self._agent, self._tool = agent, tool
         schema = cast("dict[str, Any]", tool.tool_spec["inputSchema"])
-        super().__init__(
-            agent, tool.tool_name, tool.tool_spec["description"], SchemaParameters(schema.get("json", schema))
-        )
+        parameters = SchemaParameters(schema.get("json", schema), sends_defaults=has_function(tool))
+        super().__init__(agent, tool.tool_name, tool.tool_spec["description"], parameters)
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
-        content = await self._agent.call_tool(
-            self._tool, cast(Native, arguments), ctx, bool(self.policy), self._cleared
-        )
+        def answer(interrupt: Interrupt) -> object:
+            is_approved = self.answered is None or question_of(interrupt) in self.answered
+            return self._agent.respond(interrupt) if is_approved else None
+
+        sent = cast(Native, arguments).json
+        guarded = Guarded(self._tool, copy.deepcopy(sent), gated=bool(self.policy), answer=answer)
+        content = await self._agent.call_tool(guarded, sent, ctx)
         files = Files(self.name)
         parts = [_part(block, files) for block in content]
         return files.beside(parts[0] if len(parts) == 1 else parts or "")

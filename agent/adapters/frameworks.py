@@ -12,12 +12,12 @@ from typing import Any, Literal, Self
 
 from ..core.errors import DefinitionError
 from ..core.state import Call
-from ..core.values import as_text
+from ..core.values import as_text, digest
 from ..define.agents import Agent
 from ..define.callbacks import Callback
 from ..define.context import Context
 from ..define.parameters import Parameters
-from ..define.policy import Policy, approvals, seconds
+from ..define.policy import Approval, Policy, approvals, seconds
 from ..define.tools import Callee, RunAccess
 from ..models.shapes import files_of
 from ..models.transcript import Conversation, Exchange, Said, transcript
@@ -89,7 +89,11 @@ def entries(conversation: Conversation) -> Iterator[Said | Exchange | Given]:
 
 
 class FrameworkTool(Callee):
-    """One of a wrapped agent's tools. With `always_asks`, the framework says that every call of it needs approval."""
+    """One of a wrapped agent's tools. With `always_asks`, the framework says that every call of it needs approval.
+
+    Its policy is the one that names it. A call that asks for approval, and that no named stage takes, gets the
+    agent's `approval` instead.
+    """
 
     def __init__(
         self, agent: FrameworkAgent, name: str, description: str, parameters: Parameters, *, always_asks: bool = False
@@ -97,25 +101,41 @@ class FrameworkTool(Callee):
         self._policies = policies = agent.policies
         named = policies.named(name)
         # Whether the tool may be told that it is approved: the engine starts no call that its policy holds.
-        self._cleared = always_asks or named == []
-        stages = policies.default if named is None and always_asks else named
-        super().__init__(name, description, parameters, approval=stages or None)
+        self.cleared = always_asks or named == []
+        # The questions that reviewers have passed for the call. None where the policy asks nobody about it.
+        self.answered: set[str] | None = None if named == [] else set()
+        super().__init__(name, description, parameters, approval=named or None)
+        if always_asks and named != []:
+            self.policy = [*self.policy, *self._default(self.policy)]
         self.idempotent, self.timeout = policies.idempotent(name), agent.tool_timeout
         self.verify()
 
+    def _default(self, unless: Sequence[Approval]) -> list[Approval]:
+        if any(approval.when is None for approval in unless):
+            return []
+        stages = approvals(self._policies.default or None, self.name, self.parameters.names)
+        return [approval.failing(unless) for approval in stages]
+
     def for_call(self, bound: RunAccess, call: Call) -> Callee:
         """A tool that decides for itself takes the agent's policy once it has asked, or has been rejected."""
-        if self._cleared:
+        if self.cleared:
             return self
-        form, names = copy.copy(self), self.parameters.names
+        form, names, passed = copy.copy(self), self.parameters.names, bound.run.approval_of(call)
         own = {approval.stage(position, names).bar for position, approval in enumerate(self.policy)}
         rejected = {stage.bar for stage in bound.run.barred.get(self.name, ())}
-        if call.demanded or rejected - own:
-            form.policy = [*self.policy, *approvals(self._policies.default or None, self.name, names)]
-            form._cleared = True
-            form.note = Callback(lambda: call.demand, "`note`") if call.demand else None
-            form.verify()
-        elif passed := bound.run.approval_of(call):
+        if not (call.demanded or rejected - own):
             # Not just any approval will do: in a fork, the requester confirms calls that no policy holds.
-            form._cleared = any(stage.bar in own for stage in passed.stages)
+            form.cleared = passed is not None and any(stage.bar in own for stage in passed.stages)
+            return form
+        # A budget with room excuses its own stage, and does not answer what the tool asks.
+        unless = [] if rejected - own else [approval for approval in self.policy if not approval.budget]
+        form.policy, form.cleared = [*self.policy, *self._default(unless)], True
+        if call.demanded:
+            # A question that was stored without its key is known by its text.
+            form.answered = {*call.answered, call.question or digest(call.demand)} if passed else None
+        if call.question:
+            form.preview = Callback(lambda: call.demand, "`preview`")
+        elif call.demand:
+            form.note = Callback(lambda: call.demand, "`note`")
+        form.verify()
         return form

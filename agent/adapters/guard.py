@@ -22,8 +22,8 @@ from typing import Any
 from ..core.errors import ApprovalNeeded, ToolError
 from ..core.redaction import describe
 from ..core.values import as_text, plain
+from ..define.sealing import out_of_turn, unsealed
 from ..define.tools import Pending
-from .sealing import out_of_turn, unsealed
 
 # Translates an exception of a framework: to `ToolError` if it says that nothing happened, to `ApprovalNeeded` if it
 # asks for approval, to `Pending` if the result will come from outside. Any other is given back as it is.
@@ -48,9 +48,13 @@ class Guard:
         gated: Whether a policy covers the call.
         arguments: What the card showed, in the form that `enter` will be given. Hooks must not hold this copy.
         meaning: What the framework's exceptions mean.
+        once: Enter the body only once even if the call is not gated.
     """
 
-    def __init__(self, name: str, *, gated: bool, arguments: object, meaning: Meaning = lambda error: error) -> None:
+    def __init__(
+        self, name: str, *, gated: bool, arguments: object, meaning: Meaning = lambda error: error, once: bool = False
+    ) -> None:
+        self._once = once or gated
         self._name, self._gated, self._arguments, self._meaning = name, gated, arguments, meaning
         self._turn, self._over, self._running = asyncio.Lock(), False, False
         self._endings: list[_Ending] = []
@@ -84,7 +88,7 @@ class Guard:
             if self._gated and not self._endings and arguments != self._arguments:
                 self._refusal = ToolError("Not run: a hook changed the arguments after the policy had seen them.")
                 raise self._refusal
-            if not (self._gated and self._endings):
+            if not (self._once and self._endings):
                 self._running, token = True, _inside.set(self)
                 with unsealed(function):
                     self._endings.append(await _ending(body))

@@ -6,27 +6,28 @@ step is for.
 """
 
 import copy
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
-from ..core.errors import ApprovalNeeded, Stuck, ToolError
+from ..core.errors import DefinitionError, Stuck, ToolError
 from ..core.events import Arguments
 from ..core.values import as_text, plain
+from ..define import direct_calls
 from ..models.model import Reply
 from .extras import extra
+from .strands_interrupts import AskingContext
 from .strands_messages import API, Block, reply_of, tool_use
+from .strands_tools import Guarded, Offered
 
 with extra("strands"):
     import strands
-    from strands import hooks
+    from strands import hooks, middleware
     from strands.agent import conversation_manager
     from strands.handlers import PrintingCallbackHandler
     from strands.interrupt import InterruptException
     from strands.types.exceptions import MaxTokensReachedException
     from strands.types.tools import AgentTool
 
-# How many times one call's interrupts are answered.
-MOST_RESUMES = 10
 _STOP = "signoff"
 _Hook = Callable[[Any], object]
 # Every agent of Strands 1 has a ConversationManager, though the class is deprecated.
@@ -52,64 +53,45 @@ class _Hooks(hooks.HookRegistry):
             yield ours
 
 
-class _Offered(AgentTool):
-    """A tool that the model can see, and that cannot run."""
+class _Middleware:
+    """The original's middleware, around one tool and no other."""
 
-    def __init__(self, spec: Any) -> None:
-        super().__init__()
-        self._spec = spec
+    def __init__(self, original: Any, tool: AgentTool) -> None:
+        self._original, self._tool = original, tool
 
-    @property
-    def tool_name(self) -> str:
-        return self._spec["name"]
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
 
-    @property
-    def tool_spec(self) -> Any:
-        return self._spec
+    def invoke(self, stage: object, context: Any, run: Callable[[Any], object]) -> object:
+        if stage is not middleware.ExecuteToolStage:
+            return self._original.invoke(stage, context, run)
 
-    @property
-    def tool_type(self) -> str:
-        return "signoff"
+        def run_ours(context: middleware.ExecuteToolContext) -> object:
+            if context.tool is not self._tool:
+                raise ToolError("A hook chose another tool, which would go round its policy.")
+            return run(context)
 
-    def stream(self, tool_use: Any, invocation_state: dict[str, Any], **kwargs: Any) -> AsyncGenerator[Any]:
-        raise ToolError(f"{self.tool_name} runs only when the model calls it.")
+        return self._original.invoke(stage, AskingContext.of(context), run_ours)
 
 
-class _Once(_Offered):
-    """Stands before a tool, so that no hook or middleware can repeat it, or change arguments that were approved."""
+class _NoDirectCalls:
+    """Stands in for `agent.tool`. Outside a run it is `original`, if there is one."""
 
-    def __init__(self, tool: AgentTool, approved: Arguments | None) -> None:
-        super().__init__(tool.tool_spec)
-        self._tool, self._approved = tool, approved
-        self.started = False
-        # The tool's last event, which is its result or an interrupt, or else what it raised.
-        self.last: Any = None
+    def __init__(self, original: object = None) -> None:
+        self._original = original
 
-    @property
-    def may_have_acted(self) -> bool:
-        """Strands starts a tool that was interrupted from the top, so such a tool must not have acted yet."""
-        return self.started and not (isinstance(self.last, InterruptException) or hasattr(self.last, "interrupts"))
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if self._original is None or direct_calls.is_enforced():
+            raise DefinitionError(f"`agent.tool.{name}` would run a tool with no card or record, so it was not called")
+        return getattr(self._original, name)
 
-    @property
-    def error(self) -> Exception | None:
-        return self.last if isinstance(self.last, Exception) else getattr(self.last, "exception", None)
 
-    async def stream(self, tool_use: Any, invocation_state: dict[str, Any], **kwargs: Any) -> AsyncGenerator[Any]:
-        if self.may_have_acted:
-            if isinstance(self.last, Exception):
-                raise self.last
-            yield self.last
-            return
-        if self._approved is not None and tool_use["input"] != self._approved:
-            raise ToolError("A hook changed the arguments, so they are no longer those that the policy was given.")
-        self.started, self.last = True, None
-        try:
-            async for event in self._tool.stream(tool_use, invocation_state, **kwargs):
-                self.last = event
-                yield event
-        except Exception as error:
-            self.last = error
-            raise
+def close_direct_calls(agent: strands.Agent) -> None:
+    """A tool can hold the developer's own agent in a variable, and reach its siblings through that."""
+    if not isinstance(caller := vars(agent)["tool_caller"], _NoDirectCalls):
+        vars(agent)["tool_caller"] = _NoDirectCalls(caller)
 
 
 def _own_agent(
@@ -135,6 +117,7 @@ def _own_agent(
     agent.hooks = _Hooks(original.hooks, ours, options.get("without"))
     # Set afterwards, since the constructor would add the sandbox's own tools, ready to run.
     vars(agent).update({name: private[name] for name in ("_middleware_registry", "_sandbox")})
+    vars(agent)["tool_caller"] = _NoDirectCalls()
     return agent
 
 
@@ -147,8 +130,13 @@ async def think(original: strands.Agent, history: list[Any], specs: Sequence[Any
         if any("toolUse" in block and block["toolUse"]["name"] != output_tool for block in event.message["content"]):
             event.interrupt(_STOP)
 
-    offered, before_tools = [_Offered(spec) for spec in specs], hooks.BeforeToolsEvent
-    agent = _own_agent(original, offered, history, {before_tools: stop_at_tools}, output=output, without=before_tools)
+    def stay_stopped(event: hooks.AfterInvocationEvent) -> None:
+        if event.result and event.result.interrupts:
+            event.resume = None
+
+    ours: dict[type, _Hook] = {hooks.BeforeToolsEvent: stop_at_tools, hooks.AfterInvocationEvent: stay_stopped}
+    offered = [Offered(spec) for spec in specs]
+    agent = _own_agent(original, offered, history, ours, output=output, without=hooks.BeforeToolsEvent)
     try:
         result = await agent.invoke_async(None, invocation_state=state)
     except MaxTokensReachedException:
@@ -169,80 +157,51 @@ def _content(message: Any) -> list[Block]:
 
 
 async def call(
-    original: strands.Agent,
-    history: list[Any],
-    tool: AgentTool,
-    use: tuple[Arguments, str],
-    state: dict[str, Any],
-    *,
-    is_gated: bool,
-    respond: Callable[[Any], object] | None,
+    original: strands.Agent, history: list[Any], tool: Guarded, use: tuple[Arguments, str], state: dict[str, Any]
 ) -> list[Block]:
-    """Run one tool with these arguments and this id, and give its result's content.
-
-    `respond` answers an interrupt. Without it, one raises `ApprovalNeeded`.
-    """
-    arguments, ref = use
-    once, outcomes = _Once(tool, arguments if is_gated else None), list[hooks.AfterToolCallEvent]()
-
-    def keep_tool(event: hooks.BeforeToolCallEvent) -> None:
-        if event.selected_tool is not once:
-            event.cancel_tool = event.cancel_tool or "A hook chose another tool, which would go round its policy."
+    """Run one tool with these arguments and this id, inside the agent's hooks, and give its result's content."""
+    (arguments, ref), outcomes = use, list[hooks.AfterToolCallEvent]()
 
     def keep_outcome(event: hooks.AfterToolCallEvent) -> None:
         event.retry = False
         outcomes.append(event)
 
-    def end(event: hooks.AfterToolsEvent) -> None:
-        event.end_turn = True
-
-    def spare_model(event: hooks.BeforeModelCallEvent) -> None:
-        event.cancel = True
-
+    # A hook that asked for another round would get no model, and could answer an interrupt in a reviewer's place.
     ours: dict[type, _Hook] = {
-        hooks.BeforeToolCallEvent: keep_tool,
         hooks.AfterToolCallEvent: keep_outcome,
-        hooks.AfterToolsEvent: end,
-        hooks.BeforeModelCallEvent: spare_model,
+        hooks.AfterToolsEvent: lambda event: setattr(event, "end_turn", True),
+        hooks.BeforeModelCallEvent: lambda event: setattr(event, "cancel", True),
+        hooks.AfterInvocationEvent: lambda event: setattr(event, "resume", None),
     }
     asked = {"role": "assistant", "content": [tool_use(tool.tool_name, copy.deepcopy(arguments), ref)]}
-    agent = _own_agent(original, [once], [*history, asked], ours)
-    prompt: Any = None
-    for _ in range(MOST_RESUMES):
-        try:
-            result = await agent.invoke_async(prompt, invocation_state=state)
-        except Exception as error:
-            if once.may_have_acted:
-                raise
-            raise ToolError(f"Not run: {error}") from None
-        if not result.interrupts or outcomes or once.may_have_acted:
-            break
-        if respond is None:
-            raise ApprovalNeeded("\n".join(map(_reason, result.interrupts)))
-        responses: list[Any] = [{"interruptId": each.id, "response": respond(each)} for each in result.interrupts]
-        prompt = [{"interruptResponse": response} for response in responses]
-    else:
-        raise ToolError(f"Not run: it was interrupted {MOST_RESUMES} times, though it had been approved.")
-    return _outcome(once, outcomes[-1] if outcomes else None, agent.messages)
+    agent = _own_agent(original, [tool], [*history, asked], ours)
+    private = vars(agent)
+    private["_middleware_registry"] = _Middleware(private["_middleware_registry"], tool)
+    private["_interrupt_state"].interrupts = tool.answers
+
+    async def run() -> list[Block]:
+        result = await agent.invoke_async(None, invocation_state=state)
+        if result.interrupts and not outcomes:
+            if tool.guard.may_have_acted:
+                raise RuntimeError(f"The interrupt {result.interrupts[0].name!r} came after the tool had run.")
+            raise InterruptException(result.interrupts[0])
+        # Without an outcome, a hook has cancelled the whole turn's calls.
+        told: Any = outcomes[0].result if outcomes else _last_result(agent.messages)
+        if outcomes and told["status"] == "success":
+            return tool.exact(told["content"])
+        raise RuntimeError(_text(told)) if tool.guard.entered else ToolError(f"Not run: {_text(told)}")
+
+    content: list[Block] | str = await tool.guard.judge(run)
+    if failure := tool.failure:
+        raise RuntimeError(_text(outcomes[0].result if outcomes else failure))
+    return [{"text": content}] if isinstance(content, str) else content
 
 
-def _reason(interrupt: Any) -> str:
-    return interrupt.name if interrupt.reason is None else f"{interrupt.name}: {as_text(plain(interrupt.reason))}"
-
-
-def _outcome(once: _Once, outcome: hooks.AfterToolCallEvent | None, messages: list[Any]) -> list[Block]:
-    """Strands turns every exception into a result, which would say that nothing happened where nobody knows."""
-    if once.may_have_acted and once.error:
-        raise once.error
-    if outcome and outcome.result["status"] == "success":
-        return _content(outcome.result)
-    # Without an outcome, a hook has cancelled the whole turn's calls, or middleware has interrupted.
-    results = (
-        block["toolResult"] for message in messages[-2:] for block in message["content"] if "toolResult" in block
-    )
-    why = _text(outcome.result if outcome else next(results, messages[-1])) or "It gave no result."
-    raise RuntimeError(why) if once.may_have_acted else ToolError(f"Not run: {why}")
+def _last_result(messages: list[Any]) -> Any:
+    blocks = (block for message in messages[-2:] for block in message["content"])
+    return next((block["toolResult"] for block in blocks if "toolResult" in block), messages[-1])
 
 
 def _text(result: Any) -> str:
-    return " ".join(block["text"] for block in result["content"] if "text" in block).removeprefix("Error: ")
+    said = (block["text"] if "text" in block else as_text(plain(block.get("json", ""))) for block in result["content"])
+    return " ".join(said).strip().removeprefix("Error: ") or "It gave no result."

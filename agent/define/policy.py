@@ -1,5 +1,6 @@
 """A policy as a developer writes it: `Approval`, with its `Budget` and `Standing`."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -101,6 +102,8 @@ class Approval:
         delegable: bool = False,
     ) -> None:
         self.budget, self.standing = budget, standing
+        # This stage applies only to calls that none of these does.
+        self.unless: Sequence[Approval] = ()
         self.when = None if when is None else Callback(when, "`when`")
         self.finder = Callback(reviewers, "`reviewers`") if callable(reviewers) else None
         # A deploy that changes the function changes this id. Open waits then keep the reviewers that they stored.
@@ -160,6 +163,12 @@ class Approval:
         budget = self.budget and (self.budget.name, str(self.budget.limit), self.budget.window)
         code = [fingerprints.of_reviewers(callback.function) for callback in self._callbacks]
         return digest([self._stage.model_dump(), budget, self.standing and vars(self.standing), code])
+
+    def failing(self, others: Sequence["Approval"]) -> "Approval":
+        """A copy that leaves a call to `others` if any of them applies."""
+        fallback = copy.copy(self)
+        fallback.unless = others
+        return fallback
 
     def verify(self, owner: str, names: Collection[str]) -> None:
         for callback in self._callbacks:

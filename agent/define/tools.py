@@ -23,6 +23,7 @@ from .context import Context
 from .finishing import makes_context_manager
 from .parameters import Parameters, Signature, underlying
 from .policy import Policy, approvals, seconds
+from .sealing import unsealed
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -167,7 +168,9 @@ class Function(Callee, Generic[P, R]):
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
         context = {self.signature.context: ctx} if self.signature.context else {}
-        return await invoke(self.function, arguments | context)
+        # The same function may also be a gated tool of another framework's agent.
+        with unsealed(self.function):
+            return await invoke(self.function, arguments | context)
 
 
 class Tool(Function[P, R]):

@@ -83,7 +83,8 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
             *outcomes.stopped(run, "bail", value),
         ]
     except ApprovalNeeded as needed:
-        reason = redact(as_text(plain(str(needed))), bound.run.secrets)[: limits.PREVIEW_CHARS]
+        # A reviewer approves this text, so nothing in it is masked on a guess.
+        reason = redact(as_text(plain(str(needed))), bound.run.secrets, guess=False)[: limits.PREVIEW_CHARS]
         demand = ev.ApprovalDemanded(call=call.id, reason=reason, question=needed.question, acted=needed.acted)
         return lambda run, call, now: [*_undoubted(run, call), demand]
     except ReportedFailure as failure:

@@ -86,6 +86,9 @@ def _passed(run: Run, call: int) -> list[Wait]:
 
 
 async def _applies(approval: Approval, possible: Sequence[Mapping[str, Any]], ctx: Context) -> bool:
+    for other in approval.unless:
+        if await _applies(other, possible, ctx):
+            return False
     try:
         for arguments in possible:
             if approval.when is None or await approval.when(arguments, ctx) is not False:

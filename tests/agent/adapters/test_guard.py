@@ -10,9 +10,9 @@ import weakref
 
 import pytest
 from signoff.agent.adapters.guard import Guard
-from signoff.agent.adapters.sealing import seal, unsealed
 from signoff.agent.core.errors import DefinitionError, ToolError
 from signoff.agent.define import direct_calls
+from signoff.agent.define.sealing import seal, unsealed
 
 
 def in_a_run():

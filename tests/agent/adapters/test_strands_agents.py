@@ -82,7 +82,7 @@ async def test_an_interrupt_is_a_card_under_the_agents_policy(bank, model, optio
 async def test_the_card_has_the_interrupts_reason_and_the_hook_gets_the_response(bank):
     agent = StrandsAgent(bank.agent(hooks=[ask_first]), approval=FINANCE, response=lambda interrupt: interrupt.name)
     paused = await agent.run("pay it", MAYA)
-    assert paused.head.open_waits[0].note == 'manager: {"why": "It is large"}'
+    assert paused.head.open_waits[0].preview == 'manager: {"why": "It is large"}'
     assert (await approved(agent, paused, ADA)).output == "Results: Error: Not run: The manager said no."
 
 
@@ -95,7 +95,9 @@ async def test_a_tool_that_interrupts_itself_acts_once(bank):
         return "paid"
 
     agent = StrandsAgent(bank.agent(tools=[pay]), approval=FINANCE)
-    done = await approved(agent, await agent.run("pay it", MAYA), ADA)
+    second = await approved(agent, await agent.run("pay it", MAYA), ADA)
+    assert second.head.open_waits[0].preview.startswith("second\n\nThe tool has already run") and bank.paid == []
+    done = await approved(agent, second, ADA)
     assert (done.output, bank.paid) == ("Results: paid", [(f"{done.id}-c1", [ADA])])
 
 
@@ -133,7 +135,8 @@ async def test_an_interrupt_after_the_effect_is_never_taken_for_nothing_happened
     inner = bank.agent()
     inner.add_middleware(strands.middleware.ExecuteToolStage, ask_afterwards)
     agent = StrandsAgent(inner, policies={"pay": FINANCE})
-    assert only(await approved(agent, await agent.run("pay it", MAYA), ADA)).kind == "doubt" and bank.paid == [120]
+    done = await approved(agent, await agent.run("pay it", MAYA), ADA)
+    assert "pay ran to its end, but a hook withheld" in done.output and bank.paid == [120]
 
 
 @pytest.mark.parametrize("change", ["arguments", "tool"])
@@ -146,7 +149,7 @@ async def test_a_hook_cannot_change_what_was_approved(bank, change):
 
     agent = StrandsAgent(bank.agent(hooks=[meddle]), policies={"pay": FINANCE})
     done = await approved(agent, await agent.run("pay it", MAYA), ADA)
-    assert "Not run: A hook" in done.output and bank.paid == []
+    assert "not run: a hook" in done.output.lower() and bank.paid == []
 
 
 async def test_a_tool_cannot_reach_a_gated_one_through_its_agent(bank, model):

@@ -16,7 +16,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any, cast
 
 from ..core.errors import DefinitionError
-from ..define import direct_calls
+from . import direct_calls
 
 _SEAL = "_signoff_seal"
 # For each kind of function, code of the same kind, since callers inspect it to know whether to await or iterate.
