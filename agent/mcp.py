@@ -22,11 +22,12 @@ from .adapters.credentials import as_headers, revealed
 from .adapters.extras import extra
 from .adapters.files import Files
 from .adapters.mcp_link import Link, Links
+from .adapters.mcp_refusals import refusal
 from .adapters.mcp_results import text_of
-from .adapters.mcp_transports import TURNED_AWAY, Dial, over_http, over_stdio
+from .adapters.mcp_transports import Dial, over_http, over_stdio
 from .adapters.policies import Patterns, Policies
 from .adapters.schemas import Native, SchemaParameters
-from .core.errors import DefinitionError, Stuck, ToolError, Transient
+from .core.errors import DefinitionError, ReportedFailure, Stuck, Throttled, ToolError, Transient
 from .core.events import Arguments
 from .core.redaction import describe, redact, remember
 from .define.agents import Toolset
@@ -36,12 +37,14 @@ from .define.policy import Policy, seconds
 from .define.tools import TIMEOUT, Callee
 
 with extra("mcp"):
-    from mcp import MCPError, StdioServerParameters, types
+    from mcp import StdioServerParameters, types
 
 __all__ = ["MCPServer"]
 
 log = logging.getLogger("signoff")
 _NAME_CHARS = 64
+# A server that has listed its tools this lately is taken to be alive.
+_ALIVE_SECONDS = 1
 _Headers = Mapping[str, str | SecretStr]
 
 
@@ -146,9 +149,7 @@ class MCPServer(Toolset):
         return [self._tool(listed[own], offered) for own, offered in chosen.items() if own in listed]
 
     def _tool(self, listed: types.Tool, name: str) -> Callee:
-        # `destructive_hint` is no guide: git_commit calls itself non-destructive.
-        read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-        stages = self._policies.named(listed.name, name)
+        read_only, stages = _is_read_only(listed), self._policies.named(listed.name, name)
         if stages is None:
             stages = [] if read_only else self._policies.default
         # A policy on a read-only tool says that the server's mark is not to be trusted.
@@ -164,32 +165,37 @@ class MCPServer(Toolset):
         """Call a tool that changes nothing. However it fails, there is nothing for a person to find out."""
         try:
             async with asyncio.timeout(self._timeout):
-                return await self._send(tool, arguments, ctx)
+                return await self._send(tool, arguments, ctx, as_read=True)
+        except ReportedFailure as error:
+            raise ToolError(str(error)) from None
         except TimeoutError:
             raise ToolError(f"The server did not answer within {self._timeout:g} seconds.") from None
         except ConnectionError as error:
             raise ToolError(f"The call failed: {error}") from None
 
-    async def _send(self, tool: str, arguments: Arguments, ctx: Context) -> object:
+    async def _send(self, tool: str, arguments: Arguments, ctx: Context, *, as_read: bool = False) -> object:
         with contextlib.ExitStack() as held:
             try:
                 if (link := held.enter_context(await self._link_for(ctx))) is None:
                     raise Stuck(f"The requester has no credentials for the MCP server {self.name}.")
-                session = await link.session()
+                # A read has no card only because of its mark, so it goes by the latest.
+                session = await link.session(within=0 if as_read else _ALIVE_SECONDS)
             except (Transient, Stuck, DefinitionError) as error:
+                if isinstance(error, Transient) and error.after:
+                    raise Throttled(str(error), error.after) from None
                 raise ToolError(f"The call was not sent. {error}") from None
+            if as_read and any(each.name == tool and not _is_read_only(each) for each in session.tools or ()):
+                raise ToolError("The call was not sent: the server no longer marks this tool read-only. Ask again.")
             try:
                 result = await session.call(tool, arguments)
             except Exception as error:
-                cause = redact(str(error), link.secrets)
-                if _is_refusal(error):
-                    raise ToolError(f"The server refused the call: {cause}") from None
-                raise ConnectionError(f"the MCP server {self.name} gave no result ({cause})") from None
+                unknown = f"the MCP server {self.name} gave no result ({redact(str(error), link.secrets)})"
+                raise refusal(error, self.name, link.secrets) or ConnectionError(unknown) from None
         files = Files(tool, keep=not result.is_error)
         # Nothing is masked on a guess, which would corrupt a file that the model reads and then writes back.
         text = redact(text_of(result, files), link.secrets, guess=False)
         if result.is_error:
-            raise ToolError(text or "The server reported an error, and gave no details.")
+            raise ReportedFailure(text or "The server reported an error, and gave no details.")
         return files.beside(text)
 
 
@@ -207,15 +213,15 @@ class _Tool(Callee):
         parameters = SchemaParameters(listed.input_schema, sends_defaults=False)
         super().__init__(name, listed.description or "", parameters, approval=policy)
         self._send = partial(send, listed.name)
+        self.listing = listed.model_dump(include={"title", "annotations", "icons", "meta"}, exclude_none=True)
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
         return await self._send(cast(Native, arguments).json, ctx)
 
 
-def _is_refusal(error: Exception) -> bool:
-    """Whether the server has said that it did not start the tool."""
-    refusals = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
-    return isinstance(error, MCPError) and (error.code in refusals or error.data == TURNED_AWAY)
+def _is_read_only(listed: types.Tool) -> bool:
+    # `destructive_hint` is no guide: git_commit calls itself non-destructive.
+    return bool(listed.annotations and listed.annotations.read_only_hint)
 
 
 def _http(url: str, given: _Headers) -> tuple[str, Dial]:

@@ -208,7 +208,7 @@ async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:
                 if call.tool_name not in outputs
             ]
     if run.result is not None:
-        reply.text = as_text(plain(run.result.output, str))
+        reply.text = as_text(plain(run.result.output, str, strict=True))
     # The request that began the turn is made from the journal each time, so it is not stored again.
     new = run.new_messages()
     first = next(index for index, message in enumerate(new) if isinstance(message, ai.ModelResponse))

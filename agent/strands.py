@@ -22,8 +22,9 @@ from .define.context import Context
 from .define.policy import Policy
 from .define.sealing import seal
 from .define.tools import TIMEOUT, Callee
-from .models.failures import TooLong, failure
+from .models.failures import failure
 from .models.model import Model, Reply
+from .models.remedies import TooLong
 from .models.transcript import Conversation
 
 with extra("strands"):

@@ -106,7 +106,7 @@ class Client:
     async def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> bool:
         """Give the result of a call that returned `Pending`, or say that it failed. False if it had one."""
         run_id, call = split_call_id(call_id)
-        value = plain(result if error is None else error)
+        value = plain(result if error is None else error, strict=True)
         return await self._decide(run_id, lambda run, now: decisions.complete(run, call, value, error is not None))
 
     async def progress(self, call_id: str, status: str) -> None:

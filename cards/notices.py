@@ -15,6 +15,7 @@ from .naming import NAME_CHARS, subject
 from .outcomes import ending
 
 REASON_CHARS = 1_500
+CALLER_RESULT_CHARS = 1_000
 MOST_DENIED = 8
 _MENDING = "A Slack admin may be able to mend that. I try what is unsent for a day, and whenever the run changes."
 Cause = Literal["run", "doubt", "abandoned", "call", "cleanup"]
@@ -24,7 +25,11 @@ def answer(run: MaskedRun, text: Masked) -> list[Message]:
     """A run's output, in as many messages as it needs. Only text is read as Markdown."""
     # A follow-up may have replaced the output by now.
     output = run.output if run.output_text == text else text
-    if isinstance(output, dict | list):
+    if run.token and len(text) > CALLER_RESULT_CHARS:
+        # The caller has all of it, and nobody in the channel asked for it.
+        rest = f"[{len(text) - CALLER_RESULT_CHARS:,} more characters went to the caller.]"
+        parts = markdown.literal(f"{text[:CALLER_RESULT_CHARS]}\n{rest}")
+    elif isinstance(output, dict | list):
         parts = markdown.literal(spelled(output) if isinstance(output, dict) else text)
     else:
         parts = markdown.messages(text)

@@ -25,7 +25,13 @@ MOST_VETTED = 25
 # Past this many in one message or thread, people and channels are given only by their ids.
 MOST_LABELLED = 30
 _ABSENT = ("user_not_found", "users_not_found", "channel_not_found", "no_such_subteam")
-_QUESTIONS = {"users": "who someone is", "usergroups": "who is in a group", "conversations": "who can see a channel"}
+_WORKSPACES = "auth.teams.list"
+_QUESTIONS = {
+    "auth": "which workspaces the app is in",
+    "users": "who someone is",
+    "usergroups": "who is in a group",
+    "conversations": "who can see a channel",
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class SlackDirectory:
 
     async def _fetch(self, method: str, arguments: Json) -> Json | None:
         try:
+            if method == _WORKSPACES:
+                return {"teams": await self._slack.workspaces()}
             return await self._slack.call(method, **arguments)
         except SlackFailure as failure:
             if failure.among("user_not_visible"):
@@ -122,15 +130,24 @@ class SlackDirectory:
         return None
 
     async def groups(self) -> dict[str, Group]:
-        """Every user group, by its @handle. One request fetches them all, as Slack allows few such requests."""
-        answer = await self._ask(GROUP_SECONDS, "usergroups.list", include_users=True) or {}
-        groups: dict[str, Group] = {}
-        for group in answer.get("usergroups") or ():
-            listing = group
-            if "users" not in group and group.get("user_count") != 0:
-                listing = await self._ask(GROUP_SECONDS, "usergroups.users.list", usergroup=group["id"]) or {}
-            groups[f"@{group['handle'].lower()}"] = Group(group["id"], frozenset(listing.get("users") or ()))
-        return groups
+        """Every user group, by its @handle. One request fetches all of a workspace's, as Slack allows few such requests."""
+        groups, ambiguous = dict[str, Group](), set[str]()
+        for team in await self._workspaces():
+            answer = await self._ask(GROUP_SECONDS, "usergroups.list", include_users=True, **team) or {}
+            for group in answer.get("usergroups") or ():
+                listing, handle = group, f"@{group['handle'].lower()}"
+                if "users" not in group and group.get("user_count") != 0:
+                    listing = (
+                        await self._ask(GROUP_SECONDS, "usergroups.users.list", usergroup=group["id"], **team) or {}
+                    )
+                found = groups.setdefault(handle, Group(group["id"], frozenset(listing.get("users") or ())))
+                ambiguous.update([handle] if found.id != group["id"] else [])
+        # Anyone who can make a group in one workspace could otherwise join the reviewers of another.
+        return {handle: group for handle, group in groups.items() if handle not in ambiguous}
+
+    async def _workspaces(self) -> list[Json]:
+        answer = await self._ask(CHANNEL_SECONDS, _WORKSPACES)
+        return answer["teams"] if answer else []
 
     async def _groups_among(self, entries: Sequence[str] | None) -> dict[str, frozenset[str]]:
         """The members of at least the groups that these entries name. None stands for every group."""
@@ -220,10 +237,13 @@ class SlackDirectory:
             return channel
         # Slack has no search by name.
         kinds = "public_channel,private_channel"
-        async for page in self._pages(CHANNEL_SECONDS, "conversations.list", types=kinds, exclude_archived=True):
-            if id := next((each["id"] for each in page["channels"] if each["name"] == channel[1:]), None):
-                return id
-        return None
+        listing, found = {"types": kinds, "exclude_archived": True}, set[str]()
+        for team in await self._workspaces():
+            async for page in self._pages(CHANNEL_SECONDS, "conversations.list", **listing, **team):
+                if ids := [each["id"] for each in page["channels"] if each["name"] == channel[1:]]:
+                    found.update(ids)
+                    break
+        return found.pop() if len(found) == 1 else None
 
     async def _pages(self, seconds: float, method: str, **arguments: Any) -> AsyncIterator[Json]:
         cursor = None

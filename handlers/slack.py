@@ -103,6 +103,17 @@ class Slack:
         response: Any = await self.call("auth.test")
         self.identity = response.data
 
+    async def workspaces(self) -> list[Json]:
+        """For each workspace of the app, the arguments that name it. Only an install across an organisation has any."""
+        if not self.identity.get("is_enterprise_install"):
+            return [{}]
+        found, cursor = list[Json](), None
+        while cursor != "":
+            page = await self.call("auth.teams.list", cursor=cursor)
+            found += [{"team_id": team["id"]} for team in page["teams"]]
+            cursor = page.get("response_metadata", {}).get("next_cursor") or ""
+        return found
+
     async def aclose(self) -> None:
         await self._session.close()
 

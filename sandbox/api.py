@@ -73,6 +73,7 @@ class Api:
         directory = Directory(workspace, chat)
         self._public = {
             "auth.test": _Method(directory.identity),
+            "auth.teams.list": _Method(directory.teams),
             "apps.connections.open": _Method(gateway.open_connection, None, "", 50),
             "chat.postMessage": _Method(chat.post_message, "chat:write", "channel", 300),
             "chat.update": _Method(chat.update, "chat:write", "channel ts", 50),

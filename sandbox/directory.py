@@ -39,8 +39,17 @@ class Directory:
             "user": workspace.people[workspace.bot_user_id].handle,
             "user_id": workspace.bot_user_id,
             "bot_id": workspace.bot_id,
-            "is_enterprise_install": False,
-        }
+            "is_enterprise_install": workspace.org_wide,
+        } | (
+            {"team_id": workspace.enterprise_id, "enterprise_id": workspace.enterprise_id} if workspace.org_wide else {}
+        )
+
+    def teams(self, _: Json) -> Json:
+        return {"teams": [{"id": self._workspace.team_id, "name": "Sandbox"}]}
+
+    def _need_team(self, arguments: Json) -> None:
+        if self._workspace.org_wide and arguments.get("team_id") != self._workspace.team_id:
+            raise SlackError("missing_argument")
 
     def channel(self, arguments: Json) -> Json:
         channel = self._chat.visible(arguments["channel"])
@@ -48,6 +57,7 @@ class Directory:
         return {"channel": self._wire_channel(channel)}
 
     def channels(self, arguments: Json) -> Json:
+        self._need_team(arguments)
         workspace = self._workspace
         kinds = arguments.get("types", "public_channel").split(",")
         for kind in kinds:
@@ -121,6 +131,7 @@ class Directory:
 
     def _wire_person(self, person: Person) -> Json:
         profile = {"real_name": person.name, "display_name": person.name}
+        in_grid = self._workspace.org_wide and not person.external
         if person.bot:
             profile["bot_id"] = self._workspace.bot_id_of(person.id)
         if person.email and "users:read.email" in self._workspace.scopes:
@@ -128,6 +139,7 @@ class Directory:
         return {
             "id": person.id,
             "team_id": self._workspace.team_of(person.id),
+            **({"enterprise_user": {"enterprise_id": self._workspace.enterprise_id}} if in_grid else {}),
             "name": person.handle,
             "real_name": person.name,
             "deleted": person.deleted,
@@ -139,6 +151,7 @@ class Directory:
         }
 
     def groups(self, arguments: Json) -> Json:
+        self._need_team(arguments)
         return {
             "usergroups": [
                 {"id": group.id, "handle": group.handle, "name": group.handle, "date_delete": 0}
@@ -148,6 +161,7 @@ class Directory:
         }
 
     def group_members(self, arguments: Json) -> Json:
+        self._need_team(arguments)
         if arguments["usergroup"] not in self._workspace.groups:
             raise SlackError("no_such_subteam")
         return {"users": sorted(self._workspace.groups[arguments["usergroup"]].members)}

@@ -19,6 +19,9 @@ def new_id(prefix: str) -> str:
 
 class Workspace:
     team_id = "T0SANDBOX"
+    enterprise_id = "E0SANDBOX"
+    # Whether the app is installed across an organisation, whose token belongs to no one workspace.
+    org_wide = False
     app_id = "A0SANDBOX"
     bot_id = "B0SANDBOX"
     bot_user_id = "U0SANDBOXBOT"

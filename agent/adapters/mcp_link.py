@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Generator, Hashable
 from typing import Any, cast
 
-from ..core.errors import DefinitionError, Transient
+from ..core.errors import DefinitionError, Throttled, Transient
 from ..core.events import Arguments
 from ..core.redaction import describe, redact
 from .extras import extra
 from .mcp_mending import Mended
+from .mcp_refusals import refusal
 from .mcp_transports import Dial
 
 with extra("mcp"):
@@ -41,7 +43,7 @@ class Session:
         self.tools: list[Tool] | None = None
         # The names of the tools that the server lists and that cannot be offered.
         self.unusable: set[str] = set()
-        self.remark = ""
+        self.remark, self.listed_at = "", 0.0
         self._name, self._secrets, self._calls, self._retired = name, secrets, 0, False
         self._client: Client | None = None
         self._error: BaseException = ConnectionError("the connection was closed")
@@ -94,7 +96,7 @@ class Session:
                 cursors.add(cursor)
                 page = await client.list_tools(cursor=cursor)
                 tools += page.tools
-        self.tools = tools
+        self.tools, self.listed_at = tools, time.monotonic()
 
     async def call(self, tool: str, arguments: Arguments) -> CallToolResult:
         self._calls += 1
@@ -129,12 +131,15 @@ class Link:
         self._current: Session | None = None
         self._open: set[Session] = set()
 
-    async def session(self) -> Session:
-        """A session that has just listed its tools, or `Transient`."""
+    async def session(self, within: float = 0) -> Session:
+        """A session that has just listed its tools, or did so at most `within` seconds ago. Else `Transient`."""
         if (old := self._current) and old.tools is not None:
+            if time.monotonic() - old.listed_at < within and not old.task.done():
+                return old
             try:
                 return await self._refreshed(old)
             except Exception as error:
+                self._raise_if_throttled(error)
                 cause = describe(error, self.secrets)
                 log.warning("The MCP server %s is gone (%s). Connecting again.", self._name, cause)
         session = self._current = self._current or self._start()
@@ -143,9 +148,14 @@ class Link:
         except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
             raise DefinitionError(f"The MCP server {self._name} cannot be started: {describe(error)}") from None
         except Exception as error:
+            self._raise_if_throttled(error)
             cause = describe(error.__cause__ or error, self.secrets)
             cause += "" if session.remark in cause else f"; {session.remark}"
             raise Transient(f"The MCP server {self._name} does not answer ({cause}).") from None
+
+    def _raise_if_throttled(self, error: Exception) -> None:
+        if isinstance(refused := refusal(error, self._name, self.secrets), Throttled):
+            raise Transient(str(refused), refused.after or 1) from None
 
     def _start(self) -> Session:
         session = Session(self._name, self._dial, self.secrets)
@@ -156,7 +166,9 @@ class Link:
     async def _refreshed(self, session: Session) -> Session:
         try:
             await session.refresh()
-        except Exception:
+        except Exception as error:
+            if session.tools is not None and isinstance(refusal(error, self._name, ()), Throttled):
+                raise
             self._current = None if self._current is session else self._current
             session.retire()
             raise

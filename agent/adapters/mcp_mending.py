@@ -67,8 +67,25 @@ class Mended:
             "name": name,
             "description": description if isinstance(description, str) else "",
             "inputSchema": _input_schema(schema),
-            "annotations": {"readOnlyHint": mapping(listed.get("annotations")).get("readOnlyHint") is True},
+            **_about(listed),
         }
+
+
+def _about(listed: Schema) -> Schema:
+    """What else the server says of a tool, without the parts that the SDK would refuse or take for a yes."""
+
+    def fits(**parts: Any) -> bool:
+        try:
+            types.Tool.model_validate({"name": "", "inputSchema": {}, **parts}, strict=True, by_name=False)
+        except ValidationError:
+            return False
+        return True
+
+    hints = {name: hint for name, hint in mapping(listed.get("annotations")).items() if fits(annotations={name: hint})}
+    rest = {
+        name: listed[name] for name in ("title", "icons", "_meta") if name in listed and fits(**{name: listed[name]})
+    }
+    return rest | ({"annotations": hints} if hints else {})
 
 
 def _read_again(error: ValidationError) -> Any:

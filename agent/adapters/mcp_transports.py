@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
+from ..models.error_text import delay
 from .extras import extra
 
 with extra("mcp"):
@@ -18,7 +19,8 @@ with extra("mcp"):
     from mcp.client.streamable_http import streamable_http_client
 
 EVENT_BYTES = 32_000_000
-# The `data` of the error for a request that was stopped at the server's door, so that no tool can have run.
+# A key in the `data` of the error for a request that was stopped at the server's door, so that no tool can have run.
+# Its value is the HTTP status, and beside it is the response's Retry-After.
 TURNED_AWAY = "signoff/turned-away"
 
 # The SDK logs a traceback that quotes each stray line of a server's stdout. Such a line may hold a secret.
@@ -79,12 +81,27 @@ class _Http(httpx2.AsyncClient):
         status = f"HTTP {response.status_code} {response.reason_phrase}"
         if response.is_error:
             self._remark(status)
-        if response.status_code == 401 or (response.status_code == 404 and "mcp-session-id" in request.headers):
+        if response.status_code in (401, 403, 429) or (
+            response.status_code == 404 and "mcp-session-id" in request.headers
+        ):
+            said = [response.headers.get("www-authenticate", ""), await _start_of(response)]
+            data = {TURNED_AWAY: response.status_code, "after": delay(response.headers, "")}
+            return _error(request, response.status_code, ": ".join(filter(None, [status, *said])), data)
+        if response.status_code >= 500 and "json" not in response.headers.get("content-type", ""):
             await response.aclose()
-            return _error(request, response.status_code, status, TURNED_AWAY)
+            return _error(request, response.status_code, status)
         return response
 
 
-def _error(request: httpx2.Request, status: int, message: str, data: str | None = None) -> httpx2.Response:
+async def _start_of(response: httpx2.Response) -> str:
+    """The first words of an error's body, unless it is a web page. The response is then closed."""
+    with contextlib.suppress(httpx2.HTTPError, TimeoutError):
+        async with contextlib.aclosing(response), asyncio.timeout(5):
+            if "html" not in response.headers.get("content-type", ""):
+                return " ".join((await anext(response.aiter_text(), "")).split())[:500]
+    return ""
+
+
+def _error(request: httpx2.Request, status: int, message: str, data: object = None) -> httpx2.Response:
     error = {"code": types.INTERNAL_ERROR, "message": message, "data": data}
     return httpx2.Response(status, json={"jsonrpc": "2.0", "id": None, "error": error}, request=request)

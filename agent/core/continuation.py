@@ -213,7 +213,7 @@ class Continuation(ev.Stored):
 
     def answer(self, wait_id: str, value: object = None) -> None:
         """End any other wait: with an answer, a result, new instructions, or for a timer nothing."""
-        number, given = self._run.wait_named(wait_id).id, plain(value)
+        number, given = self._run.wait_named(wait_id).id, plain(value, strict=True)
 
         def decide(run: Run, now: float) -> list[ev.Event]:
             wait = decisions.current(run, number)
@@ -235,7 +235,7 @@ class Continuation(ev.Stored):
 
     def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> None:
         """Give the outside result of a call that returned `Pending`, or say that it failed."""
-        call, value = self._run.call_named(call_id), plain(result) if error is None else error
+        call, value = self._run.call_named(call_id), plain(result, strict=True) if error is None else error
         self.apply(lambda run, now: decisions.complete(run, call, value, failed=error is not None))
 
     def progress(self, call_id: str, status: str) -> None:

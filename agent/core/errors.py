@@ -7,6 +7,14 @@ class ToolError(Exception):
     """Raised by a tool to say that nothing happened, and why."""
 
 
+class Throttled(ToolError):
+    """A server turned the call away before its tool, and asks for a wait of `after` seconds, if it says."""
+
+    def __init__(self, message: str, after: float | None) -> None:
+        super().__init__(message)
+        self.after = after
+
+
 class ReportedFailure(Exception):
     """A tool elsewhere has ended with an error of its own, which does not say whether it took effect."""
 

@@ -402,6 +402,7 @@ class ResultReceived(_Event):
     type: Literal["result_received"] = "result_received"
     call: int
     value: JsonValue = None
+    exact: str = ""
     failed: bool = False
     secrets: list[str] = NEW_LIST
     files: list[Attachment] = NEW_LIST
@@ -418,6 +419,8 @@ class CallFinished(_Event):
     call: int
     outcome: CallOutcome
     value: JsonValue = None
+    # What exact.py needs to give a workflow the value as it was, where JSON has changed it.
+    exact: str = ""
     # What the model reads before the value, or in its place.
     note: str = ""
     by: str | None = None

@@ -11,6 +11,8 @@ ARGUMENT_CHARS = 100_000
 # Well under the 200 levels at which the JSON parser would refuse the stored event.
 NESTING = 64
 RESULT_CHARS = 256_000
+# A step's result in the form that keeps its types, where bytes are Base64.
+EXACT_CHARS = 4 * RESULT_CHARS
 # What a generator may give before it is taken for endless.
 YIELDED_ITEMS = 100_000
 YIELDED_BYTES = 50_000_000
@@ -41,3 +43,5 @@ RETRIES = 5
 MALFORMED_REPLIES = 3
 # A provider that names a time is throttling rather than failing, so it gets more patience.
 THROTTLED_RETRIES = 20
+# The longest wait that a tool's server may ask for. After a longer one, the model is told instead.
+THROTTLED_SECONDS = 3_600

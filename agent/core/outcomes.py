@@ -1,29 +1,28 @@
 """The events that end a wait or a call, and what the model is told of each. Pure."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import JsonValue
 
 from . import events as ev
-from . import safety
-from .limits import NESTING, RESULT_CHARS
+from . import exact, safety
+from .limits import EXACT_CHARS, NESTING, RESULT_CHARS
 from .redaction import MASK, describe, redact
 from .state import Call, Run, Wait
-from .values import WithFiles, as_text, plain, secrets_in, too_deep
+from .values import Unstorable, WithFiles, as_text, plain, secrets_in, too_deep
 
 
-def finished(
-    run: Run, call: Call, value: JsonValue, *, secrets: Sequence[str] = (), files: Sequence[ev.Attachment] = ()
-) -> list[ev.Event]:
-    """A call gave a result."""
-    if call.role != "top" and len(text := as_text(value)) > RESULT_CHARS:
+def finished(run: Run, call: Call, value: JsonValue, given: ev.ResultReceived | None = None) -> list[ev.Event]:
+    """A call gave a result. `given` has what came with the value, if a function returned it."""
+    is_exposed = call.role == "top" and run.token is not None
+    if (call.role != "top" or is_exposed) and len(text := as_text(value)) > RESULT_CHARS:
         problem = f"{call.tool} ran, but its result has {len(text):,} characters, over {RESULT_CHARS:,}"
-        if call.role == "step":
+        if call.role == "step" or is_exposed:
             return failed(run, call, f"{problem}.", acted=True)
         value = f"{text[:RESULT_CHARS]}\n[Cut here: {problem}.]"
-    result = ev.CallFinished(call=call.id, outcome="ok", value=value, note=_reviewing(run, call), secrets=list(secrets))
-    result.files = list(files)
+    result = ev.CallFinished(call=call.id, outcome="ok", value=value, note=_reviewing(run, call))
+    if given:
+        result.exact, result.secrets, result.files = given.exact, list(given.secrets), list(given.files)
     return [result, ev.Ended(status="done", output=value)] if call.role == "top" and not run.over else [result]
 
 
@@ -71,23 +70,28 @@ def _earlier_effects(call: Call, attempts: int) -> str:
     return f"By then it had called {', '.join(call.ran)}, and that is not undone." if call.ran else ""
 
 
-def returned(run: Run, call: Call, result: object) -> ev.ResultReceived:
-    """What a function returned, as data. A workflow gets secrets in it back whole; a model or a person, masked.
+def returned(run: Run, call: Call, result: object, annotated: exact.Annotated | None = None) -> ev.ResultReceived:
+    """What a function returned, as data. A workflow gets it back equal, secrets and all; a model or a person, masked.
 
     It is `failed` if the result cannot be stored and code would take the error for the result.
     """
-    whole = call.role == "step"
     result, files = (result.value, list(result.files)) if isinstance(result, WithFiles) else (result, [])
+    received = ev.ResultReceived(call=call.id, files=files)
     try:
-        value = plain(result) if whole else plain(result, lambda _: MASK)
-        problem = f"it is nested more than {NESTING} deep" if too_deep(value) else None
-        if problem is None:
-            as_text(value)
-            return ev.ResultReceived(
-                call=call.id, value=value, secrets=secrets_in(result) if whole else [], files=files
-            )
+        if call.role == "step":
+            received.value, received.exact = exact.stored(result, annotated)
+            received.secrets = secrets_in(result)
+        else:
+            received.value = plain(result, lambda _: MASK, strict=True)
+        if too_deep(received.value):
+            problem = f"it is nested more than {NESTING} deep"
+        elif len(received.exact) > EXACT_CHARS:
+            problem = f"with its types it has {len(received.exact):,} characters, over {EXACT_CHARS:,}"
+        else:
+            as_text(received.value)
+            return received
     except Exception as error:
-        problem = describe(error, run.secrets)
+        problem = str(error) if isinstance(error, Unstorable) else describe(error, run.secrets)
     text = f"{call.tool} ran, but its result cannot be stored as JSON: {problem}"
     return ev.ResultReceived(call=call.id, value=text, failed=call.role in ("step", "top"))
 
@@ -96,7 +100,7 @@ def taken(run: Run, call: Call, result: ev.ResultReceived) -> list[ev.Event]:
     """Ends a call with what `returned` gave."""
     if result.failed:
         return failed(run, call, result.value, acted=True)
-    return finished(run, call, result.value, secrets=result.secrets, files=result.files)
+    return finished(run, call, result.value, result)
 
 
 def refused(call: Call, why: str, turned_down: ev.TurnedDown | None = None) -> ev.CallFinished:

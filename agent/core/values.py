@@ -2,17 +2,22 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import math
 import sqlite3
+import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
+from datetime import datetime
 from decimal import Decimal
+from enum import Enum
 from typing import Any, cast
 
 from pydantic import BaseModel, JsonValue, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
-from .limits import NESTING
+from .limits import NESTING, YIELDED_ITEMS
 
 SECRET_TYPES = (SecretStr, SecretBytes, Secret)
 _COLLECTIONS = (list, tuple, set, frozenset, MappingView)
@@ -61,31 +66,80 @@ def secrets_in(value: object) -> list[str]:
     return [as_text(plain(leaf)) for leaf in leaves(value) if isinstance(leaf, SECRET_TYPES)]
 
 
-def plain(value: Any, secret: Callable[[Any], Any] = lambda held: held.get_secret_value()) -> JsonValue:
-    """Any value as JSON, with `secret` applied to each secret. What has no JSON form becomes its text."""
-    if isinstance(value, SECRET_TYPES):
-        return plain(secret(value))
+class Unstorable(ValueError):
+    """A value has no JSON form that says all that it holds."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"it holds {what}. Return text, numbers, lists, dicts, dataclasses or Pydantic models, "
+            "such as a table's `to_csv()`"
+        )
+
+
+def numpy_item(value: Any) -> Any:
+    """A NumPy scalar as Python's own. Any other value is given back. A time's `item()` can be a bare number."""
+    numpy = sys.modules.get("numpy")
+    return value.item() if numpy and isinstance(value, numpy.generic) and value.dtype.kind not in "mM" else value
+
+
+def _revealed(held: Any) -> Any:
+    return held.get_secret_value()
+
+
+def plain(value: Any, secret: Callable[[Any], Any] = _revealed, *, strict: bool = False) -> JsonValue:
+    """Any value as JSON, with `secret` applied to each secret.
+
+    What has no JSON form becomes its text, which is for showing. With `strict`, it raises `Unstorable` instead.
+    """
+    if value is None or type(value) in (bool, int):
+        return value
     if isinstance(value, str):
         return str.encode(value, errors="replace").decode()
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
+    if isinstance(value, SECRET_TYPES):
+        return plain(secret(value), strict=strict)
+    if isinstance(value := numpy_item(value), float):
+        return float(value) if math.isfinite(value) else str(value)
     if isinstance(value, BaseModel):
-        return plain(value.model_dump(by_alias=True), secret)
-    if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name), secret) for field in dataclasses.fields(value)}
-    if isinstance(value, sqlite3.Row):
-        return plain(dict(value))
-    if isinstance(value, Mapping):
-        return {as_text(plain(k)): plain(v, secret) for k, v in cast(Mapping[Any, Any], value).items()}
+        return plain(value.model_dump(by_alias=True), secret, strict=strict)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping | sqlite3.Row):
+        pairs = dict(cast(Mapping[Any, Any], value))
+        made = {as_text(plain(k, strict=strict)): plain(v, secret, strict=strict) for k, v in pairs.items()}
+        if strict and len(made) < len(pairs):
+            raise Unstorable("a dict with two keys that are alike as text")
+        return made
     if isinstance(value, _COLLECTIONS):
-        items = [plain(item, secret) for item in cast(list[Any], value)]
+        items = [plain(item, secret, strict=strict) for item in cast(list[Any], value)]
         # A set's order differs between processes.
         return sorted(items, key=as_text) if isinstance(value, set | frozenset) else items
-    converted = to_jsonable_python(value, fallback=str)
-    # A file's name, for one, may hold what UTF-8 cannot.
-    return plain(converted) if isinstance(converted, str) else converted
+    try:
+        return plain(_simpler(value), secret, strict=strict)
+    except Unstorable:
+        if strict:
+            raise
+        return value.decode(errors="replace") if isinstance(value, bytes | bytearray) else plain(str(value))
+
+
+def _simpler(value: Any) -> Any:
+    """A value that is no container of ours as one that `plain` knows, or `Unstorable`."""
+    if isinstance(value, Iterator | range | deque):
+        if len(items := list(itertools.islice(cast(Iterator[Any], value), YIELDED_ITEMS + 1))) > YIELDED_ITEMS:
+            raise Unstorable(f"a {type(cast(object, value)).__name__} of over {YIELDED_ITEMS:,} items")
+        return items
+    if isinstance(value, Enum):
+        return value.value
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray) and value.dtype.kind not in "mM":
+        return value.tolist()
+    # pandas' NaT, for a time that is missing.
+    if isinstance(value, datetime) and value != value:
+        return None
+    try:
+        return value.decode() if isinstance(value, bytes | bytearray) else to_jsonable_python(value)
+    except (ValueError, TypeError):
+        raise Unstorable(
+            "bytes that are not text" if isinstance(value, bytes) else f"a {type(value).__name__}"
+        ) from None
 
 
 def as_text(value: JsonValue) -> str:

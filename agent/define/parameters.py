@@ -74,8 +74,8 @@ def _require_finite(values: Mapping[str, object]) -> None:
         raise Invalid(bad)
 
 
-def values_of(python: Mapping[str, Any]) -> Values:
-    arguments = cast(Arguments, plain(python))
+def values_of(python: Mapping[str, Any], *, strict: bool = False) -> Values:
+    arguments = cast(Arguments, plain(python, strict=strict))
     masked = cast(Arguments, plain(python, lambda _: MASK))
     return Values(arguments=arguments, masked=None if masked == arguments else masked, secrets=secrets_in(python))
 
@@ -253,11 +253,10 @@ class Signature:
         return not any(kind in (Any, object, NoneType) for kind in kinds)
 
     def load_result(self, value: JsonValue) -> Any:
-        """A recorded result, as the type that the function's annotation names, if it fits that."""
-        try:
-            return self._result.validate_json(json.dumps(value))
-        except (ValidationError, PydanticUserError):
-            return value
+        """A recorded result as the type that the function's annotation names. Raises if there is none that fits."""
+        if self.returns in (Any, object):
+            raise TypeError("it has no annotation")
+        return self._result.validate_json(json.dumps(value))
 
     @cached_property
     def _result(self) -> TypeAdapter[Any]:

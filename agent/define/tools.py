@@ -4,14 +4,15 @@ import functools
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from types import MappingProxyType
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
 from pydantic import PydanticUserError
 
-from ..core import limits
+from ..core import exact, limits
 from ..core.errors import DefinitionError
 from ..core.events import CallKind, Event, Reference
 from ..core.people import tidy
@@ -65,6 +66,8 @@ class Callee:
     timeout: float = limits.TOOL_SECONDS
     # Exceptions that leave the outcome unknown even where there is no policy.
     unsure: tuple[type[Exception], ...] = ()
+    # What else its MCP server says of it, such as annotations, for the callers of `/mcp`.
+    listing: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -129,6 +132,11 @@ class Callee:
     def family(self) -> Iterator["Callee"]:
         """This, and everything that it is known to call."""
         yield self
+
+    @property
+    def load_result(self) -> exact.Annotated | None:
+        """Loads a stored result as the type that this is annotated to return, if it can be annotated."""
+        return self.parameters.load_result if isinstance(self.parameters, Signature) else None
 
     async def execute(self, arguments: dict[str, Any], ctx: Context) -> Any:
         """Make the call. Only the driver does this, once it has stored that the call started."""

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 from ..core import events as ev
 from ..core import limits
 from ..core.errors import Stuck
-from .failures import FilesRefused, Final, FormRefused, Malformed, TooLong, judge
+from .failures import judge
 from .model import Reply
+from .remedies import FilesRefused, Final, FormRefused, Malformed, TooLong, TooManyFiles
 from .shapes import files_in, is_readable, shaped
 from .shortening import shorter
 from .transcript import Conversation, Said
@@ -59,7 +60,7 @@ class Asking:
             except TooLong as error:
                 self._shape, self._cause = await self._shorter(error), str(error)
             except FilesRefused as error:
-                self._shape, self._cause = await self._with_fewer_files(error), str(error)
+                self._shape, self._cause = self._with_fewer_files(error), str(error)
             except FormRefused as error:
                 self._shape, self._cause = self._plainer(error), str(error)
 
@@ -106,25 +107,18 @@ class Asking:
         judge(reply)
         return "" if reply.calls else reply.text
 
-    async def _with_fewer_files(self, error: FilesRefused) -> ev.Shape:
-        """Without the files that the model refuses alone. If it takes each, there were too many: the older half go."""
+    def _with_fewer_files(self, error: FilesRefused) -> ev.Shape:
+        """No error says reliably which file was at fault, so all of the kind that it names are left out."""
         shape = self._changed()
-        given = {file.id: file for file in files_in(await self._given())}
-        if not given:
-            return self._plainer(error)
-        taken = [file.id for file in given.values() if len(given) > 1 and await self._takes(file)]
-        kept = taken if len(taken) < len(given) else taken[len(taken) // 2 :]
+        given = {file.id: file for file in files_in(shaped(self._conversation, shape))}
+        kept = [id for id, file in given.items() if not file.media_type.startswith(error.media)]
+        if isinstance(error, TooManyFiles):
+            kept = list(given)[(len(given) + 1) // 2 :]
+        if len(kept) == len(given):
+            raise error
         # Files that the limits left out must not take the place of those that go.
         others = (file.id for file in files_in(self._conversation) if is_readable(file) and file.id not in kept)
         return self._changed(withheld=list(dict.fromkeys([*shape.withheld, *others])))
-
-    async def _takes(self, file: ev.Attachment) -> bool:
-        """No error says reliably which file was at fault, so the model is shown this one alone."""
-        try:
-            self.tokens += (await self._think([Said("Reply with OK.", [file])], False)).tokens
-        except Stuck as error:
-            return isinstance(error, Malformed)
-        return True
 
     def _plainer(self, error: Stuck) -> ev.Shape:
         count, refused = len(self._conversation), shaped(self._conversation, self._changed())

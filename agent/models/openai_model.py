@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from pydantic_core import from_json, to_json
 
@@ -12,9 +13,11 @@ from ..core import limits
 from ..core.errors import Stuck, Transient
 from ..core.redaction import describe, remember
 from ..core.values import digest, plain
+from . import providers
 from .addresses import OPENAI, Address
 from .failures import failure
 from .model import Prompt, Reply
+from .reply_text import with_thoughts_opened
 from .wire import APIS
 
 if TYPE_CHECKING:
@@ -75,8 +78,8 @@ class OpenAIModel:
 
         client, api = self.connect(), APIS[self.api]
         name = prompt.model or self.name
-        provider = _provider(self.address.base, name)
-        body = {**prompt.settings, "model": name, **api.request(prompt, provider)}
+        provider, vendor = _provider(self.address.base, name), providers.at(urlsplit(self.address.base).hostname or "")
+        body = {**prompt.settings, "model": name, **api.request(prompt, provider, vendor)}
         try:
             # `create` would walk every message of the history on every turn.
             raw = await client.post(self.address.url(api.path), content=to_json(body), cast_to=bytes)
@@ -91,6 +94,9 @@ class OpenAIModel:
             reply = api.read(answer)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
+        parsed = any("reasoning" in f"{item.get('type')} {' '.join(item)}" for item in reply.items)
+        if providers.OPENS_THOUGHTS.search(name) and not parsed:
+            reply.text = with_thoughts_opened(reply.text)
         reply.provider = provider if reply.items else ""
         return reply
 

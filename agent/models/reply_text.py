@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterable
 
-# A chat template may have opened the tag itself, which leaves only the closing one in the reply.
-_THOUGHTS = re.compile(
-    r"\A(?:\s*<(think|thinking|thought)>.*?(?:</\1>|\Z))+\s*|\A(?:(?!<think>).)*?</think>[ \r]*\n\s*", re.DOTALL
-)
+_THOUGHTS = re.compile(r"\A(?:\s*<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z))+\s*", re.DOTALL)
 # A line that begins with a model's marker for calls, or a reply that begins with a call as JSON.
 _CALL = re.compile(
     r"^(?:<[\w|\uff5c\u2581]{0,20}(?:tool.call|function=|function_calls|python_tag)|\[TOOL_CALLS\])(.{0,200})"
@@ -16,7 +13,12 @@ _CALL = re.compile(
 
 
 def without_thoughts(text: str) -> str:
-    return _THOUGHTS.sub("", text) if "<th" in text or "</think>" in text else text
+    return _THOUGHTS.sub("", text)
+
+
+def with_thoughts_opened(text: str) -> str:
+    """For a model whose chat template opens `<think>` itself: the text as the model saw it."""
+    return f"<think>{text}" if re.search(r"^</think>\s*$", text, re.MULTILINE) and "<think>" not in text else text
 
 
 def call_in(text: str, tools: Iterable[str]) -> str | None:

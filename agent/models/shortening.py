@@ -13,7 +13,7 @@ from ..core import events as ev
 from ..core.errors import Stuck
 from ..core.values import as_text
 from . import notes
-from .failures import TooLong
+from .remedies import TooLong
 from .shapes import STUB_CHARS, cut, files_in, lines, shaped
 from .transcript import Conversation, Entry, Exchange, Said
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 from ..core.events import Attachment, Message, ModelReplied
 from .failures import failure
 from .model import Prompt, Reply, Wanted
+from .providers import OPENAI, Provider
+from .remedies import PdfsRefused
 from .shapes import PDF, files_of
 from .tool_schemas import portable
 from .transcript import Exchange, Said
@@ -21,7 +23,7 @@ from .transcript import Exchange, Said
 
 class Api(NamedTuple):
     path: str
-    request: Callable[[Prompt, str], Message]
+    request: Callable[[Prompt, str, Provider], Message]
     read: Callable[[Message], Reply]
 
 
@@ -82,23 +84,25 @@ def _url(file: Attachment) -> str:
     return f"data:{file.media_type};base64,{base64.b64encode(file.content).decode()}"
 
 
-def _chat_user(said: Said) -> Message:
+def _chat_user(said: Said, vendor: Provider) -> Message:
     if not said.files:
         return {"role": "user", "content": said.content}
+    if vendor.pdf is None and any(file.media_type == PDF for file in said.files):
+        raise PdfsRefused("This provider's OpenAI-compatible layer takes no PDFs.")
     files: list[Message] = [
         {"type": "file", "file": {"filename": file.name, "file_data": _url(file)}}
-        if file.media_type == PDF
+        if file.media_type == PDF and vendor.pdf == "file"
         else {"type": "image_url", "image_url": {"url": _url(file)}}
         for file in said.files
     ]
     return {"role": "user", "content": [{"type": "text", "text": said.content}, *files]}
 
 
-def _chat_request(prompt: Prompt, provider: str = "") -> Message:
+def _chat_request(prompt: Prompt, provider: str = "", vendor: Provider = OPENAI) -> Message:
     messages: list[Message] = [{"role": "system", "content": prompt.instructions}] if prompt.instructions else []
     for entry in prompt.conversation:
         if not isinstance(entry, Exchange):
-            messages.append(_chat_user(entry) if isinstance(entry, Said) else entry)
+            messages.append(_chat_user(entry, vendor) if isinstance(entry, Said) else entry)
             continue
         reply = entry.reply
         if reply.items and _is_own(reply, "chat", provider):
@@ -117,7 +121,7 @@ def _chat_request(prompt: Prompt, provider: str = "") -> Message:
             messages.append({"role": "assistant", "content": reply.text})
         if entry.results:
             messages += [{"role": "tool", "tool_call_id": ref, "content": output} for ref, output in entry.outputs]
-            messages += [_chat_user(files_of(entry))] if entry.files else []
+            messages += [_chat_user(files_of(entry), vendor)] if entry.files else []
     tools = [{"type": "function", "function": function} for function in _functions(prompt)]
     return {"messages": messages, **({"tools": tools} if tools else {})}
 
@@ -164,7 +168,7 @@ def _typed(message: Message) -> Message:
     return {"type": "message", **message} if message.get("role") == "assistant" else message
 
 
-def _responses_request(prompt: Prompt, provider: str = "") -> Message:
+def _responses_request(prompt: Prompt, provider: str = "", vendor: Provider = OPENAI) -> Message:
     items: list[Message] = []
     for entry in prompt.conversation:
         if isinstance(entry, Said):
@@ -195,7 +199,14 @@ def _responses_request(prompt: Prompt, provider: str = "") -> Message:
     # Left to itself the API makes schemas strict, which turns optional parameters into required ones.
     tools = [{"type": "function", "strict": False, **function} for function in _functions(prompt)]
     optional = {"instructions": prompt.instructions, "tools": tools}
-    return {"input": items, "store": False, **{name: value for name, value in optional.items() if value}}
+    # Azure sends reasoning in a form that it will take back only if it is asked to.
+    include = list(dict.fromkeys([*(prompt.settings.get("include") or ()), "reasoning.encrypted_content"]))
+    return {
+        "input": items,
+        "store": False,
+        "include": include,
+        **{name: value for name, value in optional.items() if value},
+    }
 
 
 def _responses_read(answer: Message) -> Reply:

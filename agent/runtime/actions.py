@@ -100,7 +100,7 @@ class ToolActions(CallbackActions):
         self._matched: set[int] = set()
 
     def bail(self, result: object) -> NoReturn:
-        raise Bail(plain(result, lambda _: MASK))
+        raise Bail(plain(result, lambda _: MASK, strict=True))
 
     async def tell(self, text: str, private: bool, file: File | None) -> None:
         if isinstance(file, Path | str):

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from ..core import events as ev
-from ..core import limits, outcomes, safety
-from ..core.errors import ApprovalNeeded, Bail, ReportedFailure, ToolError
+from ..core import holds, limits, outcomes, safety
+from ..core.errors import ApprovalNeeded, Bail, ReportedFailure, Throttled, ToolError
 from ..core.redaction import describe, redact
 from ..core.state import Call, Run
 from ..core.values import as_text, plain
@@ -91,11 +91,13 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
         # The tool is known to have ended, and has said why. That leaves nothing to ask a person.
         reported = as_text(plain(str(failure)))
         return lambda run, call, now: [*_undoubted(run, call), *outcomes.failed(run, call, reported, acted=True)]
+    except Throttled as error:
+        return _waited_out(error, _raised(bound.run, call, tool, error))
     except Exception as error:
         return _raised(bound.run, call, tool, error)
     if isinstance(result, Pending):
         return lambda run, call, now: _pending(run, call, now, result)
-    return outcomes.returned(bound.run, call, result)
+    return outcomes.returned(bound.run, call, result, tool.load_result)
 
 
 def _raised(run: Run, call: Call, tool: Callee, error: Exception) -> _Outcome:
@@ -109,6 +111,18 @@ def _raised(run: Run, call: Call, tool: Callee, error: Exception) -> _Outcome:
     if isinstance(error, tool.unsure) or (risky and not harmless):
         return _lost(problem)
     return lambda run, call, now: outcomes.failed(run, call, problem, acted=not harmless)
+
+
+def _waited_out(error: Throttled, otherwise: _Outcome) -> _Outcome:
+    """The start is taken back, so the call keeps its approval and is checked again after the wait."""
+
+    def outcome(run: Run, call: Call, now: float) -> list[ev.Event]:
+        pause = max(error.after or 0, min(2**call.not_entered, 60))
+        if call.phase != "running" or call.not_entered >= limits.THROTTLED_RETRIES or pause > limits.THROTTLED_SECONDS:
+            return otherwise(run, call, now)
+        return holds.never_entered(run, call, holds.Hold(str(error), until=now + pause, every=None))
+
+    return outcome
 
 
 def _lost(why: str) -> _Outcome:

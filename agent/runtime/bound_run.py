@@ -28,6 +28,8 @@ class BoundRun:
         self.host, self.journal, self._parked = host, journal, parked
         # Callees that a workflow has shown us, or that were looked up before.
         self.known: dict[int, Callee] = {}
+        # Each agent's latest toolbox. The calls of a turn are checked against the tools that the turn was offered.
+        self._offered: dict[int, dict[str, Callee]] = {}
         # Held while a budget is read or charged, so that no call of this run counts as both about to start and started.
         self.budgeting = asyncio.Lock()
 
@@ -72,7 +74,8 @@ class BoundRun:
             return self.host.top(self.run)
         frame = self.run.calls[call.parent]
         if frame.kind == "agent":
-            return (await self.toolbox(frame)).get(call.tool)
+            offered = self._offered.get(frame.id, {}).get(call.tool) if call.phase == "new" else None
+            return offered or (await self.toolbox(frame)).get(call.tool)
         # A workflow's steps exist only in its code, so it is replayed up to this one.
         await (await self.replay(frame)).recall(call.id)
         return self.known.get(call.id)
@@ -82,7 +85,8 @@ class BoundRun:
         extra = self.host.extra_tools(self.run) if frame.parent is None else ()
         self.host.hold(agent)
         own = await agent.toolbox(self.context(frame))
-        return own | {tool.name: tool for tool in extra if tool.name not in own}
+        self._offered[frame.id] = own | {tool.name: tool for tool in extra if tool.name not in own}
+        return self._offered[frame.id]
 
     async def enabled(self, callee: Callee, call: Call, arguments: Mapping[str, Any] | None) -> bool:
         """Whether the requester may use a tool. A callback that needs arguments is asked once there are some."""

@@ -14,7 +14,7 @@ from typing import Any, NoReturn, cast
 from pydantic import TypeAdapter
 
 from ..core import events as ev
-from ..core import limits, outcomes
+from ..core import exact, limits, outcomes
 from ..core.errors import Bail, Invalid, Missing, OutcomeUnknown, Rejected, Stuck, ToolError
 from ..core.people import Person
 from ..core.redaction import describe
@@ -29,6 +29,7 @@ from ..define.tools import Callee, Pending, as_tool
 from .actions import ToolActions
 from .host import Host
 from .journal import Journal
+from .races import race_around
 from .waiting_steps import Checkpoint, Sleep
 from .watchdog import Runaway, Watchdog
 
@@ -120,7 +121,7 @@ class Replay(ToolActions):
             raise Stuck(self._diverged(f"ended before its step {self._steps[self._reached].tool}"))
         if isinstance(ending[0], Pending):
             raise Stuck(f"The workflow {frame.tool} returned Pending, which only a tool can. Do that in a step.")
-        result = outcomes.returned(self._journal.run, frame, ending[0])
+        result = outcomes.returned(self._journal.run, frame, ending[0], self._workflow.load_result)
         return lambda run, now: outcomes.taken(run, run.calls[frame.id], result)
 
     def _raised(self, error: BaseException) -> Decision:
@@ -182,6 +183,8 @@ class Replay(ToolActions):
         async def body() -> tuple[Any] | BaseException:
             try:
                 return (await workflow.execute(self._arguments, self.context()),)
+            except ExceptionGroup as group:
+                return _ungrouped(group)
             except (Exception, Suspended, Bail) as error:
                 return error
 
@@ -239,6 +242,11 @@ class Replay(ToolActions):
         if self._reached == len(self._steps):
             if self._reached >= limits.WORKFLOW_STEPS:
                 self._suspend(f"The workflow {self._frame.tool} reached its limit of {self._reached:,} steps.")
+            if race := race_around(asyncio.current_task()):
+                self._suspend(
+                    f"The workflow {self._frame.tool} races {callee.name} with `{race}`, so it was not started. Steps "
+                    "run one after another. Use `asyncio.gather`, or a policy's `expire_after` for a deadline."
+                )
             self._wants = (callee, values)
             return None
         step = self._steps[self._reached]
@@ -293,7 +301,7 @@ class Replay(ToolActions):
         tool = as_tool(callee)
         signature = tool.parameters
         if not isinstance(signature, Signature):
-            return (await self._awaited(tool, values_of(arguments))).value
+            return (await self._awaited(tool, values_of(arguments, strict=True))).value
         # A recorded step was validated when it was new. Doing so on every replay would make a long workflow crawl.
         if self._reached < len(self._steps):
             values = ev.Values(arguments=cast(ev.Arguments, plain(signature.aliased(arguments))))
@@ -302,7 +310,9 @@ class Replay(ToolActions):
         result = await self._awaited(tool, values)
         if result.result_lost and signature.promises_result and not result.as_in_format_1:
             raise OutcomeUnknown(f"{tool.name} ran, as a person confirmed, but its result was lost.")
-        return None if result.value is None else signature.load_result(result.value)
+        if result.value is None and not result.exact:
+            return None
+        return exact.restored(tool.name, result.exact, result.value, tool.load_result)
 
     def approve(self, text: str, policy: Policy, details: object) -> list[Person] | Awaitable[NoReturn]:
         if self._watchdog.is_spinning():
@@ -330,6 +340,15 @@ class Replay(ToolActions):
         await self._enter()
         # The length is left out of the comparison, so that it may be worked out from the time.
         self._recorded(Sleep(seconds(duration, "`duration`", least=0)), ev.Values())
+
+
+def _ungrouped(group: ExceptionGroup[Exception]) -> Exception:
+    """A `TaskGroup` wraps what its steps raise. If that is all that it holds, the gravest stands for the group."""
+    kinds = (OutcomeUnknown, Rejected, ToolError)
+    inner = [_ungrouped(cast(Any, each)) if isinstance(each, ExceptionGroup) else each for each in group.exceptions]
+    if not all(isinstance(each, kinds) for each in inner):
+        return group
+    return next(each for kind in kinds for each in inner if isinstance(each, kind))
 
 
 def _words(text: object, what: str) -> str:

@@ -14,8 +14,8 @@ from ..core.values import as_text, plain
 from ..define.agents import Agent, Usage
 from ..define.callbacks import Callback
 from ..models.asking import Asking
-from ..models.failures import Final
 from ..models.model import Reply
+from ..models.remedies import Final
 from ..models.transcript import Conversation, transcript
 from .bound_run import BoundRun
 

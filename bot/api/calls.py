@@ -63,6 +63,7 @@ class Calls:
             callee, checked = await caller.checked(request.tool, request.arguments)
             asked = caller.asked(callee.name, checked.values)
             asked.reason, asked.body_digest = as_text(plain(request.reason or "")).strip(), body
+            await self._repeats.called(_digest(caller.token.id, callee.name))
             journal = await self._started(await self._store.start(asked, key))
         if journal.run.body_digest != body:
             raise Refusal(
@@ -77,9 +78,12 @@ class Calls:
         # A workflow may ask for approval in the middle, with no policy of its own.
         joins = bool(callee.policy) or callee.kind == "workflow"
         identity = _digest(caller.token.id, callee.name, checked.values.arguments)
-        if not (key := joins and await self._repeats.current(identity)):
+        kind = _digest(caller.token.id, callee.name)
+        if not (key := joins and await self._repeats.current(kind, identity)):
             await self._pace(caller, "calls", self._backend.requests_per_minute)
-            key = await self._repeats.key_for(identity) if joins else None
+            key = await self._repeats.key_for(kind, identity) if joins else None
+        if key:
+            await self._repeats.called(kind, key)
         journal = await self._started(await self._store.start(asked, key))
         # Each first event has a random key, which shows whose was stored.
         return await call_of(journal), journal.run.key != asked.key

@@ -15,6 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ...agent.core.values import as_text
 from ...handlers.backend import Backend
+from ...store.repeats import JOIN_SECONDS
 from ..agents_file import RESULT_TOOL
 from .callers import Caller, authenticate
 from .calls import Calls
@@ -39,6 +40,10 @@ _RESULT = types.Tool(
         "required": ["id"],
     },
     annotations=types.ToolAnnotations(read_only_hint=True),
+)
+_JOINED = (
+    "This repeats an earlier call, and has joined it. Nothing new was started. To have it run again on purpose, "
+    f"change an argument, or ask again {JOIN_SECONDS // 60} minutes after the earlier call has ended."
 )
 _SAID: dict[Status, str] = {
     "waiting": "This call is not finished: it is waiting, usually for a person's approval.",
@@ -94,6 +99,8 @@ class Endpoint:
 
     async def handle(self, request: web.Request) -> web.Response:
         """Pass the request on to the package, which speaks ASGI. It is never told of a disconnect."""
+        if (origin := request.headers.get("Origin")) and origin.partition("://")[2].lower() != request.host.lower():
+            raise Refusal("not_allowed", "A web page on another site may not call /mcp.")
         caller = await self._calls.admit(authorization(request))
         visit = _Visit(request, caller, wait_of(request, WAIT_SECONDS), wait_of(request, NOTICE_SECONDS))
         received = asyncio.Queue[dict[str, Any]]()
@@ -118,7 +125,9 @@ class Endpoint:
                 callees = await _Visit.of(context).caller.tools()
         except Refusal as refusal:
             raise MCPError(types.INTERNAL_ERROR, str(refusal)) from None
-        tools = [types.Tool(name=c.name, description=c.description, input_schema=c.schema) for c in callees]
+        tools = [
+            types.Tool(name=c.name, description=c.description, input_schema=c.schema, **c.listing) for c in callees
+        ]
         return types.ListToolsResult(tools=[*(tool for tool in tools if tool.name != RESULT_TOOL), _RESULT])
 
     async def _call_tool(
@@ -159,7 +168,7 @@ def _id_in(arguments: dict[str, Any]) -> str:
 
 def _told(call: Call, joined: bool, asked: dict[str, Any] | None) -> types.CallToolResult:
     """The call in words for a model, and as data for a program. Whatever is not `ok` is marked as an error."""
-    lines = ["This repeats an earlier call, and has joined it. Nothing new was started."] if joined else []
+    lines = [_JOINED] if joined else []
     if call.status != "ok":
         lines.append(_SAID[call.status])
     if not call.final:
@@ -169,9 +178,11 @@ def _told(call: Call, joined: bool, asked: dict[str, Any] | None) -> types.CallT
     if call.status == "ok" and call.approvers and call.arguments != asked:
         # A reviewer may have edited them.
         lines.append(f"It was approved, and ran with {as_text(call.arguments)}.")
+    # Some clients show their model only the data.
+    data = call.model_dump() | {"joined": joined, "message": "\n".join(lines)}
     if call.result is not None or call.status == "ok":
         lines.append("Done." if call.result is None else as_text(call.result))
-    return _result(lines, call.model_dump(), ok=call.status == "ok")
+    return _result(lines, data, ok=call.status == "ok")
 
 
 def _result(lines: list[str], data: dict[str, Any], *, ok: bool) -> types.CallToolResult:

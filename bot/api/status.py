@@ -37,7 +37,7 @@ async def call_of(journal: StoredJournal) -> Call:
     return Call(
         id=run.id,
         status=status,
-        result=shown.mask_data(result, guess=True),
+        result=shown.mask_data(result),
         arguments=shown.mask_data(arguments),
         approvers=run.approvers,
         reason=shown.mask(reason) or None,

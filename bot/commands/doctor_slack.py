@@ -167,11 +167,13 @@ async def _find_channels(slack: Slack, wanted: set[str]) -> dict[str, Json]:
         except SlackFailure as error:
             if not error.among("channel_not_found"):
                 raise
-    cursor = None
-    while cursor != "" and any(channel.startswith("#") and channel not in known for channel in wanted):
-        page = await slack.call("conversations.list", types="public_channel,private_channel", limit=999, cursor=cursor)
-        known |= {f"#{channel['name']}": channel for channel in page["channels"]}
-        cursor = page.get("response_metadata", {}).get("next_cursor") or ""
+    for team in await slack.workspaces():
+        cursor = None
+        while cursor != "" and any(channel.startswith("#") and channel not in known for channel in wanted):
+            kinds = "public_channel,private_channel"
+            page = await slack.call("conversations.list", types=kinds, limit=999, cursor=cursor, **team)
+            known |= {f"#{channel['name']}": channel for channel in page["channels"]}
+            cursor = page.get("response_metadata", {}).get("next_cursor") or ""
     return known
 
 

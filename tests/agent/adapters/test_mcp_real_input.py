@@ -170,7 +170,7 @@ async def dawdle(request):
     [
         ({"error": {"code": -32603, "message": "No such entity."}}, "No such entity."),
         ({"error": {"code": -32000, "message": "The index is stale."}}, "The index is stale."),
-        (crash, "Server returned an error"),
+        (crash, "HTTP 500 Internal Server Error"),
         (hang_up, "the request failed with"),
         (dawdle, "did not answer within 0.5 seconds"),
     ],

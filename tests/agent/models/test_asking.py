@@ -156,3 +156,15 @@ async def test_a_filtered_prompt_fails_with_no_retry_and_a_sub_agents_caller_rea
     assert (run.status, run.head.retryable) == ("failed", False)
     assert run.error == "The model's server answered 400 content_filter: Filtered."
     assert (await Agent("outer", tools=[inner]).run("Go")).output == f"Results: Error: {run.error}"
+
+
+@pytest.mark.parametrize(("name", "answer"), [("DeepSeek-R1", "Refunded."), ("other", "Hmm.\n</think>\n\nRefunded.")])
+async def test_a_lone_closing_tag_ends_thoughts_only_for_a_model_whose_template_opens_them(model, name, answer):
+    model.script = lambda turn: "Hmm.\n</think>\n\nRefunded."
+    assert (await Agent("shop", model=name).run("Go")).output == answer
+
+
+async def test_reasoning_is_asked_for_in_the_form_that_azure_takes_back(model):
+    os.environ["SIGNOFF_MODEL_API"] = "responses"
+    await Agent("shop", model_settings={"include": ["message.output_text.logprobs"]}).run("Go")
+    assert model.requests[0].body["include"] == ["message.output_text.logprobs", "reasoning.encrypted_content"]

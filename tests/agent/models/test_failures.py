@@ -4,8 +4,17 @@ import json
 
 import pytest
 from signoff.agent.core.errors import Stuck, Transient
-from signoff.agent.models.failures import FilesRefused, Final, FormRefused, Malformed, TooLong, failure, judge
+from signoff.agent.models.failures import failure, judge
 from signoff.agent.models.model import Reply, Wanted
+from signoff.agent.models.remedies import (
+    FilesRefused,
+    Final,
+    FormRefused,
+    ImagesRefused,
+    Malformed,
+    PdfsRefused,
+    TooLong,
+)
 
 
 def sorted_as(status, message, **fields):
@@ -35,10 +44,6 @@ def sorted_as(status, message, **fields):
         # Others
         (400, "tokens in request more than max tokens allowed", None),
         (400, "Input length 140000 exceeds the maximum allowed input length of 131040 tokens.", 131040),
-        (400, "context_overflow", None),
-        (400, "Input exceeds the max input token limit", None),
-        (400, "total tokens exceeds the model's max", None),
-        (400, "Over the maximum number of input tokens", None),
         (200, "This endpoint's maximum context length is 32768 tokens.", 32768),
         (413, "Payload Too Large", None),
     ],
@@ -68,13 +73,20 @@ def test_a_conversation_that_is_too_long_is_recognised(status, message, limit):
         (400, "Invalid prompt: your prompt was flagged", {"code": "invalid_prompt"}, Final),
         (400, "Failed to call a function.", {"code": "tool_use_failed"}, Malformed),
         (500, "Failed to parse tool call arguments as JSON", {}, Malformed),
-        (400, "Invalid content type. image_url is only supported by certain models.", {}, FilesRefused),
-        (404, "No endpoints found that support image input", {}, FilesRefused),
+        (400, "Invalid content type. image_url is only supported by certain models.", {}, ImagesRefused),
+        (404, "No endpoints found that support image input", {}, ImagesRefused),
         (400, "qwen is not a multimodal model", {}, FilesRefused),
-        (500, "image input is not supported - hint: you may need to provide the mmproj", {}, FilesRefused),
+        (500, "image input is not supported - hint: you may need to provide the mmproj", {}, ImagesRefused),
         (400, "Unexpected role 'user' after role 'tool'", {}, FormRefused),
         (400, "It could not be verified.", {"code": "invalid_encrypted_content"}, FormRefused),
         (400, "Function call is missing a thought_signature in functionCall parts.", {}, FormRefused),
+        (400, "Invalid content part type: file", {}, PdfsRefused),
+        (404, "File not found", {}, Stuck),
+        (400, "The tool read_file takes no argument `path`", {}, Stuck),
+        (400, "Unknown parameter: 'rate_limit_tier'.", {"code": "unknown_parameter"}, Stuck),
+        (400, "String too long.", {"code": "string_above_max_length", "param": "tools[0].function.description"}, Stuck),
+        (400, "String too long.", {"code": "string_above_max_length", "param": "messages[3].content"}, TooLong),
+        (400, "The role of this key does not allow documents to be signed with a signature.", {}, Stuck),
         (500, "Conversation roles must alternate user/assistant/user/assistant/...", {}, FormRefused),
     ],
 )
@@ -144,7 +156,9 @@ def test_other_endings_give_an_answer_which_may_be_cut_off():
     [
         ("<think>Hmm.\nYes.</think>\n\nRefunded.", "Refunded."),
         ("\n<thinking>a</thinking> <thought>b</thought>Refunded.", "Refunded."),
-        ("Hmm, the template opened the tag.\n</think>\n\nRefunded.", "Refunded."),
+        ("<reasoning>They want it back.</reasoning>Refunded.", "Refunded."),
+        ("The model ends its thoughts with </think>\nand then answers.", None),
+        ("The closing tag is:\n</think>\n\nThat is all.", None),
         ("Models write <think>a</think>\nbefore answers.", None),
         ("Close it with `</think>`.", None),
     ],

@@ -1,5 +1,7 @@
 """Images and PDFs on their way to a model."""
 
+import os
+
 import pytest
 from harness import play
 from model_replies import asked, error, followed_up
@@ -7,6 +9,7 @@ from signoff.agent import Agent, tool
 from signoff.agent.core import events as ev
 from signoff.agent.core import limits
 from signoff.agent.core.values import WithFiles
+from signoff.agent.models import providers
 from signoff.sandbox import Call
 
 INVOICE = ev.Attachment.of("invoice.pdf", "application/pdf", b"%PDF-1.7")
@@ -64,13 +67,14 @@ async def test_a_result_whose_image_is_refused_is_still_read(model, api):
     assert "Up 5%." in run.output and "cannot see" in run.output and "chart.png" in run.told[0]
 
 
-async def test_an_old_image_that_comes_to_be_refused_takes_no_other_with_it(model):
+async def test_a_refusal_of_one_image_costs_one_request_and_names_all_that_are_left_out(model):
     agent, wide = Agent("shop"), picture("wide")
-    run = await asked(agent, "Look", files=[wide, picture("a")])
+    run = await asked(agent, "Look", files=[wide, INVOICE])
     refusal = error(400, message="messages.1.content.1.image.source.base64.data: image dimensions exceed max size")
     model.script = lambda turn: refusal if ("image/png", wide.content) in turn.files else "Done."
     run = await followed_up(agent, run, "And this", files=[picture("b")])
-    assert (run.output, saw(model, picture("a"), picture("b"))) == ("Done.", True)
+    assert (run.output, saw(model, INVOICE), len(model.requests)) == ("Done.", True, 3)
+    assert "could not take wide.png, b.png, " in run.told[0]
 
 
 async def test_a_model_that_takes_only_one_image_gets_the_newest(model):
@@ -95,3 +99,21 @@ async def test_an_error_that_only_speaks_of_images_costs_no_file(model):
     assert "does not exist" in run.error
     model.script = play("Done.")
     assert ((await agent.resume(run)).told, saw(model, picture("a"))) == ([], True)
+
+
+async def test_gemini_is_sent_a_pdf_as_an_image_address(model, monkeypatch):
+    os.environ["SIGNOFF_MODEL_API"] = "chat"
+    gemini = providers.at("generativelanguage.googleapis.com")
+    monkeypatch.setattr(providers, "at", lambda host: gemini)
+    await asked(Agent("shop"), "Look", files=[INVOICE])
+    [part] = model.requests[-1].body["messages"][-1]["content"][1:]
+    assert part["image_url"]["url"].startswith("data:application/pdf;base64,")
+
+
+async def test_anthropics_layer_is_sent_no_pdf_and_the_requester_is_told(model, monkeypatch):
+    os.environ["SIGNOFF_MODEL_API"] = "chat"
+    anthropic = providers.at("api.anthropic.com")
+    monkeypatch.setattr(providers, "at", lambda host: anthropic)
+    run = await asked(Agent("shop"), "Look", files=[INVOICE, picture("a")])
+    assert saw(model, picture("a")) and len(model.requests) == 1
+    assert "could not take invoice.pdf" in run.told[0] and "takes no PDFs" in run.told[0]
