@@ -18,7 +18,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr
 
-from .adapters.credentials import as_headers, revealed
 from .adapters.extras import extra
 from .adapters.files import Files
 from .adapters.mcp_link import Link, Links
@@ -27,6 +26,7 @@ from .adapters.mcp_results import text_of
 from .adapters.mcp_transports import Dial, over_http, over_stdio
 from .adapters.policies import Patterns, Policies
 from .adapters.schemas import Native, SchemaParameters
+from .core.credentials import as_headers, revealed
 from .core.errors import DefinitionError, ReportedFailure, Stuck, Throttled, ToolError, Transient
 from .core.events import Arguments
 from .core.redaction import describe, redact, remember

@@ -12,6 +12,7 @@ from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from ..agent.core.credentials import in_environment
 from ..agent.core.redaction import remember
 from .errors import SetupError
 
@@ -105,10 +106,14 @@ def load_env_file(path: Path = Path(".env")) -> None:
             raise SetupError(f"{path}, line {number}, is not NAME=value. Check its quotes and its = sign.")
     # A parser would take the channel in NAME=#channel for a comment, and cards would silently go elsewhere.
     text = re.sub(r"(?m)(?<=_CHANNEL)([ \t]*=[ \t]*)(#[\w.-]+)(?=[ \t]*$|[ \t]+#)", r'\1"\2"', text)
-    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+    given = dotenv_values(stream=io.StringIO(text)).items()
+    values = {name: re.sub(r"^[“‘](.*)[”’]$", r"\1", value) for name, value in given if value}
+    # A tool that reads files can read this one.
+    remember(*in_environment(values))
+    for name, value in values.items():
         try:
-            if value and not os.environ.get(name):
-                os.environ[name] = re.sub(r"^[“‘](.*)[”’]$", r"\1", value)
+            if not os.environ.get(name):
+                os.environ[name] = value
         except UnicodeEncodeError:
             raise SetupError(f"{name} in {path} has a character that this locale lacks. Set PYTHONUTF8=1.") from None
 

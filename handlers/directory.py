@@ -137,9 +137,8 @@ class SlackDirectory:
             for group in answer.get("usergroups") or ():
                 listing, handle = group, f"@{group['handle'].lower()}"
                 if "users" not in group and group.get("user_count") != 0:
-                    listing = (
-                        await self._ask(GROUP_SECONDS, "usergroups.users.list", usergroup=group["id"], **team) or {}
-                    )
+                    which = {"usergroup": group["id"], **team}
+                    listing = await self._ask(GROUP_SECONDS, "usergroups.users.list", **which) or {}
                 found = groups.setdefault(handle, Group(group["id"], frozenset(listing.get("users") or ())))
                 ambiguous.update([handle] if found.id != group["id"] else [])
         # Anyone who can make a group in one workspace could otherwise join the reviewers of another.

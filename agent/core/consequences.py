@@ -129,7 +129,7 @@ def _of_call(run: Run, call: Call, now: float) -> list[ev.Event]:
     if early := call.early:
         if early.failed:
             return outcomes.failed(run, call, early.value)
-        return outcomes.finished(run, call, early.value, secrets=early.secrets, files=early.files)
+        return outcomes.finished(run, call, early.value, early)
     if run.wait_on(call):
         return []
     if next_steps.dropped(run, call):

@@ -207,7 +207,8 @@ def answer(
     recited = redact(as_lines(value), [*run.secrets, *hidden], guess=False)[: limits.ANSWER_CHARS]
     shown = recited if isinstance(value, dict) or not hidden else None
     closed = ev.WaitClosed(wait=wait.id, outcome="answered", by=by or None, reason=shown, key=key)
-    return [closed, *outcomes.finished(run, run.calls[wait.call], value, secrets=hidden, files=files)]
+    given = ev.ResultReceived(call=wait.call, secrets=list(hidden), files=list(files))
+    return [closed, *outcomes.finished(run, run.calls[wait.call], value, given)]
 
 
 def _expect(wait: Wait, *kinds: ev.WaitKind) -> None:

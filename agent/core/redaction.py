@@ -8,6 +8,8 @@ visible, and what is being approved is masked with `guess=False`, which needs a 
 one. A database's host name stays readable there, although it is also part of a secret connection string.
 """
 
+import base64
+import contextlib
 import functools
 import json
 import re
@@ -30,6 +32,7 @@ Span = tuple[int, int]
 _CREDENTIAL = re.compile(
     r"\b(?:xox[a-z]|xapp)-[\w-]{6,}|\bsk-[\w*-]{12,}|\bsignoff_[\w.-]{1,40}_[0-9a-f]{40}|(?<=://)[^\s/:@]*:[^\s/]+(?=@)"
 )
+_BASIC = re.compile(r"\b[Bb]asic +([A-Za-z0-9+/]{4,}=*)")
 _ELLIPSIS = re.compile(r" ?\[?(?:\.{3,}|…)\]? ?")
 # A word may begin after an escape such as \n or %20. Neither "1,000" nor "0.1" has a word "1" in it.
 _WORD_START = re.compile(r"(?:(?<!\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?!(?<=\d[.,])\d)")
@@ -45,13 +48,27 @@ def remember(*secrets: str) -> None:
 def redact(text: str, secrets: Iterable[str] = (), *, guess: bool = True) -> str:
     """Mask known secrets and, with `guess`, whatever looks like a credential or like a piece of a known secret."""
     spans = [found.span() for found in _CREDENTIAL.finditer(text)] if guess else []
-    if hidden := {*secrets, *_known}:
+    hidden = {*secrets, *_known}
+    spans += _logins(text, hidden, guess)
+    if hidden:
         lines = {line for secret in hidden for line in _line_spellings(secret, 1 if guess else SHORTEST_LINE)}
         whole = {spelling for secret in hidden for spelling in _whole_spellings(secret)}
         spans += [span for spelling in whole | lines if spelling in text for span in _occurrences(text, spelling)]
         if guess:
             spans += [*_fragments(text, whole), *_stubs(text, whole)]
     return _masked(text, spans) if spans else text
+
+
+def _logins(text: str, secrets: Collection[str], guess: bool) -> Iterator[Span]:
+    """Each `Basic` header that has a secret in its Base64 or, with `guess`, any name and password."""
+    for found in _BASIC.finditer(text) if "asic" in text else ():
+        with contextlib.suppress(ValueError):
+            raw = base64.b64decode(f"{found[1]}==")
+            # Some HTTP clients encode a password as Latin-1.
+            logins = [raw.decode(errors="replace"), raw.decode("latin-1")]
+            is_known = any(secret and secret in login for secret in secrets for login in logins)
+            if b":" in raw and (is_known or (guess and raw.isascii() and logins[0].isprintable())):
+                yield found.span(1)
 
 
 def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
@@ -78,11 +95,12 @@ def _line_spellings(secret: str, shortest: int) -> frozenset[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """The text as it is, in a URL, and escaped once or twice, as when an exception's repr quotes a JSON body."""
+    """The text as it is, in a URL, in Base64, and escaped once or twice, as when an exception's repr quotes a JSON body."""
     raw = text.encode(errors="replace")
     in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
     in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), url) for url in in_urls}
-    return {text, *in_urls, *(twice for once in _escaped(text) for twice in (once, *_escaped(once)))}
+    encoded = {base64.b64encode(raw).decode().rstrip("=")} if len(raw) >= SHORTEST_LINE else set[str]()
+    return {text, *in_urls, *encoded, *(twice for once in _escaped(text) for twice in (once, *_escaped(once)))}
 
 
 def _escaped(text: str) -> set[str]:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, NamedTuple, Protocol, Union, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Union, cast, get_args, get_origin, get_type_hints
 
-import docstring_parser
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -28,6 +27,7 @@ from ..core.limits import ARGUMENT_CHARS, NESTING
 from ..core.redaction import MASK, describe, redact
 from ..core.values import as_text, is_finite, plain, secrets_in, too_deep
 from ..models.tool_schemas import with_own_names
+from . import docstrings
 from .advice import advice
 
 
@@ -129,6 +129,15 @@ def _or_none(kind: Any) -> Any:
     return annotated[annotated[base, None, *inner] | None, None, *outer]
 
 
+def _words_in(kind: Any) -> list[str]:
+    """The bare text in an annotation, as in `Annotated[int, "in cents"]`, which Pydantic ignores."""
+    if get_origin(kind) is Annotated:
+        base, *metadata = get_args(kind)
+        texts = [getattr(entry, "documentation", entry) for entry in metadata]
+        return [*_words_in(base), *(text for text in texts if isinstance(text, str))]
+    return [] if get_origin(kind) is Literal else [text for inner in get_args(kind) for text in _words_in(inner)]
+
+
 def underlying(function: Callable[..., Any], attribute: str) -> Callable[..., Any]:
     """The function inside a partial, unless the partial was given this attribute of its own."""
     while isinstance(function, partial) and attribute not in vars(function):
@@ -157,11 +166,10 @@ class Signature:
     """The parameters of a Python function, from its annotations and docstring."""
 
     def __init__(self, function: Callable[..., Any], name: str, context_type: type) -> None:
-        doc = docstring_parser.parse(inspect.getdoc(underlying(function, "__doc__")) or "")
-        self.description = (doc.description or "").strip()
-        self._notes = {param.arg_name: param.description for param in doc.params if param.description}
+        signature, text = _open_parameters(function), docstrings.text_of(underlying(function, "__doc__"))
+        written = docstrings.read(text, inspect.signature(underlying(function, "func")).parameters)
+        self.description, self._notes = written.description, {name: [note] for name, note in written.parameters.items()}
         self.context: str | None = None
-        signature = _open_parameters(function)
         self.returns: Any = Any
         # The result's type may be imported only for a type checker.
         with contextlib.suppress(NameError, AttributeError, TypeError):
@@ -187,6 +195,7 @@ class Signature:
             if parameter.name == "self":
                 raise DefinitionError(f"{name}: a method needs its object. Write tool(instance.{name})")
             default = ... if parameter.default is parameter.empty else parameter.default
+            self._notes[parameter.name] = [*_words_in(kind), *self._notes.get(parameter.name, ())]
             field = f"parameter_{len(fields)}_"
             fields[field] = (_or_none(kind) if default is None else kind, default)
             self._python[field] = parameter.name
@@ -218,8 +227,9 @@ class Signature:
         schema = self._model.model_json_schema()
         del schema["title"]
         for name, alias in self.names.items():
-            if name in self._notes and alias in schema["properties"]:
-                schema["properties"][alias].setdefault("description", self._notes[name])
+            if self._notes[name] and (field := schema["properties"].get(alias)) is not None:
+                said = filter(None, [field.get("description"), *self._notes[name]])
+                field["description"] = "\n".join(dict.fromkeys(said))
         return schema
 
     def check(self, raw: str) -> Checked:

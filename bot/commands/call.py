@@ -173,9 +173,14 @@ def _typed(pairs: Sequence[str]) -> dict[str, str]:
 
 def _value(text: str, schema: Json, name: str) -> JsonValue:
     """Text stays as typed wherever the parameter takes text, so that version=1.10 is not sent as 1.1."""
-    if not _takes_text(schema.get("properties", {}).get(name), schema):
+    field: Json | bool | None = schema.get("properties", {}).get(name)
+    if not _takes_text(field, schema):
         with contextlib.suppress(ValueError):
-            return json.loads(text.lower() if text.lower() in ("true", "false", "null") else text)
+            value = json.loads(text.lower() if text.lower() in ("true", "false", "null") else text)
+            # Where the parameter has no type, text is taken for a number only if that loses nothing of it.
+            is_typed = isinstance(field, dict) and field.keys() & {"type", "anyOf", "oneOf", "allOf", "$ref", "enum"}
+            if is_typed or type(value) not in (int, float) or (math.isfinite(value) and repr(value) == text):
+                return value
     return text
 
 

@@ -125,14 +125,14 @@ async def test_another_models_private_fields_are_left_out(model, make):
     run = await agent.run("Pay")
     os.environ["SIGNOFF_MODEL"] = "another"
     assert (await approved(agent, run)).output == "Results: pay 1 done"
-    assert "encrypted_content" not in str(model.requests[-1].body)
+    assert "encrypted_content" not in str(model.requests[-1].body["input"])
 
 
 async def test_private_fields_that_the_same_address_no_longer_takes_are_left_out(model, make):
     os.environ["SIGNOFF_MODEL_API"] = "responses"
     agent, usual = Agent("shop", tools=[make("pay", True)]), play(Call("pay"))
     refusal = error(400, "invalid_encrypted_content")
-    model.script = lambda turn: refusal if "encrypted_content" in str(turn.body) else usual(turn)
+    model.script = lambda turn: refusal if "encrypted_content" in str(turn.body["input"]) else usual(turn)
     assert (await approved(agent, await agent.run("Pay"))).output == "Results: pay 1 done"
 
 
@@ -144,9 +144,10 @@ async def test_a_model_that_takes_no_call_without_its_own_signature_is_told_of_i
 
 
 async def test_a_refusal_that_no_form_mends_fails_with_its_cause(model, make):
-    model.script = lambda turn: error(400, message="Unknown role") if len(model.requests) > 1 else Call("pay")
+    said = "Unexpected role 'user' after role 'tool'"
+    model.script = lambda turn: error(400, message=said) if len(model.requests) > 1 else Call("pay")
     run = await Agent("shop", tools=[make("pay")]).run("Pay")
-    assert (run.error, len(model.requests)) == ("The model's server answered 400: Unknown role", 4)
+    assert (run.error, len(model.requests)) == (f"The model's server answered 400: {said}", 4)
 
 
 async def test_a_filtered_prompt_fails_with_no_retry_and_a_sub_agents_caller_reads_why(model):
