@@ -130,7 +130,7 @@ class SlackDirectory:
         return None
 
     async def groups(self) -> dict[str, Group]:
-        """Every user group, by its @handle. One request fetches all of a workspace's, as Slack allows few such requests."""
+        """Every user group, by its @handle. One request fetches a workspace's, as Slack allows few such requests."""
         groups, ambiguous = dict[str, Group](), set[str]()
         for team in await self._workspaces():
             answer = await self._ask(GROUP_SECONDS, "usergroups.list", include_users=True, **team) or {}

@@ -95,7 +95,7 @@ def _line_spellings(secret: str, shortest: int) -> frozenset[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """The text as it is, in a URL, in Base64, and escaped once or twice, as when an exception's repr quotes a JSON body."""
+    """The text as it is, in a URL, in Base64, and escaped once or twice, as when a repr quotes a JSON body."""
     raw = text.encode(errors="replace")
     in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
     in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), url) for url in in_urls}

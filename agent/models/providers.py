@@ -100,6 +100,7 @@ GROQ = Provider(
         FormRefused: [r"'messages\.\d+'.{0,120}property '\w+' is unsupported"],
     }
 )
+CEREBRAS = Provider({FormRefused: [r"property 'messages\.\d+\.[\w.]+' is unsupported"]})
 MISTRAL = Provider(
     {FormRefused: [r"unexpected role '\w+' after role|expected last role user or tool|tool call id was .* but must be"]}
 )
@@ -136,7 +137,7 @@ OTHERS = Provider(
         ]
     }
 )
-PROVIDERS = (OPENAI, AZURE, ANTHROPIC, BEDROCK, GEMINI, DEEPSEEK, GROQ, MISTRAL, OPENROUTER, VLLM, LLAMA_CPP, OTHERS)
+PROVIDERS = [each for each in list(globals().values()) if isinstance(each, Provider)]
 
 # Models whose chat template opens `<think>` itself. A server that does not parse it sends only the closing tag.
 OPENS_THOUGHTS = re.compile(r"deepseek.?r1|qwq|qwen3.*thinking", re.IGNORECASE)

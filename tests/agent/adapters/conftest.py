@@ -99,7 +99,7 @@ class RawServer:
     """A server with sessions that sends whatever JSON a test gives it, as one that uses no SDK may."""
 
     def __init__(self):
-        self.url, self.tools, self.cursor = "", [], None
+        self.url, self.tools, self.cursor, self.listings = "", [], None, 0
         # For each tool, the body of the answer, or an async function that gives it or a whole HTTP response.
         self.answers = {}
         # Each call's tool, arguments and session. The Authorization of each session, and the sessions that ended.
@@ -119,6 +119,7 @@ class RawServer:
                 about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "raw", "version": "1"}}
                 answer = {"result": {"protocolVersion": "2025-06-18", **about}}
             case "tools/list":
+                self.listings += 1
                 answer = {"result": {"tools": self.tools, "nextCursor": self.cursor}}
             case "tools/call":
                 self.calls.append((message["params"]["name"], message["params"]["arguments"], session))
