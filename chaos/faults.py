@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from signoff.sandbox import Hang, Raw, Sandbox
+from signoff.store.replication import CONFIRM_SECONDS
 
 from .fleet import Fleet, Redis
 from .jobs import Jobs
@@ -47,6 +48,8 @@ class Faults:
             **{f"Redis killed: {p}": partial(self._kill_redis_at, p) for p in ("before voted", "after effect")},
             "Redis frozen or full: frozen": self._freeze_redis,
             "Redis frozen or full: full": self._fill_redis,
+            "Redis's replica promoted: at once": partial(self._promote, 0),
+            "Redis's replica promoted: after it has lagged": partial(self._promote, CONFIRM_SECONDS + 1),
             "sockets dropped or silent: dropped": partial(self._cut, slack.drop_sockets),
             "sockets dropped or silent: silent": partial(self._cut, slack.silence_sockets),
             "a tool raises after its effect": self._raise,
@@ -136,6 +139,10 @@ class Faults:
             await self._redis.fill()
             await asyncio.sleep(1.5 * LEASE_SECONDS)
             await self._redis.fill(False)
+
+    async def _promote(self, lag: float) -> None:
+        async with self._locks["redis"]:
+            await self._redis.hand_over(lag)
 
     async def _cut(self, cut: Callable[[], None]) -> None:
         await self._slack.until(lambda: self._slack.connections, 60)

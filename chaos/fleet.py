@@ -7,10 +7,11 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import AsyncGenerator, Mapping, Sequence
+import tempfile
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from signoff.store.connection import Connection, Unavailable
 
@@ -28,9 +29,10 @@ class Redis:
     """A server in a folder whose path is short enough for a socket. Use with `async with`."""
 
     def __init__(self, program: str, folder: Path) -> None:
-        self._program, self._folder = program, folder
+        self._program, self._home, self._folder = program, folder, folder
         self.url = f"unix://{folder}/redis.sock"
         self._connection = Connection(self.url, "chaos")
+        self._port = 0
 
     async def __aenter__(self) -> "Redis":
         await self.start()
@@ -41,7 +43,9 @@ class Redis:
         await self._connection.close()
 
     async def start(self) -> None:
-        settings = ["--port", "0", "--unixsocket", "redis.sock", "--save", "", "--logfile", "redis.log"]
+        self._port = Seat.free({}).port
+        settings = ["--bind", "127.0.0.1", "--port", str(self._port), "--unixsocket", "redis.sock", "--save", ""]
+        settings += ["--logfile", "redis.log", "--repl-diskless-sync-delay", "0"]
         durable = ["--appendonly", "yes", "--appendfsync", "always"]
         self.process = subprocess.Popen([self._program, *settings, *durable], cwd=self._folder)
         while self.process.poll() is None:
@@ -50,6 +54,31 @@ class Redis:
                 return
             await asyncio.sleep(0.02)
         raise RuntimeError(f"Redis did not start. See {self._folder / 'redis.log'}.")
+
+    async def hand_over(self, lag: float) -> None:
+        """Promote a new replica, which first confirms nothing for `lag` seconds. The old primary keeps its clients."""
+        heir = Redis(self._program, Path(tempfile.mkdtemp(prefix="redis-", dir=self._home)))
+        await heir.start()
+        try:
+            await heir._connection.command("REPLICAOF", "127.0.0.1", self._port)
+            await self._until("slave0", lambda replica: replica and replica["state"] == "online")
+            heir.process.send_signal(signal.SIGSTOP)
+            await asyncio.sleep(lag)
+            heir.process.send_signal(signal.SIGCONT)
+            await self._connection.command("FAILOVER")
+            await heir._until("role", lambda role: role == "master")
+            # The address moves to the new primary, as a hosted server's does.
+            (link := self._home / "next.sock").symlink_to(heir._folder / "redis.sock")
+            link.replace(self._home / "redis.sock")
+            await asyncio.sleep(1)
+            self.process, heir.process = heir.process, self.process
+            self._folder, self._port = heir._folder, heir._port
+        finally:
+            await heir.__aexit__()
+
+    async def _until(self, field: str, wanted: Callable[[Any], object]) -> None:
+        while not wanted((await self._connection.info("replication")).get(field)):
+            await asyncio.sleep(0.02)
 
     def kill(self) -> None:
         self.process.kill()

@@ -105,7 +105,7 @@ def _class_of(module: str, name: str) -> Any:
 
 def _tagged(value: Any) -> JsonValue:
     value = numpy_item(value)
-    if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
+    if value is None or type(value) in (bool, int, str):
         return value
     if isinstance(value, sqlite3.Row | MappingView):
         return _tagged(dict(value) if isinstance(value, sqlite3.Row) else list(cast(Any, value)))
@@ -127,7 +127,7 @@ def _as_basic(value: Any) -> JsonValue:
         zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
         return ["datetime", datetime.isoformat(value), zone, value.fold]
     if type(value) is float:
-        return ["float", repr(value)]
+        return value if math.isfinite(value) else ["float", repr(value)]
     raise TypeError
 
 
@@ -137,7 +137,7 @@ def _as_instance(value: Any) -> JsonValue:
 
 def _as_base(value: Any) -> JsonValue:
     """A subclass that cannot be found again, as the built-in value that it is equal to."""
-    base = next(kind for kind in (list, tuple, set, frozenset, int, float, str) if isinstance(value, kind))
+    base: Any = next(kind for kind in (*_SEQUENCES.values(), int, float, str) if issubclass(type(value), kind))
     return _tagged(str.__str__(value) if base is str else base(value))
 
 
@@ -178,8 +178,9 @@ def _same(one: Any, other: Any, *, strictly: bool = False) -> bool:
         return type(one) is type(other) and _same(_fields(one), _fields(other))
     if isinstance(one, dict) and isinstance(other, dict):
         return _same(list(cast(Any, one).items()), list(cast(Any, other).items()), strictly=strictly)
+    left, right = cast(Any, one), cast(Any, other)
     if any(isinstance(one, kind) and isinstance(other, kind) for kind in (list, tuple)):
-        return len(one) == len(other) and all(_same(a, b, strictly=strictly) for a, b in zip(one, other, strict=True))
+        return len(left) == len(right) and all(_same(a, b, strictly=strictly) for a, b in zip(left, right, strict=True))
     if isinstance(one, float) and isinstance(other, float) and math.isnan(one):
         return math.isnan(other)
     return _tried(lambda it: numpy_item(one == it), other) is True

@@ -89,7 +89,7 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
         return lambda run, call, now: [*_undoubted(run, call), demand]
     except ReportedFailure as failure:
         # The tool is known to have ended, and has said why. That leaves nothing to ask a person.
-        reported = as_text(plain(str(failure)))
+        reported = as_text(plain(f"{failure}\nIt may have taken effect before it failed."))
         return lambda run, call, now: [*_undoubted(run, call), *outcomes.failed(run, call, reported, acted=True)]
     except Throttled as error:
         return _waited_out(error, _raised(bound.run, call, tool, error))

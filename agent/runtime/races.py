@@ -12,16 +12,18 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def race_around(future: Any) -> str | None:
-    """The asyncio function that races this task or future, or one that waits for it. None if none does."""
+def race_around(future: Any, top: object) -> str | None:
+    """The asyncio function that races this task or future, or one that waits for it below the workflow's task `top`."""
+    if future is top:
+        return None
     for callback, _ in getattr(future, "_callbacks", None) or ():
         name: str = getattr(callback, "__qualname__", "")
-        held = inspect.getclosurevars(callback).nonlocals if inspect.isfunction(callback) else {}
+        held: Any = inspect.getclosurevars(callback).nonlocals if inspect.isfunction(callback) else {}
         if name.startswith(("as_completed.", "_AsCompletedIterator.")):
             return "asyncio.as_completed"
         if name.startswith("_wait.") and (held["return_when"] == asyncio.FIRST_COMPLETED or held["timeout_handle"]):
             return "asyncio.wait"
-        if race := next(filter(None, map(race_around, _waiters(callback, held))), None):
+        if race := next(filter(None, (race_around(each, top) for each in _waiters(callback, held))), None):
             return race
     return None
 

@@ -33,6 +33,12 @@ class _Copy:
     async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
         return await self._real.spent(budget)
 
+    async def confirm_start(self, call: int) -> None:
+        """A rehearsal starts nothing."""
+
+    async def try_confirming(self) -> None:
+        """Nor does it hold anything."""
+
     async def commit(self, decide: Decision, *, last: bool = False) -> list[Event]:
         return await self.commit_fact(decide)
 

@@ -242,7 +242,7 @@ class Replay(ToolActions):
         if self._reached == len(self._steps):
             if self._reached >= limits.WORKFLOW_STEPS:
                 self._suspend(f"The workflow {self._frame.tool} reached its limit of {self._reached:,} steps.")
-            if race := race_around(asyncio.current_task()):
+            if race := race_around(asyncio.current_task(), self._watchdog.task):
                 self._suspend(
                     f"The workflow {self._frame.tool} races {callee.name} with `{race}`, so it was not started. Steps "
                     "run one after another. Use `asyncio.gather`, or a policy's `expire_after` for a deadline."

@@ -25,7 +25,7 @@ class Watchdog(Generic[T]):
         self._loop = asyncio.get_running_loop()
         self._alarm: asyncio.Future[None] = self._loop.create_future()
         self._calls = 0
-        self._task: asyncio.Task[T] | None = None
+        self.task: asyncio.Task[T] | None = None
         # The first is done while the workflow is parked, and the second lets it go on.
         self._parked: asyncio.Future[None] = self._loop.create_future()
         self._go_on: asyncio.Future[None] = self._loop.create_future()
@@ -45,7 +45,7 @@ class Watchdog(Generic[T]):
             await self._loop.create_future()
 
     def start(self, body: Callable[[], Coroutine[Any, Any, T]]) -> None:
-        self._task = asyncio.create_task(body())
+        self.task = asyncio.create_task(body())
 
     @property
     def is_parked(self) -> bool:
@@ -58,14 +58,14 @@ class Watchdog(Generic[T]):
 
     def abandon(self) -> None:
         self._go_on.cancel()
-        if (task := self._task) and not task.done():
+        if (task := self.task) and not task.done():
             task.cancel()
             task.add_done_callback(lambda _: task.cancelled() or task.exception())
             self._loop.call_later(UNWIND_SECONDS, _drop, task)
 
     async def until_it_stops(self) -> T | None:
         """What the workflow ends with, or None if it parks. The caller must `abandon` it in the end."""
-        task = self._task
+        task = self.task
         assert task is not None
         if self.is_parked and not self._go_on.done():
             self._go_on.set_result(None)

@@ -11,7 +11,8 @@ STYLES = [
     "Pay a vendor.\n\nArgs:\n    cents: How much,\n        in all.\n\nNever call this twice.",
     "Pay a vendor.\n\nArgs:\n    cents (int): How much,\n        in all.\n\nWarning:\n    Never call this twice.",
     "Pay a vendor.\n\n:param cents: How much,\n    in all.\n:type cents: int\n\n.. warning:: Never call this twice.",
-    "Pay a vendor.\n\nParameters\n----------\ncents : int\n    How much,\n    in all.\n\nNotes\n-----\nNever call this twice.",
+    "Pay a vendor.\n\nParameters\n----------\ncents : int\n    How much,\n    in all.\n\n"
+    + "Notes\n-----\nNever call this twice.",
 ]
 
 

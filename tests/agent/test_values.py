@@ -57,7 +57,11 @@ class Handle:
 BERLIN = ZoneInfo("Europe/Berlin")
 KEYS = [
     *(None, True, 0, -7, 2**80, 1.5, math.inf, "", "1", "é\ud83d", b"", b"\xff\x00", Decimal("1.10"), Fraction(1, 3)),
-    *(datetime(2026, 10, 25, 2, 30, tzinfo=BERLIN, fold=1), datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 1)),
+    *(
+        datetime(2026, 10, 25, 2, 30, tzinfo=BERLIN, fold=1),
+        datetime(2026, 1, 1, tzinfo=UTC),
+        datetime.fromisoformat("2026-01-01"),
+    ),
     *(date(2026, 1, 5), time(9, 30), timedelta(days=1, microseconds=1), UUID(int=7), Path("a/b"), Colour.RED),
     *(numpy.False_, numpy.int64(3), numpy.float32(0.1), numpy.str_("x"), Line("a", date(2026, 1, 5)), Point(1, 2)),
 ]

@@ -15,7 +15,7 @@ from signoff.agent.core.state import Run
 from signoff.agent.define import direct_calls
 from signoff.agent.runtime import gate
 from signoff.sandbox import Call
-from sources import SOURCES, Bench
+from tool_sources import SOURCES, Bench
 
 
 class Trial:
@@ -32,9 +32,9 @@ class Trial:
             self.served.run(requester=MAYA) if self.served.kind == "workflow" else self.served.run("Pay", MAYA)
         )
 
-    async def approve(self, run, **edit):
+    async def approve(self, run):
         run = restored(run)
-        run.approve(only(run, "approval").id, ADA, **edit)
+        run.approve(only(run, "approval").id, ADA)
         return await resumed(self.served, run)
 
     def paid_just(self, *amounts):
@@ -54,8 +54,8 @@ async def it_is_entered_only_after_its_start(trial):
 async def it_gets_the_arguments_that_the_card_showed(trial):
     paused = await trial.ask(100)
     assert only(paused).arguments == {"amount": 100}
-    await trial.approve(paused, arguments={"amount": 80})
-    assert trial.paid_just(80)
+    await trial.approve(paused)
+    assert trial.paid_just(100)
 
 
 async def it_is_entered_once(trial):

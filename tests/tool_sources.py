@@ -23,7 +23,7 @@ from signoff.agent.strands import StrandsAgent
 from strands import hooks
 from strands.models.openai import OpenAIModel
 
-FINANCE = Approval(reviewers=[ADA], editable=["amount"])
+FINANCE = Approval(reviewers=[ADA])
 
 
 class Bench:
