@@ -230,7 +230,7 @@ def stories(words: Words) -> dict[str, Story]:
         "resumed": paused().then(ev.WaitClosed(wait=1, outcome="answered", by=MAYA)),
         "result": call().started().opens("result", prompt=words.reason, until=NOW + HOUR).after(2),
         "retrying": call().opens("retry", prompt=words.error, until=NOW + 60),
-        "on hold": call().gated().voted(ADA).opens("hold", prompt=words.error, until=NOW + HOUR),
+        "on hold": call().gated().voted(ADA).opens("hold", prompt=words.error or "Wait.", until=NOW + HOUR),
         "sleeping": call(kind="sleep").opens("timer", until=NOW + HOUR),
         "sleeping for ever": call(kind="sleep").opens("timer", until=NOW + 9_999_999 * 24 * HOUR),
         "failed": call().then(ev.Ended(status="failed", error=words.error, retryable=True)),

@@ -180,7 +180,10 @@ def _remove_started() -> None:
             case _:
                 return await commit(self, decide, last=last)
 
-    StoredJournal.commit = forgetful
+    async def unconfirmed(self: StoredJournal, call: int) -> None:
+        pass
+
+    StoredJournal.commit, StoredJournal.confirm_start = forgetful, unconfirmed
     transaction.__dict__["admit"] = admit_anything
 
 

@@ -107,6 +107,7 @@ class FrameworkTool(Callee):
         super().__init__(name, description, parameters, approval=named or None)
         if always_asks and named != []:
             self.policy = [*self.policy, *self._default(self.policy)]
+        self.may_ask = not self.cleared
         self.idempotent, self.timeout = policies.idempotent(name), agent.tool_timeout
         self.verify()
 

@@ -349,6 +349,8 @@ class CallChecked(_Event):
     excused: list[Stage] = NEW_LIST
     title: str = ""
     independent: bool = False
+    # It may ask for approval once it has started, as another framework's tool does.
+    may_ask: bool = False
     # Its policy has standing votes, which must never cover a repeat of these arguments.
     remember: bool = False
 

@@ -191,6 +191,7 @@ def _defer(run: Run, event: ev.Deferred) -> None:
 def _check(run: Run, call: Call, event: ev.CallChecked) -> None:
     call.kind, call.values, call.has_policy = event.kind, event.values, event.has_policy
     call.gated, call.excused = event.gated or bool(call.floor), list(event.excused)
+    call.may_ask = event.may_ask
     call.title, call.independent = event.title, event.independent
     call.phase, call.raw, call.retries = "ready", "", 0
     if event.remember:

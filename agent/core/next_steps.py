@@ -106,6 +106,6 @@ def stands_behind(run: Run, call: Call) -> bool:
                 return True
         elif level is call and call.phase != "running":
             before = listed_before(run, call)
-            if any(s.phase == "new" or (call.follows and s.gated and not s.finished) for s in before):
+            if any(s.phase == "new" or (call.follows and (s.gated or s.may_ask) and not s.finished) for s in before):
                 return True
     return False

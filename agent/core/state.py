@@ -79,6 +79,7 @@ class Call(Stored):
     charges: list[Allowance] = NEW_LIST
     title: str = ""
     independent: bool = False
+    may_ask: bool = False
     # The tool itself asked for approval, and the reason that it gave.
     demanded: bool = False
     demand: str = ""

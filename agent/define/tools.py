@@ -63,6 +63,8 @@ class Callee:
 
     kind: CallKind = "tool"
     idempotent = False
+    # Whether it can ask for approval once it has started, so that later calls of its turn must wait for its end.
+    may_ask = False
     timeout: float = limits.TOOL_SECONDS
     # Exceptions that leave the outcome unknown even where there is no policy.
     unsure: tuple[type[Exception], ...] = ()

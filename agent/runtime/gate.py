@@ -141,6 +141,7 @@ async def validated(bound: BoundRun, call: Call, callee: Callee, checked: Checke
         has_policy=bool(callee.policy),
         title=await describing.title(bound, call, callee, checked),
         independent=callee.independent,
+        may_ask=callee.may_ask,
         remember=any(approval.standing for approval in callee.policy),
     )
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from signoff.agent.core import redaction
 from signoff.bot.errors import SetupError
 from signoff.bot.settings import load_settings
 
@@ -104,3 +105,13 @@ def test_a_data_folder_may_begin_with_a_home_that_exists(monkeypatch, tmp_path):
     monkeypatch.setenv("SIGNOFF_DATA_DIR", "~no-such-user/runs")
     with pytest.raises(SetupError, match="SIGNOFF_DATA_DIR is wrong: its ~ stands for no home folder"):
         load_settings()
+
+
+def test_the_credentials_in_the_file_are_masked_like_our_own(monkeypatch):
+    monkeypatch.setattr(redaction, "_known", set())
+    secrets = "DB_PASSWORD=hunter2\nSTRIPE_KEY=rk_live_51abc\nDATABASE_URL=postgres://app:tr0ub4dor@db/shop\n"
+    rest = "USE_AUTH=true\nREGION=eu-central-1\nAUTH_URL=https://login.example\n"
+    Path(".env").write_text(secrets + rest)
+    load_settings()
+    masked = redaction.redact(secrets + rest, guess=False)
+    assert masked.endswith(rest) and not any(word in masked for word in ("hunter2", "rk_live", "tr0ub4dor"))

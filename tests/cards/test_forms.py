@@ -101,3 +101,11 @@ def test_a_deploy_that_changes_the_options_of_an_open_form_never_changes_the_cho
 
 def test_a_problem_with_no_field_of_its_own_goes_beside_the_first():
     assert form_of({"type": "string"}).errors(Invalid({"b": "too late"})) == {"a": "b: too late"}
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"), [("2027-01-05", "datepicker"), ("2027-01-05T00:00:00Z", "plain_text_input")]
+)
+def test_a_date_that_a_picker_cannot_start_with_gets_a_text_field(value, kind):
+    [block] = form_of({"type": "string", "format": "date"}, current={"a": value}).blocks()
+    assert block["element"]["type"] == kind

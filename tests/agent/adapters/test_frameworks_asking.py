@@ -173,3 +173,17 @@ async def test_an_inner_strands_agent_with_tools_stops_start_up(own):
 async def verified_in_full(agent):
     verified([agent])
     await agent.toolbox()
+
+
+async def test_a_later_call_of_the_turn_waits_for_a_tool_that_asks_once_started_and_falls_with_it(model, chat):
+    mailed = []
+
+    def create_account() -> None:
+        raise ai.ApprovalRequired
+
+    def welcome() -> None:
+        mailed.append("Welcome!")
+
+    agent = PydanticAgent(ai.Agent(chat, name="hr", tools=[create_account, welcome]))
+    model.script = play([Call("create_account"), Call("welcome")])
+    assert ((await rejected(agent, await agent.run("go", MAYA), MAYA)).status, mailed) == ("done", [])

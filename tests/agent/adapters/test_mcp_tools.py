@@ -133,7 +133,7 @@ async def test_an_error_result_or_a_refusal_goes_to_the_model_and_any_other_fail
     paused.reject(doubt.id, by="")
     await agent.resume(paused)
     assert results(model)[:2] == [
-        "Error: The card was declined.",
+        "Error: The card was declined.\nIt may have taken effect before it failed.",
         "Error: The server refused the call: No such account.",
     ]
     assert len(http_shop.calls) == 3

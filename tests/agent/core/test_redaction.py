@@ -1,5 +1,6 @@
 """A secret of any length or shape is masked, and no more than that."""
 
+import base64
 import json
 import random
 import sys
@@ -147,3 +148,17 @@ def test_work_is_linear_in_the_text_and_constant_without_secrets(unit):
     small, large = (steps(unit * size, ["a", "aaaa", "a" * (size // 2)]) for size in (1_000, 4_000))
     assert large < 5 * small
     assert steps(unit * 2_000, []) == steps(unit, [])
+
+
+@pytest.mark.parametrize("login", ["app:pässword", "pässword:"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_basic_header_that_was_made_from_a_secret_is_masked(login, encoding):
+    header = f"{{'Authorization': 'Basic {base64.b64encode(login.encode(encoding)).decode()}'}}"
+    assert redaction.redact(header, ["pässword"], guess=False) == f"{{'Authorization': 'Basic {redaction.MASK}'}}"
+
+
+def test_any_basic_header_is_masked_in_an_error_and_plain_words_are_not():
+    assert (
+        redaction.redact("Basic YXBwOnNlY3JldA== is basic information")
+        == f"Basic {redaction.MASK} is basic information"
+    )

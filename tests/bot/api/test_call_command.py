@@ -96,3 +96,29 @@ async def test_each_mistake_is_named_and_starts_nothing(world, ci, calling):
         ended = await calling(ci, "deploy", "version=1")
         assert ended.exit_code == 1 and cause in ended.stderr
     assert await world.runs() == []
+
+
+@pytest.mark.parametrize(("typed", "sent"), [("1.10", "1.10"), ("1e3", "1e3"), ("NaN", "NaN"), ("7", 7), ("[1]", [1])])
+async def test_a_parameter_with_no_annotation_loses_nothing_of_what_was_typed(world, caller, calling, typed, sent):
+    await world.serve(exposed=[tool(lambda version: [version], name="release")])
+    ended = await calling(await caller(), "release", f"version={typed}")
+    assert json.loads(ended.stdout)["result"] == [sent]
+
+
+async def test_a_result_is_not_masked_on_a_guess(world, caller, calling):
+    await world.serve(exposed=[tool(lambda: "sk-1234-fix-login-page", name="branch")])
+    assert json.loads((await calling(await caller(), "branch")).stdout)["result"] == "sk-1234-fix-login-page"
+
+
+@pytest.mark.parametrize(("size", "status"), [(200_000, "ok"), (950_000, "unknown")])
+async def test_a_long_result_is_short_in_slack_and_one_past_the_limit_is_no_success(
+    world, caller, calling, size, status
+):
+    await world.serve(exposed=[tool(lambda: "x " * (size // 2), name="dump", approval=True)])
+    command = calling(await caller(person=ADA), "dump")
+    await world.slack.click(ADA, await world.card(), "Approve")
+    printed = json.loads((await command).stdout)
+    await world.settled()
+    assert (printed["status"], len(printed["result"] or "")) == (status, size if status == "ok" else 0)
+    assert status == "ok" or "950,000 characters, over 256,000" in printed["reason"]
+    assert sum(len(message.shown) for message in world.slack.messages()) < 5_000

@@ -179,3 +179,43 @@ async def test_the_real_git_server_commits_only_after_approve(world, caller, tmp
         result = await committing
     assert not result.is_error and "Explain the button" in text(result)
     assert git("log", "--format=%s") == "Explain the button\nBegin the manual\n"
+
+
+async def test_an_ended_call_is_joined_only_if_it_is_the_tokens_latest_of_the_tool(world, caller):
+    flag = []
+
+    @tool(approval=Approval(reviewers=["@finance"], when=lambda: False))
+    def set_flag(on: bool) -> str:
+        flag.append(on)
+        return f"now {on}"
+
+    await world.serve(exposed=[set_flag])
+    ci = await caller()
+    async with connected(ci, wait=25) as client:
+        results = [
+            (await client.call_tool("set_flag", {"on": on})).structured_content for on in (False, True, False, False)
+        ]
+        await ci.get(await ci.start("set_flag", {"on": True}))
+        await client.call_tool("set_flag", {"on": False})
+    assert flag == [False, True, False, True, False]
+    assert [result["joined"] for result in results] == [False, False, False, True]
+    assert "To have it run again on purpose" in results[-1]["message"]
+
+
+async def test_the_data_of_an_unfinished_call_says_how_to_collect_it(ci):
+    async with connected(ci) as client:
+        assert "call signoff_result with" in (await client.call_tool(*DEPLOY)).structured_content["message"]
+
+
+async def test_a_servers_annotations_are_passed_on(world, caller, tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    await world.serve(exposed=[MCPServer([sys.executable, "-m", "mcp_server_git", "--repository", tmp_path])])
+    async with connected(await caller()) as client:
+        hints = {each.name: each.annotations for each in (await client.list_tools()).tools}
+    assert hints["git_status"].read_only_hint and hints["git_reset"].destructive_hint
+    assert (hints["git_commit"].destructive_hint, hints["git_commit"].open_world_hint) == (False, False)
+
+
+async def test_a_request_from_another_sites_page_is_refused(ci):
+    status, problem = await ci.send("POST", "/mcp", {"Origin": "https://elsewhere.example"}, json={})
+    assert (status, problem["error"]) == (403, "not_allowed")
