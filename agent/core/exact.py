@@ -178,7 +178,7 @@ def _same(one: Any, other: Any, *, strictly: bool = False) -> bool:
         return type(one) is type(other) and _same(_fields(one), _fields(other))
     if isinstance(one, dict) and isinstance(other, dict):
         return _same(list(cast(Any, one).items()), list(cast(Any, other).items()), strictly=strictly)
-    left, right = cast(Any, one), cast(Any, other)
+    left, right = cast(Any, one), other
     if any(isinstance(one, kind) and isinstance(other, kind) for kind in (list, tuple)):
         return len(left) == len(right) and all(_same(a, b, strictly=strictly) for a, b in zip(left, right, strict=True))
     if isinstance(one, float) and isinstance(other, float) and math.isnan(one):

@@ -65,7 +65,9 @@ async def test_approval_asked_by_a_toolset_or_a_validator_is_heard_and_the_agent
     agent = PydanticAgent(inner, name="billing", approval=FINANCE)
     model.script = play([Call("bank_pay", amount=1), Call("bank_pay", amount=60), Call("pay", amount=2)])
     paused = await agent.run("go")
-    assert (paid, sorted(wait.arguments["amount"] for wait in paused.waits)) == ([1], [2, 60])
+    assert (paid, [wait.arguments["amount"] for wait in paused.waits]) == ([1], [60])
+    paused = await approved(agent, paused)
+    assert (paid, [wait.arguments["amount"] for wait in paused.waits]) == ([1, 60], [2])
     assert (await approved(agent, paused)).status == "done"
     assert sorted(paid) == [1, 2, 60]
 
