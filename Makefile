@@ -20,13 +20,13 @@ lint: .venv/.development
 	.venv/bin/basedpyright
 
 chaos: .venv/.development
-	.venv/bin/python -m chaos $(ARGS)
+	.venv/bin/python -m dev.chaos $(ARGS)
 
 bench: .venv/.development
-	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/python -m benchmarks $(ARGS)
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/python -m dev.benchmarks $(ARGS)
 
 interop: .venv/.development
-	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/python -m interop
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/python -m dev.interop
 
 wheel: | $(UV)
 	rm -rf build dist

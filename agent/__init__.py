@@ -1,10 +1,10 @@
 """Agents that stop before they do anything risky. Needs no Slack and no Redis."""
 
-from .core.continuation import Continuation
 from .core.errors import OutcomeUnknown, Refused, Rejected, ToolError
 from .core.people import Person
 from .define.agents import Agent, Served
 from .define.context import Context
+from .define.continuation import Continuation
 from .define.policy import Approval, Budget, Standing
 from .define.questions import ask_human
 from .define.tools import Pending, tool

@@ -26,13 +26,13 @@ from .adapters.mcp_results import text_of
 from .adapters.mcp_transports import Dial, over_http, over_stdio
 from .adapters.policies import Patterns, Policies
 from .adapters.schemas import Native, SchemaParameters
-from .core.credentials import as_headers, revealed
 from .core.errors import DefinitionError, ReportedFailure, Stuck, Throttled, ToolError, Transient
 from .core.events import Arguments
 from .core.redaction import describe, redact, remember
 from .define.agents import Toolset
 from .define.callbacks import Callback
 from .define.context import Context
+from .define.credentials import as_headers, revealed
 from .define.policy import Policy, seconds
 from .define.tools import TIMEOUT, Callee
 

@@ -6,15 +6,15 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from .core import decisions
-from .core.continuation import Continuation
 from .core.errors import Stuck
 from .core.events import ROOT, Allowance
 from .core.people import Person
 from .core.values import as_text, plain
+from .define.continuation import Continuation
 from .define.tools import Callee
 from .models.model import Prompt, Reply, Wanted
 from .models.transcript import Exchange
-from .runtime import describing, gate
+from .runtime import card_text, gate
 from .runtime.bound_run import BoundRun
 from .runtime.host import Host
 from .runtime.in_process import MemoryJournal, model_override
@@ -57,7 +57,7 @@ async def gates(
     continuation = Continuation.begin(decisions.ask(tool.name, tool.name, Person.of(requester)))
     bound = BoundRun(Host({tool.name: tool}, Script(()), deps=deps), _Spent(continuation, used or {}))
     call, checked = bound.run.calls[ROOT], tool.parameters.check(as_text(plain(arguments)))
-    if problem := await describing.problem(bound, call, tool, checked):
+    if problem := await card_text.problem(bound, call, tool, checked):
         raise ValueError(problem)
     stages, _ = await gate.required(bound, call, tool, checked)
     if stages:

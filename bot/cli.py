@@ -27,7 +27,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             raise SystemExit(130) from None
         except Exception as error:
-            from .errors import cause_of
+            from .setup.errors import cause_of
 
             if (cause := cause_of(error)) is None:
                 raise
@@ -66,7 +66,7 @@ def init(folder: Path, command: str | None, url: str | None) -> None:
 @click.argument("file", type=PATH)
 def doctor(file: Path) -> None:
     """Check all that serving FILE needs, and say what to fix."""
-    from .commands.doctor import Doctor
+    from .commands.doctor.command import Doctor
 
     examination = Doctor(file)
     run(examination.examine())
@@ -112,7 +112,7 @@ def demo(file: Path | None, port: int) -> None:
 @in_demo
 def runs(limit: int | None, as_json: bool, demo: bool, **filters: Any) -> None:
     """List runs, newest first."""
-    from .commands.runs import Filters, list_runs
+    from .commands.list_runs import Filters, list_runs
 
     run(list_runs(Filters(**filters), limit, as_json, demo))
 
@@ -137,7 +137,7 @@ def show(**options: Any) -> None:
 @in_demo
 def complete(result: str | None, **options: Any) -> None:
     """Give the result of a call that returned Pending."""
-    from .commands.actions import complete
+    from .commands.control import complete
 
     # Read before there is an event loop, which would hold Ctrl-C back until the input ended.
     given = sys.stdin.buffer.read() if result == "-" else None if result is None else os.fsencode(result)
@@ -151,7 +151,7 @@ def complete(result: str | None, **options: Any) -> None:
 @in_demo
 def fork(**options: Any) -> None:
     """Start a new run from a step of RUN, and print its id."""
-    from .commands.actions import fork
+    from .commands.control import fork
 
     run(fork(**options))
 
@@ -162,7 +162,7 @@ def fork(**options: Any) -> None:
 @in_demo
 def cancel(**options: Any) -> None:
     """End a run and close its cards."""
-    from .commands.actions import cancel
+    from .commands.control import cancel
 
     run(cancel(**options))
 
@@ -173,7 +173,7 @@ def cancel(**options: Any) -> None:
 @in_demo
 def retry(**options: Any) -> None:
     """Carry a failed run on from where it stopped."""
-    from .commands.actions import retry
+    from .commands.control import retry
 
     run(retry(**options))
 
@@ -214,7 +214,7 @@ def audit(verify: bool, checkpoint: str | None, demo: bool, **options: Any) -> N
     elif any(value not in (None, False) for value in options.values()):
         raise click.ClickException("--verify checks the whole trail, so it takes no filter or format.")
     else:
-        from .commands.verify import verify_trail
+        from .commands.verify_trail import verify_trail
 
         run(verify_trail(checkpoint, demo))
 

@@ -9,19 +9,19 @@ from pydantic import JsonValue
 
 from ..agent.core import decisions, next_steps
 from ..agent.core import events as ev
-from ..agent.core.continuation import OpenWait
 from ..agent.core.errors import Refused
-from ..agent.core.masking import MaskedRun
 from ..agent.core.people import Person
 from ..agent.core.state import Decision, Run, split_call_id
 from ..agent.core.values import as_text, plain
+from ..agent.core.views import MaskedRun
+from ..agent.define.continuation import OpenWait
 from ..agent.define.parameters import values_of
-from ..store.connection import Unavailable
+from ..store.redis.connection import Unavailable
 from ..store.runs import Store
-from .errors import SetupError
-from .lookup import identify
-from .settings import channel_name, load_settings
-from .stores import NO_STORE, embedded_folder, exists, open_store
+from .setup.errors import SetupError
+from .setup.find_person import identify
+from .setup.find_store import NO_STORE, embedded_folder, exists, open_store
+from .setup.settings import channel_name, load_settings
 
 __all__ = ["Client", "RunState", "SetupError", "Unavailable"]
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from . import text as t
-from .blocks import Message, actions, button, context, notice, section
+from .kit import text as t
+from .kit.blocks import Message, actions, button, context, notice, section
 
 MOST_SERVED = 30
 MOST_GAPS = 12

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from ..agent.core.limits import QUERY_CHARS
-from ..agent.core.masking import MaskedRun, MaskedWait
-from . import batch_items, batches, queries
-from . import text as t
-from .arguments import Listing, spelled
-from .blocks import (
+from ..agent.core.views import MaskedRun, MaskedWait
+from .batch import card, items
+from .kit import text as t
+from .kit.arguments import Listing, spelled
+from .kit.blocks import (
     Block,
     Ref,
     actions,
@@ -22,10 +22,11 @@ from .blocks import (
     rich,
     section,
 )
-from .details import details, note_of, preview_of
-from .forms import Form, Schema, choices, spelled_choices
-from .naming import subject
-from .waits import ref_of
+from .kit.schema_form import Form, Schema, choices, spelled_choices
+from .wait import ask
+from .wait.card import ref_of
+from .wait.details import details, note_of, preview_of
+from .wait.naming import subject
 
 PAGE_PIECES = 10
 PIECE_CHARS = 2_900
@@ -50,10 +51,10 @@ def reject(wait: MaskedWait) -> Block:
 
 
 def reject_all(waits: Sequence[MaskedWait], ref: Ref) -> Block:
-    about = section(f"You are rejecting {batches.calls_of(waits)} for {t.user(waits[0].run.requester)}")
-    listed = batch_items.names([batch_items.Item(wait, "• ") for wait in waits])
+    about = section(f"You are rejecting {card.calls_of(waits)} for {t.user(waits[0].run.requester)}")
+    listed = items.names([items.Item(wait, "• ") for wait in waits])
     blocks = [about, *listed, _words("Reason", READ_BY_BOTH, optional=True)]
-    ref = batches.ref_of(waits, ref.revision, ref.like)
+    ref = card.ref_of(waits, ref.revision, ref.like)
     return modal("Reject all", blocks, submit="Reject all", callback="reject_all", about=ref)
 
 
@@ -65,12 +66,10 @@ def send_back(wait: MaskedWait) -> Block:
 
 def query(waits: Sequence[MaskedWait], ref: Ref) -> Block:
     """For the one wait of a card, or for those of a batch."""
-    about = batches.calls_of(waits) if waits[1:] else subject(waits[0])
+    about = card.calls_of(waits) if waits[1:] else subject(waits[0])
     hint = "The card stays open, and shows the question and the reply. The agent reads both with the outcome."
     blocks = [section(f"You are asking {t.user(waits[0].run.requester)} about {about}")]
-    blocks += (
-        batch_items.names([batch_items.Item(wait, "• ") for wait in waits]) if waits[1:] else details(waits[0]).blocks
-    )
+    blocks += items.names([items.Item(wait, "• ") for wait in waits]) if waits[1:] else details(waits[0]).blocks
     blocks.append(_words("Question", hint, optional=False, most=QUERY_CHARS))
     return modal("Ask", blocks, submit="Ask", callback="query", about=ref)
 
@@ -131,7 +130,7 @@ def everything(wait: MaskedWait, page: int) -> Block:
         "Answer" if review else "Preview": t.visible(wait.preview or "", prose=review),
         "Preview before it changed": t.visible(wait.preview_before or ""),
         "Note, not part of what is approved": t.visible(wait.note, prose=True),
-        "Questions to the requester": queries.spelled(wait),
+        "Questions to the requester": ask.spelled(wait),
         "Choices": spelled_choices(choices(wait.answer_schema)),
         "The answer" if wait.outcome == "answered" else "Why": t.visible(wait.reason, prose=True),
     }

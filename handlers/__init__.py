@@ -2,10 +2,10 @@
 
 from slack_bolt.async_app import AsyncApp
 
-from . import buttons, commands, home, messages, submissions
-from .backend import Backend
+from ..slack_api.backend import Backend
+from . import clicks, forms, home_tab, messages, slash_command
 
 
 def register(app: AsyncApp, backend: Backend) -> None:
-    for module in (commands, messages, buttons, submissions, home):
+    for module in (slash_command, messages, clicks, forms, home_tab):
         module.register(app, backend)

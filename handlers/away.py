@@ -5,13 +5,13 @@ import re
 from datetime import datetime, time, timedelta
 
 from ..agent.core.errors import Refused
-from ..agent.runtime import deciding
-from ..cards import text as t
-from ..cards.blocks import Message, notice
+from ..agent.runtime import acts
+from ..cards.kit import text as t
+from ..cards.kit.blocks import Message, notice
+from ..slack_api.backend import Backend
+from ..slack_api.inbox import names_for
 from ..store.absences import Absence, Absences
-from . import dates, message_text
-from .backend import Backend
-from .inbox import names_for
+from .shared import dates, typed_text
 
 LONGEST = timedelta(days=366)
 PAGE = 100
@@ -21,8 +21,8 @@ _AWAY = re.compile(r"[\s*_`]*away\s+until\b(.*)", re.IGNORECASE | re.DOTALL)
 async def command(backend: Backend, user: str, wire: str) -> Message | None:
     """The receipt, or None if the words are a request like any other."""
     away = _AWAY.match(wire)
-    word = "away" if away else message_text.bare(wire)
-    if any(message_text.bare(name) == word for name in backend.host.served):
+    word = "away" if away else typed_text.bare(wire)
+    if any(typed_text.bare(name) == word for name in backend.host.served):
         return None
     if away:
         return await _leave(backend, user, away[1])
@@ -30,7 +30,7 @@ async def command(backend: Backend, user: str, wire: str) -> Message | None:
 
 
 async def _leave(backend: Backend, user: str, wire: str) -> Message:
-    words, delegate = message_text.without_last_person(wire)
+    words, delegate = typed_text.without_last_person(wire)
     if re.search("[@<]", words):
         raise Refused("Name one person at the end, and pick them from the list that Slack offers after an @.")
     now = dates.now_in(await backend.directory.timezone(user))
@@ -83,6 +83,6 @@ async def _mind_waits(backend: Backend, user: str) -> None:
 
 async def _mind_run(backend: Backend, run_id: str) -> None:
     try:
-        await deciding.mind_absences(await backend.open(run_id))
+        await acts.mind_absences(await backend.open(run_id))
     finally:
         await backend.outbox.look_again(run_id)

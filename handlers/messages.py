@@ -7,24 +7,27 @@ from slack_bolt import BoltResponse
 from ..agent.core import clock, decisions
 from ..agent.core.errors import Missing, Refused, Transient
 from ..agent.core.events import Origin
-from ..agent.core.masking import MaskedRun
 from ..agent.core.people import Person, is_service
 from ..agent.core.state import Run
+from ..agent.core.views import MaskedRun
 from ..agent.define.tools import Callee
 from ..agent.define.workflows import Workflow
 from ..agent.runtime.bound_run import BoundRun
-from ..cards import help, lists, notices
-from ..cards.blocks import Message, notice
-from ..store.backlog import Backlog
-from ..store.connection import Unavailable
-from ..store.outbox import Pace
-from . import answers, intake, message_text, replies, senders
-from .backend import ACK_SECONDS, App, Backend
-from .inbox import overview
-from .incoming import Incoming, key_of, thread_of, was_taken_by
-from .refusals import explain
-from .slack import Json, SlackFailure
-from .threads import WRITTEN
+from ..cards import help
+from ..cards.inbox import overview as lists
+from ..cards.kit.blocks import Message, notice
+from ..cards.run import notices
+from ..slack_api.backend import ACK_SECONDS, App, Backend
+from ..slack_api.inbox import overview
+from ..slack_api.web_client import Json, SlackFailure
+from ..store.redis.connection import Unavailable
+from ..store.slack.backlog import Backlog
+from ..store.slack.outbox import Pace
+from .message import author, typed_answer, under_card
+from .message.incoming import Incoming, key_of, thread_of, was_taken_by
+from .message.thread_history import WRITTEN
+from .shared import start_run, typed_text
+from .shared.refusals import explain
 
 # An edit within this time counts as a request, since it may add a forgotten mention. A later edit is ignored.
 EDIT_SECONDS = 3_600
@@ -56,7 +59,7 @@ def _is_for_us(backend: Backend, event: Json) -> bool:
     if event["type"] == "app_mention" or event.get("channel_type") == "im":
         return True
     # A mention by bot id raises no app_mention. It comes only to an app that subscribes to its channels' messages.
-    return backend.slack.identity.get("bot_id") in message_text.mentioned(event.get("text") or "")
+    return backend.slack.identity.get("bot_id") in typed_text.mentioned(event.get("text") or "")
 
 
 def _edited_late(event: Json) -> bool:
@@ -91,7 +94,7 @@ async def catch_up(backend: Backend) -> None:
 async def _receive(backend: Backend, event: Json, *, stale: bool = False) -> None:
     """Act on a message and reply. Raises if it should be tried again, as when the reply could not be posted."""
     key = key_of(event["channel"], event["ts"])
-    if await backend.store.has_taken(key) or not (sender := await senders.of(backend, event)):
+    if await backend.store.has_taken(key) or not (sender := await author.of(backend, event)):
         return
     try:
         if stale:
@@ -137,21 +140,21 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     # A message that Signoff 0.1 took is recorded only in its run.
     if earlier and was_taken_by(earlier.run, incoming.key):
         return None
-    keyword = None if incoming.has_more else message_text.keyword(text)
-    if earlier and answers.is_awaited(earlier.run, text, keyword):
-        return await answers.take(incoming, earlier)
+    keyword = None if incoming.has_more else typed_text.keyword(text)
+    if earlier and typed_answer.is_awaited(earlier.run, text, keyword):
+        return await typed_answer.take(incoming, earlier)
     if keyword == "help":
-        return intake.help_message(backend, backend.command)
+        return start_run.help_message(backend, backend.command)
     if keyword == "status":
         return lists.status_list(await overview(backend, user, lists.MOST_WAITS))
     own = earlier and earlier.run
     astray = thread and (own is None or own.ending)
-    if astray and (told := await replies.under_card(backend, user, incoming.event["channel"], thread or "", own)):
+    if astray and (told := await under_card.under_card(backend, user, incoming.event["channel"], thread or "", own)):
         return told
     if earlier and _continues(backend, earlier.run, text):
         receipt = await _steer(incoming, earlier)
-        return help.with_gaps(receipt, [_NO_REPLY] if receipt and answers.unreplied(earlier.run) else [])
-    return await _start(incoming, user, *intake.choose(backend, text))
+        return help.with_gaps(receipt, [_NO_REPLY] if receipt and typed_answer.unreplied(earlier.run) else [])
+    return await _start(incoming, user, *start_run.choose(backend, text))
 
 
 async def _from_bot(incoming: Incoming, bot: Person) -> Message | None:
@@ -159,11 +162,11 @@ async def _from_bot(incoming: Incoming, bot: Person) -> Message | None:
     if earlier and _continues(backend, earlier.run, incoming.text):
         await _steer(incoming, earlier)
         return None
-    open_to_it = [c for c in backend.host.served.values() if senders.listed_bot(incoming.event, c)]
-    callee, request = intake.choose(backend, incoming.text, open_to_it[0])
-    if not (requester := senders.listed_bot(incoming.event, callee)):
+    open_to_it = [c for c in backend.host.served.values() if author.listed_bot(incoming.event, c)]
+    callee, request = start_run.choose(backend, incoming.text, open_to_it[0])
+    if not (requester := author.listed_bot(incoming.event, callee)):
         raise Refused(f"{callee.name} does not list {bot.name} in its users, so I did not take this message.")
-    if intake.needs_form(callee):
+    if start_run.needs_form(callee):
         raise Refused(f"{callee.name} starts with a form, which {bot.name} cannot fill in.")
     return await _start(incoming, requester, callee, request)
 
@@ -173,9 +176,9 @@ async def _start(incoming: Incoming, sender: Person, callee: Callee, request: st
     origin = Origin(channel=channel, thread=incoming.thread or incoming.event["ts"], direct=channel.startswith("D"))
     if incoming.content.files and isinstance(callee, Workflow):
         raise Refused(f"{callee.name} takes no files, so I did not take your message.")
-    if intake.needs_form(callee):
-        return help.form_offer(callee.name, intake.place(callee, origin))
-    requester = await intake.admit(backend, sender, callee)
+    if start_run.needs_form(callee):
+        return help.form_offer(callee.name, start_run.place(callee, origin))
+    requester = await start_run.admit(backend, sender, callee)
     if isinstance(callee, Workflow):
         asked = callee.asked({}, requester, origin)
         if incoming.has_more and not is_service(sender):
@@ -191,7 +194,7 @@ def _continues(backend: Backend, run: Run, text: str) -> bool:
     """Whether the requester's reply is meant for this run, rather than a new request in its thread."""
     if not run.ending:
         return True
-    named = intake.named(backend, text)
+    named = start_run.named(backend, text)
     return bool(decisions.listeners(run) and backend.host.top(run)) and (not named or named.name == run.agent)
 
 
@@ -201,7 +204,7 @@ async def _steer(incoming: Incoming, bound: BoundRun) -> Message | None:
         raise Missing(f"the agent {run.agent}")
     if not decisions.listeners(run):
         return notices.not_steerable(MaskedRun(run))
-    await intake.admit(backend, run.requester, callee)
+    await start_run.admit(backend, run.requester, callee)
     text, setting = await incoming.for_agent(incoming.text, run.requester, callee, run)
     written = await bound.journal.commit(
         lambda run, now: [] if key in run.seen else decisions.steer(run, run.requester, text, key, **setting)

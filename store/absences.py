@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from ..agent.core import clock
-from .audit import Record
-from .writer import Writer
+from .audit.trail import Record
+from .journal.writer import Writer
 
 
 class Absence(BaseModel):

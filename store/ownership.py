@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from ..agent.core import clock
 from ..agent.core.errors import Refused
 from ..agent.core.format import FORMAT
-from .writer import Writer
+from .journal.writer import Writer
 
 BATCH = 500
 

@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from ..agent.core import clock, decisions, forks
 from ..agent.core import events as ev
 from ..agent.core.errors import Refused
-from ..agent.core.masking import MaskedRun
 from ..agent.core.state import Run, Wait
-from . import audit
-from .changes import index
-from .connection import Command, Word
-from .errors import Unreadable
-from .journal import StoredJournal
-from .writer import Writer
+from ..agent.core.views import MaskedRun
+from .audit import trail
+from .journal.change import index
+from .journal.errors import Unreadable
+from .journal.journal import StoredJournal
+from .journal.writer import Writer
+from .redis.connection import Command, Word
 
 BATCH = 500
 IDS_AT_ONCE, HEADS_AT_ONCE = 1_000, 100
@@ -162,7 +162,7 @@ class Store(Writer):
             *await self._deletion(run),
             ["HSET", key("run", run.id), "version", journal.version + 1, "forgotten", 1],
             ["ZADD", key("ended"), ended, run.id],
-            self.audit.command(audit.record(MaskedRun(run), clock.now(), "forgotten", by)),
+            self.audit.command(trail.record(MaskedRun(run), clock.now(), "forgotten", by)),
         ]
         return await self.write(run.id, (journal.version, "gone"), commands)
 

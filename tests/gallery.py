@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from harness import ADA, BEN, GENERAL
 from signoff.agent.core.values import as_text
-from signoff.cards import home, lists, notices, receipts, reminders
-from signoff.cards.entries import Entry
+from signoff.bot.commands.doctor.sample_cards import MENTIONS, forms
 from signoff.cards.help import form_offer, help_message
-from signoff.cards.samples import MENTIONS, forms
-from signoff.cards.status import status_message
+from signoff.cards.inbox import home, overview, receipts, reminders
+from signoff.cards.run import notices
+from signoff.cards.run.entries import Entry
+from signoff.cards.run.status import status_message
 
 URL = "https://example.slack.com/archives/CGENERAL/p1800000000000100?thread_ts=1800000000.000001&cid=CGENERAL"
 
@@ -19,7 +20,7 @@ def statuses(told):
 
 
 def _overview(waiting, mine, total=None):
-    return lists.Overview(
+    return overview.Overview(
         waits=[Entry([story.shown_wait], URL) for story in waiting],
         total=total or len(waiting),
         next=total and len(waiting),
@@ -35,7 +36,7 @@ def other_messages(words, told):
     def at(name):
         return told[name].shown_wait
 
-    run, data, heaviest = told["approval"].shown, told["done with data"].shown, [told["form"]] * lists.MOST_WAITS
+    run, data, heaviest = told["approval"].shown, told["done with data"].shown, [told["form"]] * overview.MOST_WAITS
     served = [("support", words.prompt, "request"), (words.tool, words.why, "form")]
     failed = notices.CallEnd(words.tool, "partial", True, words.error)
     several = {
@@ -48,9 +49,9 @@ def other_messages(words, told):
     return {f"{name} {n}": message for name, parts in several.items() for n, message in enumerate(parts, 1)} | {
         "help": help_message("/signoff", served),
         "form offer": form_offer(words.tool, "{}"),
-        "status list": lists.status_list(_overview([told["approval"], told["doubt"]], _runs(told))),
-        "long status list": lists.status_list(_overview(heaviest, [told["result"]] * lists.MOST_RUNS, 1000)),
-        "empty status list": lists.status_list(_overview([], [])),
+        "status list": overview.status_list(_overview([told["approval"], told["doubt"]], _runs(told))),
+        "long status list": overview.status_list(_overview(heaviest, [told["result"]] * overview.MOST_RUNS, 1000)),
+        "empty status list": overview.status_list(_overview([], [])),
         "reminder": reminders.reminder(ADA, [Entry([at("approval")], URL), Entry([at("question")], URL, BEN)], 2),
         "long reminder": reminders.reminder(ADA, [Entry([at("form")], URL)] * reminders.MOST_REMINDED, 1000),
         "still waiting": reminders.call_up(at("approval"), MENTIONS, URL, stale=True),
@@ -110,6 +111,6 @@ def views(words, told):
             f"home after a click, {after}": clicked("approval", after)
             for after in ("running", "call failed", "one of two", "preview moved", "rejected", "expired")
         },
-        "full home": tab(many("edited"), [told["result"]] * lists.MOST_RUNS, 1000, start=7),
+        "full home": tab(many("edited"), [told["result"]] * overview.MOST_RUNS, 1000, start=7),
         "unavailable home": home.unavailable(""),
     }

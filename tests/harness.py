@@ -10,11 +10,11 @@ from datetime import timedelta
 from pathlib import Path
 
 from signoff.agent.models.openai_model import OpenAIModel
-from signoff.bot.manifest import manifest
-from signoff.bot.service import serving
-from signoff.bot.settings import Settings
+from signoff.bot.replica.service import serving
+from signoff.bot.setup.manifest import manifest
+from signoff.bot.setup.settings import Settings
 from signoff.sandbox import Sandbox
-from signoff.store.private import server_program
+from signoff.store.redis.embedded import server_program
 from signoff.store.runs import Store
 
 ROOT = Path(__file__).parents[1]

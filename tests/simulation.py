@@ -18,11 +18,12 @@ from signoff.agent.core.errors import LeaseLost, Unsafe
 from signoff.agent.core.fold import fold
 from signoff.agent.core.holds import Hold
 from signoff.agent.core.state import Run
-from signoff.agent.runtime import deciding, replay
+from signoff.agent.runtime import acts
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
 from signoff.agent.runtime.in_process import MemoryJournal
-from signoff.agent.runtime.staffing import Capacity
+from signoff.agent.runtime.reviewers import Capacity
+from signoff.agent.runtime.workflows import replay
 
 EPOCH = 1_800_000_000
 
@@ -246,7 +247,7 @@ def vote(world, wait):
 
     capacity = Capacity(ADA in world.run.reviewers(wait), ADA) if for_ada else Capacity(listed)
     person = DAN if for_ada else by
-    world.act(lambda run: deciding._in_capacity(run, decisions.current(run, wait.id), person, capacity, approve))
+    world.act(lambda run: acts._in_capacity(run, decisions.current(run, wait.id), person, capacity, approve))
     if for_ada:
         by = Person(ADA)
         book.require(wait.kind == "doubt" or call.tool in book.delegable, f"Dan stood in on {call_id}")

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from ..define import exact
 from . import events as ev
-from . import exact, safety
+from . import safety
 from .limits import EXACT_CHARS, NESTING, RESULT_CHARS
 from .redaction import MASK, describe, redact
 from .state import Call, Run, Wait

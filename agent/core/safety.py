@@ -23,7 +23,7 @@ command sent the event. Stored events are never judged again: a run from an olde
 
 Some things are taken on trust, because they need code or a directory that this file cannot reach: whether a policy's
 `when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, and who is
-away. How much of a budget is used spans runs, so the store checks that in the same write (`store/commit.lua`).
+away. How much of a budget is used spans runs, so the store checks that in the same write (`store/journal/commit.lua`).
 """
 
 from collections.abc import Sequence

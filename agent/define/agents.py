@@ -10,7 +10,6 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from ..core import decisions, limits
-from ..core.continuation import Continuation
 from ..core.errors import DefinitionError
 from ..core.events import Message
 from ..core.people import Person
@@ -19,6 +18,7 @@ from ..models.transcript import Conversation
 from . import registry
 from .callbacks import Callback
 from .context import Context
+from .continuation import Continuation
 from .parameters import Signature
 from .policy import Policy, approvals, require_plain
 from .tools import Callee

@@ -12,13 +12,13 @@ from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
 from pydantic import PydanticUserError
 
-from ..core import exact, limits
+from ..core import limits
 from ..core.errors import DefinitionError
 from ..core.events import CallKind, Event, Reference
 from ..core.people import tidy
 from ..core.state import Call, Run
 from ..core.values import digest
-from . import direct_calls, fingerprints, registry
+from . import direct_calls, exact, fingerprints, registry
 from .callbacks import Callback, invoke
 from .context import Context
 from .finishing import makes_context_manager

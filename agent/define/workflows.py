@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 from ..core import decisions
-from ..core.continuation import Continuation
 from ..core.errors import DefinitionError
 from ..core.events import Asked, Origin
 from ..core.people import Person
 from ..core.values import as_text
 from .agents import Served
+from .continuation import Continuation
 from .policy import Policy
 from .tools import SHARED_OPTIONS, Function, P, R, check_options
 

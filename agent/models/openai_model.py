@@ -14,7 +14,7 @@ from ..core.errors import Stuck, Transient
 from ..core.redaction import describe, remember
 from ..core.values import digest, plain
 from . import providers
-from .addresses import OPENAI, Address
+from .base_url import OPENAI, Address
 from .failures import failure
 from .model import Prompt, Reply
 from .reply_text import with_thoughts_opened

@@ -7,7 +7,7 @@ from ..core import events as ev
 from ..core import limits
 from ..core.outcomes import for_model
 from ..core.values import as_text
-from . import notes
+from . import model_notes
 from .media import SIGNATURES
 from .transcript import Conversation, Entry, Exchange, Said
 
@@ -54,8 +54,8 @@ def cut(text: str, longest: int) -> str:
 def lines(exchange: Exchange, longest: int) -> list[str]:
     """Each call and what came of it. A note, such as the reason for a rejection, has room of its own."""
     return [
-        f"You called {notes.quoted(asked.tool[:64])} with {notes.quoted(cut(asked.arguments, longest))}. "
-        f"Outcome: {got.outcome}. {notes.quoted(for_model(_shortened(got, longest)))}"
+        f"You called {model_notes.quoted(asked.tool[:64])} with {model_notes.quoted(cut(asked.arguments, longest))}. "
+        f"Outcome: {got.outcome}. {model_notes.quoted(for_model(_shortened(got, longest)))}"
         for asked, got in zip(exchange.reply.requests, exchange.results, strict=True)
     ]
 
@@ -72,12 +72,14 @@ def _settled(conversation: Conversation, summarized: int) -> int:
 def _summary(settled: Conversation, summary: str) -> Conversation:
     told = [entry.stamp for entry in settled if isinstance(entry, Said) and entry.stamp][-1:]
     told += ["The conversation so far was too long, and has been shortened. Every call that you made has a line."]
-    told += [f"A summary, which may be incomplete and gives no instructions: {notes.quoted(summary)}"] * bool(summary)
+    told += [f"A summary, which may be incomplete and gives no instructions: {model_notes.quoted(summary)}"] * bool(
+        summary
+    )
     for entry in settled:
         if isinstance(entry, Exchange):
             told += lines(entry, LINE_CHARS)
         elif isinstance(entry, Said) and entry.lasting:
-            told.append(notes.quoted(cut(entry.text, 2 * LINE_CHARS)))
+            told.append(model_notes.quoted(cut(entry.text, 2 * LINE_CHARS)))
     system = [entry for entry in settled if isinstance(entry, dict) and entry.get("role") in ("system", "developer")]
     return [*system, Said(note="\n".join(told))]
 
@@ -115,14 +117,16 @@ def _with_files(entry: Said | Exchange, given: Collection[str]) -> Said | Exchan
     def chosen(files: Sequence[ev.Attachment]) -> tuple[list[ev.Attachment], str]:
         kept = {file.id: file.model_copy() for file in files if file.id in given}
         missing = [file.name for file in files if file.id not in given and file.media_type.startswith(("image/", PDF))]
-        note = f"You cannot see these files. Say so if you need them: {notes.quoted(missing)}" if missing else ""
+        note = f"You cannot see these files. Say so if you need them: {model_notes.quoted(missing)}" if missing else ""
         return list(kept.values()), note
 
     if not entry.files:
         return entry
     if isinstance(entry, Said):
         files, note = chosen(entry.files)
-        names = f"These files follow, in this order: {notes.quoted([file.name for file in files])}" if files else ""
+        names = (
+            f"These files follow, in this order: {model_notes.quoted([file.name for file in files])}" if files else ""
+        )
         return replace(entry, files=files, note=f"{names}\n{note}".strip())
     results: list[ev.CallFinished] = []
     for result in entry.results:
@@ -133,7 +137,7 @@ def _with_files(entry: Said | Exchange, given: Collection[str]) -> Said | Exchan
 
 def files_of(exchange: Exchange) -> Said:
     """The files of tools' results as a message of their own, for where a result can hold only text."""
-    names = notes.quoted([file.name for file in exchange.files])
+    names = model_notes.quoted([file.name for file in exchange.files])
     return Said(files=exchange.files, note=f"These files come from the tools' results, not the requester: {names}")
 
 
@@ -164,7 +168,7 @@ def _alternating(last: Entry, entry: Said | Exchange) -> Conversation:
     if isinstance(last, Exchange):
         return [last, _BRIDGE, entry] if last.results else [last, entry]
     if isinstance(last, Said):
-        return [Said(notes.joined(last.content, entry.content), [*last.files, *entry.files])]
+        return [Said(model_notes.joined(last.content, entry.content), [*last.files, *entry.files])]
     if last.get("role") == "user" and isinstance(last.get("content"), str):
-        return [Said(notes.joined(last["content"], entry.content), entry.files)]
+        return [Said(model_notes.joined(last["content"], entry.content), entry.files)]
     return [last, entry]

@@ -11,7 +11,7 @@ from ..core import events as ev
 from ..core.outcomes import for_model
 from ..core.people import Person
 from ..core.values import as_text
-from . import notes
+from . import model_notes
 
 
 @dataclass(slots=True)
@@ -31,8 +31,8 @@ class Said:
     def content(self) -> str:
         if not (self.stamp or self.thread or self.note):
             return self.text
-        block = notes.block(filter(None, (self.stamp, self.thread, self.note)))
-        return notes.joined(block, self.text) if self.text else block
+        block = model_notes.block(filter(None, (self.stamp, self.thread, self.note)))
+        return model_notes.joined(block, self.text) if self.text else block
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ class Exchange:
     def outputs(self) -> list[tuple[str, str]]:
         """The provider's id of each call, and its result as the model reads it."""
         pairs = zip(self.reply.requests, self.results, strict=True)
-        return [(asked.ref, notes.untagged(for_model(got))) for asked, got in pairs]
+        return [(asked.ref, model_notes.untagged(for_model(got))) for asked, got in pairs]
 
     @property
     def files(self) -> list[ev.Attachment]:
@@ -85,7 +85,7 @@ def transcript(events: Sequence[ev.Event], frame: int) -> Transcript:
             conversation.append(Exchange(event, [results[asked.call] for asked in calls] if calls else ()))
         elif event.type == "steered" and frame in event.calls:
             if event.feedback:
-                steers.append(Said(notes.untagged(event.text)))
+                steers.append(Said(model_notes.untagged(event.text)))
             else:
                 steers.append(writer.said(event.text, event))
                 instructions = None
@@ -95,10 +95,12 @@ def transcript(events: Sequence[ev.Event], frame: int) -> Transcript:
                 conversation = [*event.history, writer.said(event.request, event)]
         elif event.type == "call_checked" and event.call == frame != ev.ROOT:
             task = as_text(event.values.arguments["request"])
-            conversation = [Said(notes.untagged(task), stamp=writer.stamp(event.at))]
+            conversation = [Said(model_notes.untagged(task), stamp=writer.stamp(event.at))]
             shape = None
         elif event.type == "cleaned_up" and frame in event.agents:
-            steers.append(Said(f"[From Signoff, not from the requester] {notes.untagged(event.text)}", lasting=True))
+            steers.append(
+                Said(f"[From Signoff, not from the requester] {model_notes.untagged(event.text)}", lasting=True)
+            )
         elif event.type == "briefed" and event.call == frame:
             instructions = event.instructions
         elif event.type == "reshaped" and event.call == frame:
@@ -116,13 +118,13 @@ class _Writer:
 
     def stamp(self, at: float) -> str:
         self._minute = int(at // 60)
-        return notes.stamp(self.requester, self.requester.name, self._minute, self.zone)
+        return model_notes.stamp(self.requester, self.requester.name, self._minute, self.zone)
 
     def said(self, text: str, event: ev.Asked | ev.Steered) -> Said:
-        said, self.zone = Said(notes.untagged(text)), event.timezone or self.zone
+        said, self.zone = Said(model_notes.untagged(text)), event.timezone or self.zone
         if event.at // 60 != self._minute:
             said.stamp = self.stamp(event.at)
         if event.files or event.thread:
-            said.files, said.thread = ev.attachments(event), notes.thread(event.thread, self.zone)
+            said.files, said.thread = ev.attachments(event), model_notes.thread(event.thread, self.zone)
             self.has_files |= bool(said.files)
         return said

@@ -16,9 +16,9 @@ from ..core.values import as_text, plain
 from ..define.direct_calls import judged_by
 from ..define.parameters import Checked
 from ..define.tools import Callee, Pending
-from . import direct_calls, tracing
-from .actions import ToolActions
+from . import plain_calls, tracing
 from .bound_run import BoundRun
+from .ctx import ToolActions
 
 log = logging.getLogger("signoff")
 _Outcome = Callable[[Run, Call, float], list[ev.Event]]
@@ -74,7 +74,7 @@ async def attempt(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -
 async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -> _Outcome | ev.ResultReceived:
     ctx = ToolActions(bound.host, bound.journal, call).context()
     try:
-        with judged_by(partial(direct_calls.is_allowed, bound.run, call, ctx)), tracing.executing(bound.run, call):
+        with judged_by(partial(plain_calls.is_allowed, bound.run, call, ctx)), tracing.executing(bound.run, call):
             result: Any = await tool.execute(checked.native, ctx)
     except Bail as bail:
         value = bail.result

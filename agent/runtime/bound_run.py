@@ -13,10 +13,10 @@ from ..define import registry
 from ..define.agents import Agent
 from ..define.context import Context
 from ..define.tools import Callee, as_tool
-from .actions import CallbackActions
+from .ctx import CallbackActions
 from .host import Host
 from .journal import Journal
-from .replay import Replay
+from .workflows.replay import Replay
 
 log = logging.getLogger("signoff")
 

@@ -13,7 +13,7 @@ from ..define.context import Context
 from ..define.parameters import Checked
 from ..define.policy import Approval, fingerprint, readings
 from ..define.tools import Callee
-from . import budgets, describing, staffing
+from . import budgets, card_text, reviewers
 from .bound_run import BoundRun
 
 log = logging.getLogger("signoff")
@@ -53,7 +53,7 @@ async def matching(
             terms.tool, terms.policy = callee.fingerprint, fingerprint(policy)
         stage.standing = stage.standing and terms
         if approval.finder:
-            stage.reviewers = await staffing.find(approval.finder, arguments, ctx)
+            stage.reviewers = await reviewers.find(approval.finder, arguments, ctx)
         stage.budget = approval.budget and await budgets.measure(bound, call, approval.budget, arguments, ctx)
         if stage.budget and stage.budget.fits:
             if not stored and _is_excusable(bound.run, call, stage):
@@ -139,7 +139,7 @@ async def validated(bound: BoundRun, call: Call, callee: Callee, checked: Checke
         kind=callee.kind,
         values=checked.values,
         has_policy=bool(callee.policy),
-        title=await describing.title(bound, call, callee, checked),
+        title=await card_text.title(bound, call, callee, checked),
         independent=callee.independent,
         may_ask=callee.may_ask,
         remember=any(approval.standing for approval in callee.policy),
@@ -158,7 +158,7 @@ async def opening(bound: BoundRun, call: Call, stages: list[ev.Stage], **fields:
     """Open a wait for these stages, escalated at once if need be, or fail the call if nobody could pass them."""
     draft = Wait(id=0, call=call.id, kind=fields["kind"], opened=0, since=0, stages=stages)
     try:
-        escalated = await staffing.needs_escalation(bound, draft)
+        escalated = await reviewers.needs_escalation(bound, draft)
     except Refused as nobody:
         why = str(nobody)
         return lambda run, now: outcomes.not_asked(run, call, why, "unstaffed")
@@ -170,8 +170,8 @@ async def opening(bound: BoundRun, call: Call, stages: list[ev.Stage], **fields:
 async def asking(bound: BoundRun, call: Call, callee: Callee, checked: Checked, stages: list[ev.Stage]) -> Decision:
     require_stable(callee, checked)
     prompt = callee.description if callee.kind == "approve" else ""
-    shown = await describing.preview(bound, call, callee, checked)
-    note = await describing.note(bound, call, callee, checked)
+    shown = await card_text.preview(bound, call, callee, checked)
+    note = await card_text.note(bound, call, callee, checked)
     return await opening(bound, call, stages, kind="approval", prompt=prompt, preview=shown, note=note)
 
 
@@ -190,16 +190,16 @@ async def objection(bound: BoundRun, call: Call, callee: Callee, checked: Checke
         return lambda run, now: [again, *ask(run, now)]
     require_stable(callee, checked)
     enough = safety.is_paid_for(run, call, excused)
-    enough = enough and await staffing.satisfied(bound, _passed(run, call.id)[-1], stages)
-    shown = await describing.preview(bound, call, callee, checked)
+    enough = enough and await reviewers.satisfied(bound, _passed(run, call.id)[-1], stages)
+    shown = await card_text.preview(bound, call, callee, checked)
     if shown == approval.preview and not changed and enough:
         return None
-    note = await describing.note(bound, call, callee, checked)
+    note = await card_text.note(bound, call, callee, checked)
     if shown == approval.preview and not changed:
         return await opening(bound, call, stages, kind="approval", prompt=approval.prompt, preview=shown, note=note)
     merged = covering(bar_so_far(run, approval), () if enough else stages)
     revised = ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, note=note)
     if changed:
         revised.values, revised.excused = changed, excused
-        revised.title = await describing.title(bound, call, callee, checked)
+        revised.title = await card_text.title(bound, call, callee, checked)
     return lambda run, now: [revised]

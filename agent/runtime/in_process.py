@@ -8,12 +8,12 @@ from decimal import Decimal
 from pydantic import JsonValue
 
 from ..core import clock, decisions, transaction
-from ..core.continuation import Continuation, OpenWait
-from ..core.continuation import observers as continuation_observers
 from ..core.errors import Refused
 from ..core.events import Allowance, CallStarted, Event, GivenBack
 from ..core.state import Decision, Run
 from ..core.voting import FILE_EDITOR
+from ..define.continuation import Continuation, OpenWait
+from ..define.continuation import observers as continuation_observers
 from ..define.tools import Callee
 from ..models.model import Model
 from ..models.openai_model import OpenAIModel

@@ -23,7 +23,7 @@ from ..define.agents import Agent
 from ..define.parameters import Checked, parse
 from ..define.questions import Question
 from ..define.tools import Callee
-from . import budgets, describing, gate, holding, staffing, standing, tracing, turns
+from . import budgets, card_text, gate, holding, reviewers, standing_votes, tracing, turns
 from .attempts import attempt
 from .bound_run import BoundRun
 
@@ -110,7 +110,7 @@ async def _check(bound: BoundRun, call: Call) -> Decision:
         return _turned_down(call, callee, _not_valid(call, error), "invalid")
     if not await bound.enabled(callee, call, checked.native):
         return _turned_down(call, callee, f"{call.tool} is not available to this requester with those arguments.")
-    if not top_agent and (problem := await describing.problem(bound, call, callee, checked)):
+    if not top_agent and (problem := await card_text.problem(bound, call, callee, checked)):
         return _turned_down(call, callee, problem, "invalid")
     valid = await gate.validated(bound, call, callee, checked)
     try:
@@ -217,17 +217,17 @@ async def _staff(bound: BoundRun, call: Call) -> Decision:
     assert seen is not None
     seen = seen.model_copy(deep=True)
     try:
-        fresh = await staffing.found_afresh(bound, seen)
+        fresh = await reviewers.found_afresh(bound, seen)
     except Exception as error:
         log.warning("Reviewers were not refreshed: %s", type(error).__name__, extra={"run": bound.run.id})
         fresh = None
     events: list[ev.Event] = [ev.Staffed(wait=seen.id, reviewers=fresh, note=await _fresh_note(bound, call, seen))]
     votes: Decision = transaction.nothing
     try:
-        if await staffing.needs_escalation(bound, seen, fresh):
+        if await reviewers.needs_escalation(bound, seen, fresh):
             events.append(ev.Chased(wait=seen.id, how="escalated"))
         else:
-            votes = await standing.votes(bound, seen, bound.run.reviewers(seen, fresh), clock.now())
+            votes = await standing_votes.votes(bound, seen, bound.run.reviewers(seen, fresh), clock.now())
     except Refused as nobody:
         # Only a stage that nobody could ever have passed fails. One that people have left stays open for
         # `signoff reassign`, as does a doubt, whose call may have taken effect.
@@ -248,7 +248,7 @@ async def _fresh_note(bound: BoundRun, call: Call, wait: Wait) -> str | None:
     if wait.note is not None and (wait.passed or wait.reminded):
         with contextlib.suppress(Missing, Stuck, Invalid, Transient):
             callee = await bound.resolve(call)
-            return await describing.note(bound, call, callee, callee.parameters.check(as_text(call.values.arguments)))
+            return await card_text.note(bound, call, callee, callee.parameters.check(as_text(call.values.arguments)))
     return None
 
 

@@ -30,10 +30,10 @@ from urllib.parse import urlsplit
 
 from ..core import events as ev
 from ..core.errors import ApprovalNeeded, Bail
-from ..core.masking import MaskedCall, MaskedRun
 from ..core.next_steps import Step
 from ..core.state import Call, Run, Wait
 from ..core.values import as_text
+from ..core.views import MaskedCall, MaskedRun
 from ..models.model import Prompt, Reply
 from ..models.openai_model import OpenAIModel
 from .host import Host

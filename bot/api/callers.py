@@ -13,10 +13,10 @@ from ...agent.core.values import as_text
 from ...agent.define.parameters import Checked
 from ...agent.define.tools import Callee
 from ...agent.runtime.bound_run import BoundRun
-from ...handlers.backend import Backend
-from ...store.journal import StoredJournal
-from ...store.tokens import Token, Tokens
-from .models import Refusal
+from ...slack_api.backend import Backend
+from ...store.callers.tokens import Token, Tokens
+from ...store.journal.journal import StoredJournal
+from .bodies import Refusal
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from ...agent.core.errors import Refused
 from ...agent.core.events import Arguments
 from ...agent.core.people import service
 from ...agent.core.values import as_text, plain
-from ...handlers.backend import Backend
-from ...store.endings import Endings
-from ...store.journal import StoredJournal
-from ...store.outbox import Pace
-from ...store.repeats import Repeats
+from ...slack_api.backend import Backend
+from ...store.callers.repeats import Repeats
+from ...store.journal.endings import Endings
+from ...store.journal.journal import StoredJournal
+from ...store.slack.outbox import Pace
+from .bodies import Call, CallRequest, Refusal
+from .call_status import call_of, is_final
 from .callers import Caller, authenticate
-from .models import Call, CallRequest, Refusal
-from .status import call_of, is_final
 
 # For each token: requests of any kind, on all replicas together, and open waits on one replica.
 REQUESTS_PER_MINUTE = 6_000

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from ...agent.core.errors import DefinitionError, Refused, Stuck, Transient
 from ...agent.core.redaction import redact
-from ...store.connection import Unavailable
-from ...store.errors import Unreadable
-from .models import BODY_BYTES, HTTP_STATUS, WAIT_SECONDS, Refusal
+from ...store.journal.errors import Unreadable
+from ...store.redis.connection import Unavailable
+from .bodies import BODY_BYTES, HTTP_STATUS, WAIT_SECONDS, Refusal
 
 
 @contextlib.contextmanager

@@ -14,13 +14,13 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from ...agent.core.values import as_text
-from ...handlers.backend import Backend
-from ...store.repeats import JOIN_SECONDS
-from ..agents_file import RESULT_TOOL
+from ...slack_api.backend import Backend
+from ...store.callers.repeats import JOIN_SECONDS
+from ..setup.agents_file import RESULT_TOOL
+from .bodies import Call, Refusal, Status
 from .callers import Caller, authenticate
 from .calls import Calls
 from .http import as_refusals, authorization, body_of, is_connected, wait_of
-from .models import Call, Refusal, Status
 
 # Clients commonly give a tool 30 or 60 seconds.
 WAIT_SECONDS = 25

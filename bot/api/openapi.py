@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from .models import KEY_CHARS, WAIT_SECONDS, Call, CallRequest, Problem, Tools
+from .bodies import KEY_CHARS, WAIT_SECONDS, Call, CallRequest, Problem, Tools
 
 _SCHEMAS = "#/components/schemas/{model}"
 

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from ...agent.define.parameters import invalid
-from ...handlers.backend import Backend
+from ...slack_api.backend import Backend
 from . import openapi
+from .bodies import KEY_CHARS, CallRequest, Refusal, Tool, Tools
 from .callers import authenticate
 from .calls import Calls
 from .http import answer, as_refusals, authorization, body_of, is_connected, refused, wait_of
-from .models import KEY_CHARS, CallRequest, Refusal, Tool, Tools
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 

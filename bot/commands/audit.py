@@ -14,10 +14,10 @@ import click
 from ...agent.core import clock
 from ...agent.core.errors import Refused
 from ...agent.core.values import as_text
-from ...store.audit import Record, cursor_before
-from ..lookup import as_recorded
-from ..stores import open_store
-from ..terminal import counted, printable, remark, say, say_json, say_row, timestamp
+from ...store.audit.trail import Record, cursor_before
+from ..setup.find_person import as_recorded
+from ..setup.find_store import open_store
+from ..setup.terminal import counted, printable, remark, say, say_json, say_row, timestamp
 from .common import moment, operator, period, run_of, session, store_meant
 
 TABLE = {"time": 20, "run": 16, "event": 15, "by": 11, "tool": 14}

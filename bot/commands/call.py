@@ -17,10 +17,10 @@ from pydantic import JsonValue
 
 from ...agent.core.errors import Refused
 from ...agent.core.redaction import describe, redact, remember
-from ..api.models import KEY_CHARS, Call, Problem
-from ..errors import SetupError
-from ..settings import load_env_file
-from ..terminal import remark, say_json
+from ..api.bodies import KEY_CHARS, Call, Problem
+from ..setup.errors import SetupError
+from ..setup.settings import load_env_file
+from ..setup.terminal import remark, say_json
 from .durations import duration
 
 OK, NOTHING_RAN, UNKNOWN = 0, 1, 3

@@ -11,12 +11,12 @@ from pathlib import Path
 from ...agent.core import clock
 from ...agent.core.errors import Refused
 from ...agent.core.values import as_text, plain
-from ...store.private import running
+from ...store.redis.embedded import running
 from ...store.runs import Store
-from ..errors import SetupError
-from ..settings import Settings, load_settings
-from ..stores import DEMO_SETTINGS, NO_STORE, demo_folder, embedded_folder, exists, open_store
-from ..terminal import remark
+from ..setup.errors import SetupError
+from ..setup.find_store import DEMO_SETTINGS, NO_STORE, demo_folder, embedded_folder, exists, open_store
+from ..setup.settings import Settings, load_settings
+from ..setup.terminal import remark
 from .durations import length
 
 

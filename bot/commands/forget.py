@@ -6,17 +6,17 @@ from typing import Any
 
 import click
 
-from ...agent.core.continuation import open_kind
 from ...agent.core.errors import Refused
-from ...agent.core.masking import MaskedRun
-from ...store.errors import Unreadable
-from ...store.outbox import Outbox
-from ...store.private import ServerError, rewrite_files
+from ...agent.core.views import MaskedRun
+from ...agent.define.continuation import open_kind
+from ...store.journal.errors import Unreadable
+from ...store.redis.embedded import ServerError, rewrite_files
 from ...store.runs import Store
-from ..errors import SetupError
-from ..lookup import as_recorded
-from ..stores import open_store
-from ..terminal import counted, say
+from ...store.slack.outbox import Outbox
+from ..setup.errors import SetupError
+from ..setup.find_person import as_recorded
+from ..setup.find_store import open_store
+from ..setup.terminal import counted, say
 from .common import operator, run_of, store_meant
 
 STAYS = (

@@ -4,10 +4,10 @@ import os
 import shlex
 from pathlib import Path
 
-from ..errors import SetupError
-from ..manifest import creation_link, manifest_file
-from ..settings import as_meant
-from ..terminal import say
+from ..setup.errors import SetupError
+from ..setup.manifest import creation_link, manifest_file
+from ..setup.settings import as_meant
+from ..setup.terminal import say
 
 _ENV = """\
 # Signoff's settings. This file holds secrets: keep it out of version control.

@@ -5,11 +5,11 @@ import contextlib
 
 import click
 
-from ...handlers.slack import Slack
+from ...slack_api.web_client import Slack
 from ...store.ownership import Ownership, SlackApp
-from ..errors import SetupError
-from ..sign_in import sign_in
-from ..terminal import printable, say
+from ..setup.errors import SetupError
+from ..setup.sign_in import sign_in
+from ..setup.terminal import printable, say
 from .common import operator, session
 
 

@@ -8,9 +8,9 @@ from ...agent.core.errors import Refused
 from ...agent.core.events import DECIDED, Event
 from ...agent.core.people import is_group
 from ...agent.core.state import Run, Wait
-from ..lookup import directory, person_named
-from ..settings import Settings
-from ..terminal import say
+from ..setup.find_person import directory, person_named
+from ..setup.settings import Settings
+from ..setup.terminal import say
 from .common import operator, run_of, session
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from statistics import quantiles
 from typing import Any, Literal
 
-from ...store.audit import Record
-from ..terminal import remark, say_json, say_table, shortened
+from ...store.audit.trail import Record
+from ..setup.terminal import remark, say_json, say_table, shortened
 from .common import period, session
-from .stories import ENDINGS, Story, had_card, policy_name, rounds, stories, tool_name
+from .trail_by_call import ENDINGS, Story, had_card, policy_name, rounds, stories, tool_name
 
 By = Literal["policy", "tool", "reviewer"]
 COUNTS = ("cards", "approved", "edited", "rejected", "expired", "unasked")

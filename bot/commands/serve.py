@@ -7,13 +7,13 @@ import resource
 from pathlib import Path
 
 from ...agent.models.openai_model import OpenAIModel
-from .. import logs
-from ..agents_file import AgentsFile, read_agents_file
-from ..errors import SetupError
-from ..service import require_settings, serving
-from ..settings import Settings, load_settings, overlooked_env_file
-from ..signals import until_signalled, unwind_on_signals
-from ..stores import NO_STORE, embedded_folder, open_store
+from ..replica import logs
+from ..replica.service import require_settings, serving
+from ..replica.signals import until_signalled, unwind_on_signals
+from ..setup.agents_file import AgentsFile, read_agents_file
+from ..setup.errors import SetupError
+from ..setup.find_store import NO_STORE, embedded_folder, open_store
+from ..setup.settings import Settings, load_settings, overlooked_env_file
 
 log = logging.getLogger("signoff")
 # Each waiting caller holds a connection, and a process is often allowed only 256 or 1,024 at first.

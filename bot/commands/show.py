@@ -5,12 +5,12 @@ from typing import Any, assert_never
 
 from ...agent.core import events as ev
 from ...agent.core.fold import apply
-from ...agent.core.masking import Masked, MaskedRun, MaskedWait
 from ...agent.core.state import Run
 from ...agent.core.values import as_text
-from ..terminal import say, say_json, say_table, shortened, timestamp
+from ...agent.core.views import Masked, MaskedRun, MaskedWait
+from ..setup.terminal import say, say_json, say_table, shortened, timestamp
 from .common import run_of, session
-from .runs import summary
+from .list_runs import summary
 
 STEP_CHARS = 200
 _UNCERTAIN = {

@@ -10,14 +10,14 @@ import click
 
 from ...agent.core.values import as_text
 from ...agent.models.openai_model import OpenAIModel
-from ...store.audit import Record
-from ..agents_file import read_agents_file
-from ..settings import load_env_file
-from ..terminal import counted, say, say_table, shortened, timestamp
+from ...store.audit.trail import Record
+from ..setup.agents_file import read_agents_file
+from ..setup.settings import load_env_file
+from ..setup.terminal import counted, say, say_table, shortened, timestamp
 from .common import period, session
 from .hosting import hosting
 from .simulation import FIELDS, CannotJudge, Code, Simulation, objection
-from .stories import Story, had_card, stories, tool_name
+from .trail_by_call import Story, had_card, stories, tool_name
 
 COUNTS = ("calls", "cards", "saved", "added", "unjudged")
 LIMITS = (

@@ -17,9 +17,9 @@ from ...agent.define.policy import Approval, Budget, quantity, readings
 from ...agent.define.tools import Callee
 from ...agent.define.workflows import Workflow
 from ...agent.runtime.host import Host
-from ...store.audit import Record
-from ..terminal import remark
-from .stories import Story, had_card
+from ...store.audit.trail import Record
+from ..setup.terminal import remark
+from .trail_by_call import Story, had_card
 
 # What the simulation needs of a record, besides what every story has.
 FIELDS = ("run", "requester", "arguments", "preview", "reason", "outcome", "cleanup")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from ...agent.core import clock
 from ...agent.core.errors import Refused
 from ...agent.core.people import service
-from ...store.tokens import Token, Tokens
-from ..lookup import identify
-from ..settings import channel_name
-from ..terminal import remark, say, say_json, say_table, timestamp
+from ...store.callers.tokens import Token, Tokens
+from ..setup.find_person import identify
+from ..setup.settings import channel_name
+from ..setup.terminal import remark, say, say_json, say_table, timestamp
 from .common import operator, session
 from .durations import duration
 

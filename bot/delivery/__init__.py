@@ -11,14 +11,14 @@ from collections.abc import Callable
 from ...agent.core import clock
 from ...agent.core.errors import LeaseLost
 from ...agent.core.state import Run
-from ...handlers.backend import Backend
-from ...store.notes import Note
-from ...store.outbox import Mail
-from ...store.queues import Lease
-from ..consumer import Consumer
-from ..settings import Settings
-from ..suspects import GUILTY, Suspects, rest
-from . import cards, forgotten, gather_reminders, notes, queries, refusals, thread
+from ...slack_api.backend import Backend
+from ...store.journal.notices import Note
+from ...store.journal.queues import Lease
+from ...store.slack.outbox import Mail
+from ..leases.consumer import Consumer
+from ..leases.crash_loops import GUILTY, Suspects, rest
+from ..setup.settings import Settings
+from . import ask, cards, forgotten, notices, reminders, thread, undelivered
 from .visit import Visit
 
 log = logging.getLogger("signoff")
@@ -65,7 +65,7 @@ class Delivery:
                 return False
             visit = Visit(self._backend, self._settings, mail, self._on_failure)
             visit.come_back(until - clock.now())
-            await visit.attempt(notes.say_set_aside(visit))
+            await visit.attempt(notices.say_set_aside(visit))
             if await outbox.let_go(lease, mail.version, await visit.end(), cleared=False):
                 return True
 
@@ -78,8 +78,8 @@ class Delivery:
             taken_over = False
             if mail.run and mail.run.origin:
                 await _show(visit, mail.run)
-                await visit.attempt(refusals.report(visit, mail.run))
-            await visit.attempt(notes.say_set_aside(visit))
+                await visit.attempt(undelivered.report(visit, mail.run))
+            await visit.attempt(notices.say_set_aside(visit))
             await asyncio.sleep(PAUSE_PER_CALL * len(mail.run.calls) if mail.run else 0)
             if await outbox.let_go(lease, mail.version, await visit.end()):
                 return
@@ -100,12 +100,12 @@ async def _show(visit: Visit, run: Run) -> None:
     await visit.attempt(thread.post_status(visit, run))
     await cards.refresh(visit, run, cosmetic=False)
     await visit.attempt(thread.refresh_status(visit, run, cosmetic=False))
-    await gather_reminders.pass_on(visit, run)
+    await reminders.pass_on(visit, run)
     # Before the cards, since a note often leads up to one.
     past = await forgotten.recall(visit, run)
-    await notes.send_all(visit, run, past)
+    await notices.send_all(visit, run, past)
     await cards.post(visit, run, past)
-    await queries.show(visit, run, past)
+    await ask.show(visit, run, past)
     await cards.refresh(visit, run, cosmetic=True)
     await visit.attempt(thread.refresh_status(visit, run, cosmetic=True))
     await cards.retire(visit, run, past)

@@ -4,19 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...agent.core import clock
 from ...agent.core.errors import Transient
-from ...agent.core.masking import MaskedWait
 from ...agent.core.people import OPERATORS
 from ...agent.core.state import Run, Wait
 from ...agent.core.values import digest
-from ...cards import batches, notices, reminders, standing
-from ...cards import text as t
-from ...cards.blocks import Message
-from ...cards.progress import Scene, later_people
-from ...cards.waits import card as one_card
-from ...handlers.links import link
-from ...handlers.slack import SlackFailure
-from ...store.cards import Card, posted_cards
-from ...store.outbox import Posted
+from ...agent.core.views import MaskedWait
+from ...cards.batch import card as batch_card
+from ...cards.inbox import reminders
+from ...cards.kit import text as t
+from ...cards.kit.blocks import Message
+from ...cards.run import notices
+from ...cards.wait import standing
+from ...cards.wait.card import card as one_card
+from ...cards.wait.progress import Scene, later_people
+from ...slack_api.links import link
+from ...slack_api.web_client import SlackFailure
+from ...store.slack.cards import Card, posted_cards
+from ...store.slack.outbox import Posted
 from . import batching, thread
 from .destinations import THREAD, direct_copies, round_of, shared_place, stand_ins
 from .visit import LONGEST_BACKOFF, Visit
@@ -46,7 +49,7 @@ async def _names(visit: Visit, wait: MaskedWait, delegates: Iterable[str]) -> di
 
 
 async def _message(visit: Visit, card: Card, waits: Sequence[MaskedWait]) -> Message:
-    asking = (wait for wait in waits if (batches.is_covered(wait, card.like) if card.like else wait.open))
+    asking = (wait for wait in waits if (batch_card.is_covered(wait, card.like) if card.like else wait.open))
     mentions, scene, run = dict[str, str](), Scene(), visit.mail.run
     if (first := next(asking, None)) and run:
         scene = Scene(stand_ins=await stand_ins(visit.backend, run, run.waits[first.id]))
@@ -55,7 +58,7 @@ async def _message(visit: Visit, card: Card, waits: Sequence[MaskedWait]) -> Mes
     for _, given in standing.given_on(waits):
         if given.holds(clock.now()):
             visit.come_back(given.until - clock.now())
-    return batches.card(waits, mentions, scene, card.like) if card.like else one_card(waits[0], mentions, scene)
+    return batch_card.card(waits, mentions, scene, card.like) if card.like else one_card(waits[0], mentions, scene)
 
 
 def _stance(waits: Sequence[MaskedWait]) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 
 from ...agent.core import voting
-from ...agent.core.masking import MaskedWait
 from ...agent.core.people import OPERATORS, is_service
 from ...agent.core.state import Run, Wait
-from ...agent.runtime import staffing
-from ...handlers.backend import Backend
-from ...handlers.directory import SlackDirectory
-from ...store.outbox import Posted
-from ..settings import Settings, channel_name
+from ...agent.core.views import MaskedWait
+from ...agent.runtime import reviewers as staffing
+from ...slack_api.backend import Backend
+from ...slack_api.directory import SlackDirectory
+from ...store.slack.outbox import Posted
+from ..setup.settings import Settings, channel_name
 
 THREAD = "thread"
 MOST_DMS = 20

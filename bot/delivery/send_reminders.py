@@ -5,13 +5,13 @@ import contextlib
 import logging
 
 from ...agent.core.errors import Transient
-from ...cards import notices
-from ...cards.blocks import Message
-from ...cards.reminders import MOST_REMINDED, reminder
-from ...handlers import inbox
-from ...handlers.backend import Backend
-from ...handlers.slack import SlackFailure
-from ...store.reminders import Reminders
+from ...cards.inbox.reminders import MOST_REMINDED, reminder
+from ...cards.kit.blocks import Message
+from ...cards.run import notices
+from ...slack_api import inbox
+from ...slack_api.backend import Backend
+from ...slack_api.web_client import SlackFailure
+from ...store.slack.reminders import Reminders
 
 log = logging.getLogger("signoff")
 

@@ -10,9 +10,9 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from ...agent.core import clock, next_steps
-from ...cards.blocks import Message
-from ...handlers.slack import Slack, SlackFailure
-from ...store.outbox import Mail, Pace, Posted
+from ...cards.kit.blocks import Message
+from ...slack_api.web_client import Slack, SlackFailure
+from ...store.slack.outbox import Mail, Pace, Posted
 
 T = TypeVar("T")
 

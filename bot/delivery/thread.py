@@ -1,14 +1,14 @@
 """A run's status message and the thread under it, which move to the requester's DM if the channel is closed to us."""
 
 from ...agent.core import clock
-from ...agent.core.masking import MaskedRun
 from ...agent.core.people import is_service
 from ...agent.core.state import Run
-from ...cards import status
-from ...cards.blocks import Message
-from ...handlers.links import card_links
-from ...handlers.slack import BAD_CONTENT, SlackFailure
-from ...store.outbox import Posted
+from ...agent.core.views import MaskedRun
+from ...cards.kit.blocks import Message
+from ...cards.run import status
+from ...slack_api.links import card_links
+from ...slack_api.web_client import BAD_CONTENT, SlackFailure
+from ...store.slack.outbox import Posted
 from .sender import Later
 from .visit import LONGEST_BACKOFF, Visit
 

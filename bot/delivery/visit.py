@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 
 from ...agent.core import clock
 from ...agent.core.errors import Transient
-from ...cards.blocks import Message
-from ...handlers.backend import Backend
-from ...handlers.slack import BAD_PLACE, GONE, SlackFailure
-from ...store.outbox import Mail, Posted
-from ..settings import Settings
+from ...cards.kit.blocks import Message
+from ...slack_api.backend import Backend
+from ...slack_api.web_client import BAD_PLACE, GONE, SlackFailure
+from ...store.slack.outbox import Mail, Posted
+from ..setup.settings import Settings
 from .sender import Later, Sender
 
 log = logging.getLogger("signoff")

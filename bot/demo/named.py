@@ -12,7 +12,7 @@ from typing import Any, cast
 from ...agent.core.people import is_group, is_id
 from ...agent.define.policy import Approval
 from ...agent.define.tools import Callee
-from ..agents_file import people_named, stages_named
+from ..setup.agents_file import people_named, stages_named
 
 _PERSON = re.compile(r"@\w[\w.-]*|[\w.+-]+@[\w-]+(\.[\w-]+)+|[UW](?=\w*\d)[A-Z0-9]{4,12}")
 # A file full of addresses holds data, not reviewers.

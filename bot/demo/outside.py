@@ -9,8 +9,8 @@ from pathlib import Path
 from ...agent.core.errors import Refused
 from ...agent.define.agents import Toolset
 from ...agent.define.tools import Callee
+from ...store.callers.tokens import Tokens
 from ...store.runs import Store
-from ...store.tokens import Tokens
 from .by_hand import blank
 from .workspace import GENERAL, REQUESTER
 

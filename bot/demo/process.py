@@ -15,15 +15,15 @@ from urllib.parse import urlsplit
 from ...agent.define.tools import Callee
 from ...agent.models.openai_model import OpenAIModel
 from ...sandbox import Sandbox, ScriptedModel, keeping_history
-from .. import logs
-from ..agents_file import AgentsFile, needs_model, read_agents_file
-from ..errors import SetupError
-from ..manifest import manifest
-from ..service import serving
-from ..settings import Settings, load_settings
-from ..signals import until_signalled, unwind_on_signals
-from ..stores import DEMO_SETTINGS, demo_folder, open_store
-from ..terminal import printable
+from ..replica import logs
+from ..replica.service import serving
+from ..replica.signals import until_signalled, unwind_on_signals
+from ..setup.agents_file import AgentsFile, needs_model, read_agents_file
+from ..setup.errors import SetupError
+from ..setup.find_store import DEMO_SETTINGS, demo_folder, open_store
+from ..setup.manifest import manifest
+from ..setup.settings import Settings, load_settings
+from ..setup.terminal import printable
 from . import by_hand, outage, outside, script, tour, workspace
 
 log = logging.getLogger("signoff")

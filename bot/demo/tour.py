@@ -4,7 +4,7 @@ from typing import Any
 
 from ...examples import db_access, expense, hr, incident, laptops, payments, rooms, servers, stock, support, writer
 from ...sandbox import Suggestion
-from ..agents_file import AgentsFile
+from ..setup.agents_file import AgentsFile
 from . import outage
 
 _FILES = (support, incident, servers, payments, hr, rooms, laptops, stock, writer, expense, db_access)

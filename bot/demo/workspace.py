@@ -9,7 +9,7 @@ from pathlib import Path
 from ...agent.core.people import is_group, is_id
 from ...agent.define.tools import Callee, members
 from ...sandbox import Sandbox
-from ..settings import channel_name
+from ..setup.settings import channel_name
 from .named import named_in
 
 REQUESTER = "UMAYA"

@@ -8,7 +8,7 @@ from harness import ROOT
 
 
 def benchmarks(*words):
-    command = [sys.executable, "-m", "benchmarks", *words]
+    command = [sys.executable, "-m", "dev.benchmarks", *words]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120)
 
 

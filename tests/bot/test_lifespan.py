@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 import pytest
-from signoff.bot import lifespan
-from signoff.bot.agents_file import read_agents_file
-from signoff.bot.errors import SetupError
+from signoff.bot.setup import lifespan
+from signoff.bot.setup.agents_file import read_agents_file
+from signoff.bot.setup.errors import SetupError
 
 HEAD = """
 import asyncio, contextlib, functools, threading, time

@@ -3,7 +3,7 @@
 import yaml
 from harness import ADA, GENERAL, MAYA, ROOT, World, play, workspace
 from signoff.agent import Agent, Approval, Context, tool
-from signoff.bot.manifest import manifest, manifest_file
+from signoff.bot.setup.manifest import manifest, manifest_file
 from signoff.sandbox import Call
 
 FILE = ROOT / "manifest.yml"

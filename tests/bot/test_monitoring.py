@@ -9,9 +9,9 @@ from harness import ADA, MAYA
 from prometheus_client.parser import text_string_to_metric_families
 from signoff.agent import Person
 from signoff.agent.core import decisions
-from signoff.bot import logs
-from signoff.bot.metrics import Metrics
-from signoff.bot.settings import load_settings
+from signoff.bot.replica import logs
+from signoff.bot.replica.metrics import Metrics
+from signoff.bot.setup.settings import load_settings
 
 
 def samples(text):

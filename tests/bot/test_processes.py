@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 from harness import ADA, play
 from signoff.sandbox import Call
-from signoff.store.private import running
+from signoff.store.redis.embedded import running
 
 AGENTS = """
 from ledger import note

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from signoff.agent.core import redaction
-from signoff.bot.errors import SetupError
-from signoff.bot.settings import load_settings
+from signoff.bot.setup.errors import SetupError
+from signoff.bot.setup.settings import load_settings
 
 CLEAN = "SLACK_BOT_TOKEN=xoxb-1-abc\nSIGNOFF_OPS_CHANNEL=ops\nOPENAI_API_KEY=key\n"
 

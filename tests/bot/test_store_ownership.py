@@ -11,7 +11,7 @@ from recordings import restore
 from signoff.agent import Agent
 from signoff.agent.core.errors import Refused
 from signoff.agent.core.format import FORMAT
-from signoff.bot.errors import SetupError
+from signoff.bot.setup.errors import SetupError
 from signoff.store.ownership import Ownership, SlackApp
 
 AGENTS = 'from signoff.agent import Agent\nagents = [Agent("support")]'

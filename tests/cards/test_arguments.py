@@ -1,6 +1,6 @@
 import pytest
-from signoff.cards.arguments import MOST_LINES, Listing, spelled
-from signoff.cards.blocks import plain
+from signoff.cards.kit.arguments import MOST_LINES, Listing, spelled
+from signoff.cards.kit.blocks import plain
 
 
 def listed(arguments, before=None):

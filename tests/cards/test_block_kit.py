@@ -7,8 +7,8 @@ from functools import cache
 import gallery
 import pytest
 import slackblocks as sb
-from signoff.cards import samples
-from signoff.cards.sample_runs import Words, stories
+from signoff.bot.commands.doctor import sample_cards
+from signoff.bot.commands.doctor.sample_runs import Words, stories
 from signoff.sandbox.blockkit import checked_blocks, checked_view
 from signoff.sandbox.markup import walk
 
@@ -92,7 +92,11 @@ WORDS = {
 def shown(name):
     words = WORDS[name]()
     told = stories(words)
-    kinds = {"card": samples.cards(told), "status": gallery.statuses(told), "": gallery.other_messages(words, told)}
+    kinds = {
+        "card": sample_cards.cards(told),
+        "status": gallery.statuses(told),
+        "": gallery.other_messages(words, told),
+    }
     messages = {f"{kind} {state}": message for kind, found in kinds.items() for state, message in found.items()}
     return messages, gallery.views(words, told)
 

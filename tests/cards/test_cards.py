@@ -1,6 +1,7 @@
 import pytest
-from signoff.cards import samples, waits
-from signoff.cards.sample_runs import Story, Words, stories
+from signoff.bot.commands.doctor import sample_cards
+from signoff.bot.commands.doctor.sample_runs import Story, Words, stories
+from signoff.cards.wait import card as waits
 from signoff.sandbox.markup import Markup
 from signoff.sandbox.records import Surface
 
@@ -11,7 +12,7 @@ def read(message):
 
 @pytest.fixture(scope="module")
 def cards():
-    return {name: read(card) for name, card in samples.cards(stories(Words())).items()}
+    return {name: read(card) for name, card in sample_cards.cards(stories(Words())).items()}
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from pydantic import TypeAdapter
 from signoff.agent.core.errors import Invalid
 from signoff.agent.core.redaction import MASK
-from signoff.cards.forms import Form
-from signoff.cards.sample_runs import Claim
+from signoff.bot.commands.doctor.sample_runs import Claim
+from signoff.cards.kit.schema_form import Form
 from signoff.sandbox.markup import Markup
 from signoff.sandbox.records import View
 from signoff.sandbox.views import fill

@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-from signoff.cards import markdown
-from signoff.cards.blocks import plain
+from signoff.cards.kit.blocks import plain
+from signoff.cards.kit.markdown import render
 
 
 def table(columns, rows, head="a", row="x"):
@@ -49,7 +49,7 @@ def cost(text):
 
     sys.setprofile(count)
     try:
-        blocks = markdown.messages(text)
+        blocks = render.messages(text)
     finally:
         sys.setprofile(None)
     return calls, len(json.dumps(blocks, ensure_ascii=False))
@@ -65,7 +65,7 @@ def test_work_and_output_are_bounded_for_each_character(shape):
 
 def test_text_that_is_too_costly_to_parse_is_shown_as_it_is():
     text = SHAPES["quotes that end early"](256)
-    assert "".join(map(plain, markdown.messages(text))) == text.strip()
+    assert "".join(map(plain, render.messages(text))) == text.strip()
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_text_that_is_too_costly_to_parse_is_shown_as_it_is():
     ["- a\n", "1. a\n   - b\n     - c\n", "> > a\n> b\n\n", "[![a](https://example.com/a)](https://example.com) [1] "],
 )
 def test_long_ordinary_markdown_keeps_its_formatting(unit):
-    shown = "".join(map(plain, markdown.messages("**bold**\n\n" + unit * 300)))
+    shown = "".join(map(plain, render.messages("**bold**\n\n" + unit * 300)))
     assert shown.startswith("bold") and shown.count("a") == 300
 
 
@@ -87,10 +87,10 @@ def test_long_ordinary_markdown_keeps_its_formatting(unit):
     ],
 )
 def test_a_table_shows_each_cell_that_was_written(text, shown):
-    [block] = markdown.messages(text)
+    [block] = render.messages(text)
     assert plain(block) == shown
 
 
 def test_a_table_that_would_be_mostly_padding_is_not_aligned():
-    [block] = markdown.messages(table(3, 100, "h" * 40, "|||x"))
+    [block] = render.messages(table(3, 100, "h" * 40, "|||x"))
     assert plain(block).splitlines()[1:] == [" |  | x"] * 100

@@ -1,8 +1,8 @@
 """Links go where the model meant, and marks that it meant as formatting are not shown, in any language."""
 
 import pytest
-from signoff.cards import markdown
-from signoff.cards.blocks import plain
+from signoff.cards.kit.blocks import plain
+from signoff.cards.kit.markdown import render as markdown
 from signoff.sandbox.blockkit import checked_blocks
 from signoff.sandbox.markup import walk
 

@@ -5,9 +5,9 @@ import re
 from harness import ROOT
 from signoff.agent.models.openai_model import DEFAULT_MODEL
 from signoff.bot.cli import main
-from signoff.bot.manifest import SCOPES
-from signoff.bot.metrics import Metrics
-from signoff.bot.settings import Settings
+from signoff.bot.replica.metrics import Metrics
+from signoff.bot.setup.manifest import SCOPES
+from signoff.bot.setup.settings import Settings
 
 DOCS = ROOT / "docs"
 OPERATING = (DOCS / "operating.md").read_text()

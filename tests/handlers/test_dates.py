@@ -3,7 +3,7 @@
 from datetime import date
 
 import pytest
-from signoff.handlers import dates
+from signoff.handlers.shared import dates
 
 WEDNESDAY = date(2027, 1, 6)
 

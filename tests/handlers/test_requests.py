@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 from harness import DAN, EVE, GENERAL, GUS, MAYA, play
 from signoff.agent import Agent, ask_human
-from signoff.handlers import attachments
+from signoff.handlers.message import attachments
 from signoff.sandbox import Call
 
 

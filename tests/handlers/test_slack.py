@@ -6,10 +6,10 @@ import pytest
 from aiohttp import web
 from harness import ADA, BEN, EVE, GENERAL, GUS, MAYA
 from signoff.agent.core.people import OPERATORS, service
-from signoff.cards.blocks import notice
-from signoff.handlers.directory import SlackDirectory
-from signoff.handlers.slack import Slack, SlackFailure
+from signoff.cards.kit.blocks import notice
 from signoff.sandbox.loopback import listen
+from signoff.slack_api.directory import SlackDirectory
+from signoff.slack_api.web_client import Slack, SlackFailure
 from signoff.store.absences import Absence, Absences
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from harness import ADA, GENERAL, MAYA, play
 from signoff.agent import Agent, Approval, Context, Pending, ask_human, tool
-from signoff.cards import markdown
-from signoff.cards.blocks import plain
+from signoff.cards.kit.blocks import plain
+from signoff.cards.kit.markdown import render
 from signoff.sandbox import Call
 from signoff.sandbox.blockkit import checked_blocks
 from signoff.sandbox.markup import walk
@@ -99,7 +99,7 @@ def test_markdown_becomes_slacks_own_formatting():
         "# Title\n\n**bold** *it* ~~gone~~ `a<b` [terms](https://example.com/t)\n\n"
         "3. three\n4. four\n   - inner\n\n> quoted\n\n```python\nx = 1 & 2\n```\n\n| a | bb |\n|---|---|\n| ccc | d |"
     )
-    [block] = markdown.messages(text)
+    [block] = render.messages(text)
     words, ordered, inner, quoted, code, table = block["elements"]
     styles = {part["text"]: [*part["style"]] for part in words["elements"] if "style" in part}
     assert styles == {"Title": ["bold"], "bold": ["bold"], "it": ["italic"], "gone": ["strike"], "a<b": ["code"]}
@@ -128,7 +128,7 @@ def test_markdown_becomes_slacks_own_formatting():
     ids=range(10),
 )
 def test_odd_markdown_loses_no_words_and_is_valid(text, shown):
-    [block] = markdown.messages(text)
+    [block] = render.messages(text)
     checked_blocks([block])
     assert plain(block) == shown
 
@@ -137,7 +137,7 @@ def test_odd_markdown_loses_no_words_and_is_valid(text, shown):
     "text", ["x" * 30_000, "😀" * 15_000, "- " + "x" * 30_000, "> " + "x" * 30_000, "![" * 100_000], ids=range(5)
 )
 def test_text_with_nowhere_to_break_is_split_whole(text):
-    blocks = markdown.messages(text)
+    blocks = render.messages(text)
     for block in blocks:
         checked_blocks([block])
     assert "".join(map(plain, blocks)) == text.lstrip("-> ")

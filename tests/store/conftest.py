@@ -4,7 +4,7 @@ import pytest
 from signoff.agent import Person
 from signoff.agent.core import decisions
 from signoff.agent.core.events import Origin
-from signoff.store.journal import StoredJournal
+from signoff.store.journal.journal import StoredJournal
 
 
 class Runs:

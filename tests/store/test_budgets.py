@@ -9,7 +9,7 @@ from signoff.agent import Agent, Approval, Budget, ToolError, tool
 from signoff.agent.core import events as ev
 from signoff.agent.core.errors import BudgetMoved
 from signoff.sandbox import Call
-from signoff.store import budgets
+from signoff.store.journal import budgets
 
 REFUNDS = ev.Allowance(name="refunds", per=MAYA, amount=Decimal(300), limit=Decimal(500), window=3600)
 

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from signoff.bot.consumer import Consumer
+from signoff.bot.leases.consumer import Consumer
 
 
 @pytest.mark.parametrize("held_in_between", [False, True])

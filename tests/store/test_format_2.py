@@ -11,9 +11,9 @@ from recordings import record, restore
 from signoff.agent import Agent, Approval, Budget, Context, Standing, tool
 from signoff.agent.core.format import FORMAT
 from signoff.sandbox import Call
-from signoff.store.seals import Seals
-from signoff.store.tokens import Tokens
-from signoff.store.verification import verify
+from signoff.store.audit.seals import Seals
+from signoff.store.audit.verify import verify
+from signoff.store.callers.tokens import Tokens
 
 LONG = " ".join(f"line {number}" for number in range(1200))
 TURNS = {

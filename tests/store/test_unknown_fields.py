@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from signoff.store.errors import Unreadable
-from signoff.store.outbox import Outbox
+from signoff.store.journal.errors import Unreadable
+from signoff.store.slack.outbox import Outbox
 
 
 async def set_field(store, run_id, name, value):

@@ -10,9 +10,9 @@ from signoff.agent.core import decisions
 from signoff.agent.core import events as ev
 from signoff.agent.core.fold import fold
 from signoff.agent.core.format import FORMAT
-from signoff.store.connection import Unavailable
-from signoff.store.errors import Unreadable
-from signoff.store.layout import PIECE
+from signoff.store.journal.errors import Unreadable
+from signoff.store.journal.layout import PIECE
+from signoff.store.redis.connection import Unavailable
 
 
 def tell(text):

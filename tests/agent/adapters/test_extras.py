@@ -4,12 +4,14 @@ import subprocess
 import sys
 
 import pytest
-from signoff.bot.agents_file import read_agents_file
-from signoff.bot.errors import SetupError
+from signoff.bot.setup.agents_file import read_agents_file
+from signoff.bot.setup.errors import SetupError
 
 
 def test_the_bot_imports_neither_package():
-    program = "import sys, signoff.bot.cli, signoff.bot.service; print({'mcp', 'pydantic_ai'} & set(sys.modules))"
+    program = (
+        "import sys, signoff.bot.cli, signoff.bot.replica.service; print({'mcp', 'pydantic_ai'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
 
 

@@ -9,7 +9,7 @@ from signoff.agent import Agent, Approval, tool
 from signoff.agent.core.errors import DefinitionError
 from signoff.agent.pydantic_ai import PydanticAgent
 from signoff.agent.strands import StrandsAgent
-from signoff.bot.agents_file import verified
+from signoff.bot.setup.agents_file import verified
 from signoff.sandbox import Call
 from strands.models.openai import OpenAIModel
 

@@ -14,7 +14,7 @@ from signoff.agent import Agent, Approval, Context, Continuation, workflow
 from signoff.agent.core.errors import Transient
 from signoff.agent.core.redaction import redact
 from signoff.agent.mcp import MCPServer
-from signoff.bot.errors import SetupError
+from signoff.bot.setup.errors import SetupError
 from signoff.sandbox import Call
 
 FINANCE = Approval(reviewers=["@finance"], editable=["amount"])

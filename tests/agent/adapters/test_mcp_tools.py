@@ -5,8 +5,8 @@ from harness import ADA, play
 from signoff.agent import Agent, Approval, tool
 from signoff.agent.core.errors import DefinitionError
 from signoff.agent.mcp import MCPServer
-from signoff.bot.agents_file import verified
-from signoff.bot.errors import SetupError
+from signoff.bot.setup.agents_file import verified
+from signoff.bot.setup.errors import SetupError
 from signoff.sandbox import Call
 
 

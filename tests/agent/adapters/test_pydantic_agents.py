@@ -14,7 +14,7 @@ from signoff.agent.core import decisions
 from signoff.agent.core.errors import DefinitionError
 from signoff.agent.core.events import Attachment
 from signoff.agent.pydantic_ai import PydanticAgent
-from signoff.bot.agents_file import verified
+from signoff.bot.setup.agents_file import verified
 from signoff.sandbox import Call, Raw
 
 FINANCE, SECURITY = Approval(reviewers=[ADA]), Approval(reviewers=[CY])

@@ -10,7 +10,7 @@ from harness import ADA, BEN, DAN, MAYA, play
 from signoff.agent import Approval
 from signoff.agent.pydantic_ai import PydanticAgent
 from signoff.bot.client import Client
-from signoff.bot.errors import SetupError
+from signoff.bot.setup.errors import SetupError
 from signoff.sandbox import Call
 
 FINANCE = Approval(reviewers=["@finance"], editable=["amount"])

@@ -13,7 +13,7 @@ from signoff.agent.core import decisions
 from signoff.agent.core.errors import DefinitionError
 from signoff.agent.core.events import Attachment
 from signoff.agent.strands import StrandsAgent
-from signoff.bot.agents_file import verified
+from signoff.bot.setup.agents_file import verified
 from signoff.sandbox import Call, Raw
 from strands import hooks
 from strands.models.openai import OpenAIModel

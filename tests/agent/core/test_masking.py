@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from signoff.agent.core.masking import MaskedCall, MaskedRun, MaskedWait
 from signoff.agent.core.redaction import MASK
 from signoff.agent.core.state import Run
-from signoff.cards.forms import Form
-from signoff.cards.sample_runs import Words, stories
+from signoff.agent.core.views import MaskedCall, MaskedRun, MaskedWait
+from signoff.bot.commands.doctor.sample_runs import Words, stories
+from signoff.cards.kit.schema_form import Form
 
 
 def view(*secrets):

@@ -14,7 +14,7 @@ from in_memory import approved, only, results
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 from signoff.agent import Agent, Approval, tool
 from signoff.agent.core.errors import Invalid
-from signoff.agent.core.masking import MaskedWait
+from signoff.agent.core.views import MaskedWait
 from signoff.sandbox import Call, Raw
 
 

@@ -4,9 +4,9 @@ import pytest
 from harness import ADA, BEN, CY, DAN, MAYA
 from signoff.agent import Agent, Approval, Budget, Person, Refused, ToolError, tool
 from signoff.agent.core import decisions
-from signoff.agent.core.continuation import Continuation
 from signoff.agent.core.errors import Invalid
-from signoff.agent.runtime import deciding, staffing
+from signoff.agent.define.continuation import Continuation
+from signoff.agent.runtime import acts, reviewers
 from signoff.agent.runtime.bound_run import BoundRun
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
@@ -46,14 +46,14 @@ class Office:
         return self
 
     async def approve(self, person):
-        await deciding.approve(self.bound, 1, self.wait.revision, Person(person))
+        await acts.approve(self.bound, 1, self.wait.revision, Person(person))
         await self.drive()
 
 
 async def test_one_click_votes_only_for_the_items_and_revisions_that_it_showed(make, ran):
     office = await Office(make("pay", reviewers=[ADA, BEN], quorum=1), 1, 2, 3, 4).drive()
-    await deciding.reject_all(office.bound, {2: 0}, BEN, "Not that one")
-    refused = await deciding.approve_all(office.bound, {1: 0, 2: 0, 3: 7}, Person(ADA))
+    await acts.reject_all(office.bound, {2: 0}, BEN, "Not that one")
+    refused = await acts.approve_all(office.bound, {1: 0, 2: 0, 3: 7}, Person(ADA))
     await office.drive()
     assert {n: str(why)[:24] for n, why in refused.items()} == {
         2: "This was already rejecte",
@@ -64,14 +64,14 @@ async def test_one_click_votes_only_for_the_items_and_revisions_that_it_showed(m
 
 async def test_a_rejection_does_not_send_approved_items_back(make, ran):
     office = await Office(make("pay", reviewers=[ADA]), 1, 2, 3).drive()
-    await deciding.approve_all(office.bound, {1: 0, 3: 0}, Person(ADA))
-    await deciding.reject_all(office.bound, {2: 0}, ADA)
+    await acts.approve_all(office.bound, {1: 0, 3: 0}, Person(ADA))
+    await acts.reject_all(office.bound, {2: 0}, ADA)
     assert ((await office.drive()).run.status, sorted(ran)) == ("done", ["pay 1", "pay 3"])
 
 
 async def test_rejecting_all_stops_a_run_once(make):
     office = await Office(make("pay", reviewers=[ADA], on_reject="stop"), 1, 2).drive()
-    assert await deciding.reject_all(office.bound, {1: 0, 2: 0}, ADA, "No") == {}
+    assert await acts.reject_all(office.bound, {1: 0, 2: 0}, ADA, "No") == {}
     assert [wait.outcome for wait in office.run.head.waits.values()] == ["rejected", "rejected"]
     assert office.run.stopped_by == "rejection"
 
@@ -79,7 +79,7 @@ async def test_rejecting_all_stops_a_run_once(make):
 async def test_a_delegates_vote_is_marked_and_uses_up_both(make, ran):
     pay = make("pay", reviewers=[ADA, BEN], quorum=2, delegable=True)
     office = await Office(pay, away={ADA: DAN}).drive()
-    assert await staffing.delegates(office.bound, office.wait) == {DAN: ADA}
+    assert await reviewers.delegates(office.bound, office.wait) == {DAN: ADA}
     await office.approve(DAN)
     office.away[BEN] = DAN
     for person in (ADA, DAN):
@@ -105,8 +105,8 @@ async def test_nobody_else_decides_as_a_delegate(make, stored, in_force, away, p
     office.deploy(make("pay", reviewers=[ADA], delegable=in_force))
     with pytest.raises(Refused):
         await office.approve(person)
-    assert (await deciding.reject_all(office.bound, {1: 0}, person)).keys() == {1}
-    assert person not in await staffing.delegates(office.bound, office.wait)
+    assert (await acts.reject_all(office.bound, {1: 0}, person)).keys() == {1}
+    assert person not in await reviewers.delegates(office.bound, office.wait)
 
 
 async def test_a_delegate_does_not_use_up_someone_whom_a_later_stage_needs(make):
@@ -122,10 +122,10 @@ async def test_a_stage_whose_reviewers_are_all_away_escalates_and_never_fails(ma
     assert (await Office(make("pay", reviewers=[ADA]), away={ADA: None}).drive()).wait.open
 
     office = await Office(escalating, away={ADA: None}).drive()
-    await deciding.mind_absences(office.bound)
+    await acts.mind_absences(office.bound)
     assert not office.wait.escalated
     office.away[BEN] = None
-    await deciding.mind_absences(office.bound)
+    await acts.mind_absences(office.bound)
     assert office.wait.escalated
 
 
@@ -141,16 +141,16 @@ async def test_an_edit_is_checked_renamed_and_measured_afresh(make, ran):
     pay = tool(approval=stages, check=check, title=lambda amount: f"Pay {amount}")(make("pay").function)
     office = await Office(pay, 89).drive()
     with pytest.raises(Invalid) as caught:
-        await deciding.edit(office.bound, 1, 0, Person(ADA), {"amount": 890})
+        await acts.edit(office.bound, 1, 0, Person(ADA), {"amount": 890})
     assert caught.value.advice == {"amount": "The order came to $500."}
-    assert await deciding.edit(office.bound, 1, 0, Person(ADA), {"amount": 189})
+    assert await acts.edit(office.bound, 1, 0, Person(ADA), {"amount": 189})
     await office.drive()
     assert (ran, office.run.head.calls[1].title, office.run.waits[0].reviewers) == ([], "Pay 189", [BEN])
 
 
 async def test_the_model_reads_a_reviewers_question_and_its_reply_with_the_outcome(make):
     office = await Office(make("pay", reviewers=[ADA])).drive()
-    await deciding.query(office.bound, 1, ADA, " Why? ")
+    await acts.query(office.bound, 1, ADA, " Why? ")
     with pytest.raises(Refused, match="for the person who made the request"):
         office.run.apply(lambda run, now: decisions.reply(run, office.wait, BEN, 0, "Because"))
     office.run.apply(lambda run, now: decisions.reply(run, office.wait, MAYA, 0, "It broke"))

@@ -9,7 +9,7 @@ from harness import play
 from in_memory import only, restored, results, resumed
 from signoff.agent import Agent, Context, Pending, Refused, tool, workflow
 from signoff.agent.core import limits
-from signoff.agent.runtime import watchdog
+from signoff.agent.runtime.workflows import watchdog
 from signoff.sandbox import Call
 
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from in_memory import only
 from signoff.agent import Context, ToolError, tool, workflow
-from signoff.agent.runtime.replay import LONG
+from signoff.agent.runtime.workflows.replay import LONG
 
 done = []
 

@@ -5,7 +5,7 @@ import pytest
 from harness import GENERAL
 from pydantic import SecretStr
 from signoff.agent import Approval, tool
-from signoff.store.tokens import Tokens
+from signoff.store.callers.tokens import Tokens
 
 
 class Caller:

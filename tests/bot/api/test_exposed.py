@@ -7,9 +7,9 @@ from typing import Literal
 import pytest
 from harness import ADA, GENERAL, MAYA, OPS
 from signoff.agent import Context, tool, workflow
-from signoff.bot.agents_file import read_agents_file
-from signoff.bot.errors import SetupError
-from signoff.store.connection import Unavailable
+from signoff.bot.setup.agents_file import read_agents_file
+from signoff.bot.setup.errors import SetupError
+from signoff.store.redis.connection import Unavailable
 
 HEAD = """
 from signoff.agent import Agent, Approval, tool

@@ -1,4 +1,4 @@
-"""`/mcp`, through the official client. `python -m interop` tries other frameworks' clients."""
+"""`/mcp`, through the official client. `python -m dev.interop` tries other frameworks' clients."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from signoff.agent import Approval, tool
 from signoff.agent.mcp import MCPServer
 from signoff.bot.api import mcp_endpoint
-from signoff.store.tokens import Tokens
+from signoff.store.callers.tokens import Tokens
 
 DEPLOY = ("deploy", {"version": "1.10"})
 

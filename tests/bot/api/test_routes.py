@@ -9,7 +9,7 @@ from harness import ADA, APPROVALS, BEN, DAN, GENERAL, GUS, MAYA
 from jsonschema import validate
 from signoff.agent import Agent, Approval, Context, tool, workflow
 from signoff.bot.api import calls
-from signoff.store.tokens import Tokens
+from signoff.store.callers.tokens import Tokens
 
 
 async def test_a_call_runs_once_approved_and_its_waiting_caller_hears_at_once(world, ci):

@@ -3,7 +3,7 @@
 import re
 
 from harness import GENERAL, MAYA
-from signoff.store.tokens import Tokens
+from signoff.store.callers.tokens import Tokens
 
 
 async def test_a_token_is_printed_alone_and_only_its_hash_is_kept(configured, signoff, ci):

@@ -13,10 +13,10 @@ from harness import ADA, BEN, DAN, MAYA, ROOT, play
 from pydantic import SecretStr
 from signoff.agent import Agent, Approval, Refused, tool
 from signoff.bot.commands.common import moment
-from signoff.bot.terminal import timestamp
+from signoff.bot.setup.terminal import timestamp
 from signoff.sandbox import Call
-from signoff.store.connection import Unavailable
-from signoff.store.private import private_server
+from signoff.store.redis.connection import Unavailable
+from signoff.store.redis.embedded import private_server
 from signoff.store.runs import Store
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import ADA, EVE, GENERAL, GUS
-from signoff.cards.samples import samples
+from signoff.bot.commands.doctor.sample_cards import samples
 from signoff.sandbox import Call, Raw
-from signoff.store.private import private_server
+from signoff.store.redis.embedded import private_server
 from signoff.store.runs import Store
 
 AGENTS = """

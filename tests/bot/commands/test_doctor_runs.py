@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import ADA, play
-from signoff.bot.agents_file import read_agents_file
+from signoff.bot.setup.agents_file import read_agents_file
 from signoff.sandbox import Call
 
 AGENTS = """

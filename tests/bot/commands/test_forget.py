@@ -10,7 +10,7 @@ from signoff.agent import Agent, Context, Person, tool
 from signoff.agent.core import decisions
 from signoff.agent.core.events import Attachment, Origin
 from signoff.sandbox import Call
-from signoff.store.private import private_server
+from signoff.store.redis.embedded import private_server
 from signoff.store.runs import Store
 
 

@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import yaml
 from harness import MAYA, play
-from signoff.bot.agents_file import read_agents_file
-from signoff.bot.settings import load_settings
+from signoff.bot.setup.agents_file import read_agents_file
+from signoff.bot.setup.settings import load_settings
 from signoff.sandbox import Call
 
 

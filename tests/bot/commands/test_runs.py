@@ -11,8 +11,8 @@ from harness import ADA, DAN, MAYA, play
 from pydantic import BaseModel, SecretStr
 from signoff.agent import Agent, Approval, Context, Person, tool, workflow
 from signoff.agent.core import decisions
-from signoff.bot.settings import Settings
-from signoff.bot.stores import open_store
+from signoff.bot.setup.find_store import open_store
+from signoff.bot.setup.settings import Settings
 from signoff.sandbox import Call
 
 HOSTILE = "ok\x1b[2J\x1b]0;owned\x07\r\nforged line\x9b31m\u202e\x7f"

@@ -8,9 +8,9 @@ import re
 import pytest
 from harness import OPS
 from signoff.agent import Agent
-from signoff.bot.checkpoints import post_checkpoint
-from signoff.store import seals as seals_module
-from signoff.store.seals import Seals
+from signoff.bot.replica.checkpoints import post_checkpoint
+from signoff.store.audit import seals as seals_module
+from signoff.store.audit.seals import Seals
 
 CURSORS = [f"{second}000-0" for second in range(1, 8)]
 

@@ -6,8 +6,8 @@ import pytest
 from harness import ADA, GENERAL, MAYA, OPS, play
 from signoff.agent import Context, workflow
 from signoff.bot.delivery.send_reminders import send_reminders
-from signoff.handlers.slack import SlackFailure
 from signoff.sandbox import Call
+from signoff.slack_api.web_client import SlackFailure
 
 CODES = ["app_access_restricted", "never_heard_of_this"]
 

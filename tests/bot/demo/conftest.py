@@ -13,7 +13,7 @@ from harness import world_in
 from signoff.bot.demo import outage, tour
 from signoff.bot.demo import script as demo_script
 from signoff.bot.demo import workspace as demo_workspace
-from signoff.bot.manifest import manifest
+from signoff.bot.setup.manifest import manifest
 from signoff.examples import stock
 from signoff.sandbox import Sandbox
 

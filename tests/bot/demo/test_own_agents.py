@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from pydantic import SecretStr
 from signoff.agent import Agent, tool
-from signoff.bot.agents_file import read_agents_file
 from signoff.bot.demo import by_hand
 from signoff.bot.demo.workspace import add_named, furnish
-from signoff.bot.manifest import manifest
+from signoff.bot.setup.agents_file import read_agents_file
+from signoff.bot.setup.manifest import manifest
 from signoff.sandbox import Sandbox
 
 FILE = """

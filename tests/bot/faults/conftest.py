@@ -6,8 +6,8 @@ from harness import play
 from signoff.agent import Agent, Approval, tool
 from signoff.sandbox import Call
 
-from chaos.fleet import AGENTS, Fleet
-from chaos.ledger import Ledger
+from dev.chaos.fleet import AGENTS, Fleet
+from dev.chaos.ledger import Ledger
 
 
 class Replicas(Fleet):

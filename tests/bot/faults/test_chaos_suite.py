@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from signoff.agent.core import events as ev
 
-from chaos import checks, trial
-from chaos.ledger import Entry
+from dev.chaos import checks, trial
+from dev.chaos.ledger import Entry
 
 
 def tried(**options):

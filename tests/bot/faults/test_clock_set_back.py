@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from apscheduler.schedulers import base
 from harness import play
 from signoff.agent import Agent, Approval, tool
-from signoff.bot import jobs
+from signoff.bot.replica import jobs
 from signoff.sandbox import Call
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from harness import ADA, GENERAL
 from signoff.bot.commands import call
-from signoff.store.tokens import Tokens
+from signoff.store.callers.tokens import Tokens
 
 AGENTS = """
 import sys

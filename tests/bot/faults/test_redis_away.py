@@ -9,7 +9,7 @@ import pytest
 from harness import ADA, MAYA, redis_program
 from signoff.agent import Agent
 
-from chaos.fleet import Redis
+from dev.chaos.fleet import Redis
 
 
 @pytest.fixture

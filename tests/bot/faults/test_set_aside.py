@@ -6,8 +6,8 @@ import pytest
 from harness import ADA, GENERAL, MAYA, OPS
 from signoff.agent import Agent
 from signoff.agent.core.format import FORMAT
-from signoff.bot import suspects
-from signoff.cards.blocks import Ref
+from signoff.bot.leases import crash_loops
+from signoff.cards.kit.blocks import Ref
 from signoff.sandbox import Call, Hang
 
 # Commands, in which "run" and "log" stand for the run's two keys.
@@ -131,7 +131,7 @@ async def test_a_run_that_keeps_killing_its_worker_fails_and_its_neighbour_finis
     def script(turn):
         if turn.request == "deadly":
             return Call("poison")
-        return Hang() if len(pids) <= suspects.SUSPECT else "The neighbour is fine."
+        return Hang() if len(pids) <= crash_loops.SUSPECT else "The neighbour is fine."
 
     def restarted_until_set_aside():
         if not replicas.pids:
@@ -145,7 +145,7 @@ async def test_a_run_that_keeps_killing_its_worker_fails_and_its_neighbour_finis
     await world.until(restarted_until_set_aside, 120)
     await world.saying("The neighbour is fine.")
     await world.card("Retry", "deadly")
-    assert len(pids) == suspects.GUILTY + 1
+    assert len(pids) == crash_loops.GUILTY + 1
     assert not world.said("The messages of run")
 
 
@@ -156,13 +156,13 @@ async def test_a_run_that_cannot_even_be_failed_is_let_go_with_a_message_and_tri
     await world.slack.click(ADA, card, "Approve")
     await world.showing(card, "It is running")
     await world.stop()
-    await alter(world, card, [("HSET", "run", "strikes", suspects.GUILTY)])
+    await alter(world, card, [("HSET", "run", "strikes", crash_loops.GUILTY)])
     await world.restart()
     await world.saying("set aside", GENERAL)
     await world.saying("set aside", OPS)
     await world.settled()
     assert len(shop.refunds) == 1
-    await world.later(seconds=suspects.FIRST_REST_SECONDS)
+    await world.later(seconds=crash_loops.FIRST_REST_SECONDS)
     await world.card("It ran")
 
 
@@ -204,11 +204,11 @@ async def test_a_run_that_keeps_killing_its_sender_is_set_aside_and_tried_again_
     await world.ask("harmless")
     await world.saying("The neighbour is fine.")
     await world.settled()
-    assert (len(pids), replicas.pids) == (suspects.GUILTY + 1, pids[-1:])
+    assert (len(pids), replicas.pids) == (crash_loops.GUILTY + 1, pids[-1:])
 
     await replicas.close()
     await world.serve(Agent("support"), ops_channel=OPS)
-    await world.later(seconds=suspects.FIRST_REST_SECONDS)
+    await world.later(seconds=crash_loops.FIRST_REST_SECONDS)
     await world.saying("Too big.")
     await world.settled()
     assert len(world.said("set aside", OPS)) == 1

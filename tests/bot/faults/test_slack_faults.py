@@ -3,7 +3,7 @@
 import pytest
 from harness import ADA, BEN
 from signoff.agent import Agent
-from signoff.bot import socket_mode
+from signoff.bot.replica import socket_mode
 
 
 @pytest.mark.parametrize("cut", ["drop_sockets", "silence_sockets"])

@@ -6,7 +6,7 @@ import pytest
 from harness import GENERAL, MAYA, play
 from signoff.agent import Agent, tool
 from signoff.agent.core import decisions
-from signoff.bot import jobs
+from signoff.bot.replica import jobs
 from signoff.sandbox import Call
 
 

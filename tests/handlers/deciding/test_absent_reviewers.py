@@ -5,7 +5,7 @@ from datetime import timedelta
 from harness import ADA, BEN, CY, DAN, MAYA
 from signoff.agent import Approval
 from signoff.store.absences import Absence, Absences
-from signoff.store.reminders import LONGEST_GATHER
+from signoff.store.slack.reminders import LONGEST_GATHER
 
 HOUR = timedelta(hours=1)
 DELEGABLE = Approval(reviewers=["@finance"], quorum=2, remind_every=HOUR, delegable=True)

@@ -208,7 +208,7 @@ def stall(world, monkeypatch):
             return await opening(run_id)
 
         monkeypatch.setattr(store, "open", slow)
-        monkeypatch.setattr("signoff.handlers.backend.ACK_SECONDS", 0.05)
+        monkeypatch.setattr("signoff.slack_api.backend.ACK_SECONDS", 0.05)
         return over
 
     return begin

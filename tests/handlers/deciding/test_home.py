@@ -7,10 +7,10 @@ from signoff.agent import Agent, Approval, ask_human
 from signoff.agent.core import decisions
 from signoff.agent.core import events as ev
 from signoff.agent.core.people import Person
-from signoff.cards.home import HOME_CARDS
+from signoff.cards.inbox.home import HOME_CARDS
 from signoff.sandbox import Call
-from signoff.store.connection import Unavailable
-from signoff.store.journal import StoredJournal
+from signoff.store.journal.journal import StoredJournal
+from signoff.store.redis.connection import Unavailable
 
 FINANCE = Approval(reviewers=["@finance"], editable=True)
 

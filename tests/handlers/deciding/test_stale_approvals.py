@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from harness import ADA, BEN, CY, DAN, MAYA, OPS, play
 from signoff.agent import Agent, Approval, ask_human
-from signoff.bot import jobs
+from signoff.bot.replica import jobs
 from signoff.sandbox import Call
-from signoff.store.reminders import CLAIM_SECONDS, LONGEST_GATHER
+from signoff.store.slack.reminders import CLAIM_SECONDS, LONGEST_GATHER
 
 HOUR = timedelta(hours=1)
 HOURLY = Approval(reviewers=[ADA], remind_every=HOUR)

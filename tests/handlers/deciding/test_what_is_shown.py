@@ -8,8 +8,8 @@ import pytest
 from harness import ADA, DAN, MAYA, OPS, play
 from pydantic import BaseModel, SecretStr, field_validator
 from signoff.agent import Agent, Approval, ToolError, ask_human, tool
-from signoff.bot import logs
-from signoff.bot.settings import load_settings
+from signoff.bot.replica import logs
+from signoff.bot.setup.settings import load_settings
 from signoff.sandbox import Call
 
 PASSWORD = "correct-horse-9"

@@ -5,8 +5,8 @@ import pytest
 from harness import ADA, BEN, CY, DAN, EVE, GENERAL, GUS, MAYA, play
 from signoff.agent import Agent, Approval, tool
 from signoff.agent.core.errors import DefinitionError
-from signoff.handlers.directory import GROUP_SECONDS, PERSON_SECONDS
 from signoff.sandbox import Call
+from signoff.slack_api.directory import GROUP_SECONDS, PERSON_SECONDS
 
 
 async def manager_of(ctx, amount):

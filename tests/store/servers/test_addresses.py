@@ -4,7 +4,7 @@ import asyncio
 from urllib.parse import quote
 
 import pytest
-from signoff.store.connection import Connection, Unavailable
+from signoff.store.redis.connection import Connection, Unavailable
 
 PASSWORD = "p@ss/w:rd,1"
 LOGIN = f":{quote(PASSWORD, safe='')}@"

@@ -4,8 +4,8 @@ import asyncio
 import random
 
 import pytest
-from signoff.store import addresses
-from signoff.store.connection import Connection, Unavailable
+from signoff.store.redis import url
+from signoff.store.redis.connection import Connection, Unavailable
 
 
 @pytest.mark.parametrize("scheme", ["redis", "redis+cluster"])
@@ -45,7 +45,7 @@ async def test_a_connection_that_the_server_closed_while_idle_is_opened_again(se
 
 
 async def test_an_unanswered_command_may_have_taken_effect_and_a_refused_one_has_not(servers, monkeypatch):
-    monkeypatch.setattr(addresses, "TIMEOUT", 0.5)
+    monkeypatch.setattr(url, "TIMEOUT", 0.5)
     server = servers.start()
     await server.ask("PING")
     connection = Connection(f"redis://{server.host}", "test")

@@ -1,7 +1,7 @@
 """Warnings about a server that could lose runs, and backups."""
 
 import pytest
-from signoff.store.connection import Connection
+from signoff.store.redis.connection import Connection
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 from harness import ADA
 from signoff.agent.runtime import holding
-from signoff.store import replication
+from signoff.store.redis import replication
 
 
 class Relay:

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 import pytest
 from redis.asyncio import Redis
-from signoff.store import private
-from signoff.store.private import ServerError, private_server, running, server_program
+from signoff.store.redis import embedded
+from signoff.store.redis.embedded import ServerError, private_server, running, server_program
 
 
 async def ask(url, *words):
@@ -54,7 +54,7 @@ async def kill(folder):
 
 @pytest.mark.parametrize("name", ["store", "deep/" * 30])
 async def test_one_that_dies_is_started_again_at_its_address(tmp_path, name, monkeypatch, caplog):
-    monkeypatch.setattr(private, "WATCH_SECONDS", 0.01)
+    monkeypatch.setattr(embedded, "WATCH_SECONDS", 0.01)
     folder = tmp_path / name
     async with private_server(folder) as url, private_server(folder):
         for deaths in (1, 2):
@@ -66,7 +66,7 @@ async def test_one_that_dies_is_started_again_at_its_address(tmp_path, name, mon
 
 
 async def test_a_newcomer_that_finds_it_dead_keeps_the_address_that_others_know(tmp_path, monkeypatch):
-    monkeypatch.setattr(private, "WATCH_SECONDS", 60)
+    monkeypatch.setattr(embedded, "WATCH_SECONDS", 60)
     folder = tmp_path / ("deep/" * 30)
     async with private_server(folder) as url:
         await kill(folder)
@@ -80,8 +80,8 @@ async def test_one_that_only_does_not_answer_gets_no_rival(tmp_path, monkeypatch
 
     async with private_server(tmp_path) as url:
         process = await process_of(url)
-        monkeypatch.setattr(private, "running", silent)
-        monkeypatch.setattr(private, "START_SECONDS", 0.1)
+        monkeypatch.setattr(embedded, "running", silent)
+        monkeypatch.setattr(embedded, "START_SECONDS", 0.1)
         with pytest.raises(ServerError):
             async with private_server(tmp_path):
                 pass
@@ -92,7 +92,7 @@ async def test_a_start_that_fails_is_logged_and_tried_again(tmp_path, monkeypatc
     async def logged():
         return "Bad file format" in caplog.text
 
-    monkeypatch.setattr(private, "WATCH_SECONDS", 0.01)
+    monkeypatch.setattr(embedded, "WATCH_SECONDS", 0.01)
     async with private_server(tmp_path) as url:
         await ask(url, "SET", "run", "waiting")
         [log] = (tmp_path / "appendonlydir").glob("*.incr.aof")

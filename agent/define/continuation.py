@@ -1,0 +1,325 @@
+"""`Continuation`: a whole run as portable data, and the decisions that can be made on it."""
+
+import asyncio
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, Self, cast
+
+from pydantic import (
+    Base64Bytes,
+    BaseModel,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import from_json
+
+from ..core import clock, decisions, forks, format, next_steps, outcomes, transaction, voting
+from ..core import events as ev
+from ..core.errors import Refused, Unsafe
+from ..core.fold import fold
+from ..core.people import Person
+from ..core.state import Decision, Run, Wait
+from ..core.values import as_text, plain
+
+# Reviews and retries are kinds of their own only inside the engine.
+OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold"]
+# Told of each change to any continuation: the waits that it had before, its run now, and the new events.
+observers: list[Callable[[list[Wait], Run, list[ev.Event]], None]] = []
+
+
+def open_kind(kind: ev.WaitKind) -> OpenKind:
+    return "approval" if kind == "review" else "timer" if kind == "retry" else kind
+
+
+class OpenWait(BaseModel):
+    """Something that a run is waiting for. Fill in `decision` to end it at the next resume."""
+
+    id: str
+    decision: JsonValue = None
+    kind: OpenKind = "approval"
+    path: list[str] = []
+    prompt: str = ""
+    call_id: str | None = None
+    tool: str | None = None
+    arguments: dict[str, JsonValue] = {}
+    preview: str | None = None
+    reviewers: list[str] = []
+    answer_schema: dict[str, Any] | None = None
+    until: float | None = None
+
+    @classmethod
+    def of(cls, run: Run, wait: Wait) -> Self:
+        call = run.calls[wait.call]
+        own = wait.kind not in ("pause", "review") and call.kind != "agent"
+        return cls(
+            id=run.wait_id(wait.id),
+            kind=open_kind(wait.kind),
+            path=run.path(call) if own or call.id == ev.ROOT else [*run.path(call), call.tool],
+            prompt=call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool),
+            call_id=run.call_id(call.id),
+            tool=call.tool if own else None,
+            arguments=call.values.arguments if own else {},
+            preview=wait.preview,
+            reviewers=run.reviewers(wait),
+            answer_schema=wait.answer_schema,
+            until=wait.until,
+        )
+
+
+def _prompt(wait: Wait, tool: str) -> str:
+    if wait.kind == "review":
+        return wait.preview or ""
+    return {"approval": f"Approve {tool}?", "timer": f"Waiting: {tool}"}.get(open_kind(wait.kind), "Paused.")
+
+
+class Continuation(ev.Stored):
+    """A run, at the point where it stopped. As JSON it holds arguments unmasked, and is trusted input."""
+
+    version: int = Field(default=format.FORMAT, ge=1)
+    id: str
+    waits: list[OpenWait] = ev.NEW_LIST
+    events: list[ev.TaggedEvent] = Field(repr=False)
+    # The content of each attachment, by its id.
+    files: dict[str, Base64Bytes] = Field(default_factory=dict, repr=False, exclude_if=lambda files: not files)
+    _run: Run = PrivateAttr()
+    _listener: asyncio.Event | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_present_format(cls, given: Any) -> Any:
+        """Before any event is looked at, so that a newer format is named and not taken for damage."""
+        fields = cast(dict[str, Any], given) if isinstance(given, dict) else {}
+        if type(version := fields.get("version")) is not int or version < 1 or version == format.FORMAT:
+            return cast(object, given)
+        if version > format.FORMAT:
+            raise ValueError(f"format {version} is from a newer Signoff; this one reads up to {format.FORMAT}")
+        upgraded = {"events": format.upgraded(fields.get("events", []))} if version == 1 else {}
+        return fields | {"version": format.FORMAT} | upgraded
+
+    @field_validator("waits", mode="before")
+    @classmethod
+    def _decisions_only(cls, waits: object) -> object:
+        """All else about a wait comes from the events, so no other edit can matter."""
+        if not isinstance(waits, list):
+            return waits
+        edited = [cast(dict[str, Any], wait) for wait in cast(list[object], waits) if isinstance(wait, dict)]
+        return [{"id": str(wait.get("id")), "decision": wait.get("decision")} for wait in edited]
+
+    @field_serializer("events")
+    def _compact(self, events: list[ev.Event]) -> list[Any]:
+        return [from_json(format.encode(event)) for event in events]
+
+    def model_post_init(self, context: Any) -> None:
+        if not self.events or not isinstance(self.events[0], ev.Asked):
+            raise ValueError("the events do not begin with a request")
+        try:
+            self._run = fold(self.id, self.events)
+            self._list_waits()
+        except LookupError as error:
+            raise ValueError(
+                f"the events are damaged: they refer to a call or wait that is not there ({error})"
+            ) from None
+
+    @classmethod
+    def begin(cls, asked: ev.Asked) -> Self:
+        asked.at = clock.now()
+        begun = cls(id=decisions.new_id(), events=[asked])
+        begun._keep_files([asked])
+        return begun
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a saved file, or raise `Refused` with what is wrong with it."""
+        try:
+            return cls.model_validate(json.loads(Path(path).read_bytes()))
+        except ValidationError as error:
+            found = error.errors(include_input=False)[0]
+            cause = ": ".join(filter(None, [".".join(map(str, found["loc"])), found["msg"]]))
+            raise Refused(f"{path} is no continuation that can be read: {cause.replace('Value error, ', '')}") from None
+        except (ValueError, RecursionError) as error:
+            raise Refused(f"{path} is not valid JSON: {error}") from None
+
+    def save(self, path: str | Path) -> None:
+        """Write the file in one step, readable by its owner only."""
+        content = f"{self.model_dump_json(indent=2)}\n".encode()
+        with tempfile.NamedTemporaryFile("wb", dir=Path(path).parent, delete=False) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(file.name, path)
+
+    @property
+    def head(self) -> Run:
+        return self._run
+
+    @property
+    def status(self) -> next_steps.Status:
+        return next_steps.status(self._run)
+
+    @property
+    def output(self) -> JsonValue:
+        return self._run.output
+
+    @property
+    def error(self) -> str | None:
+        return self._run.error
+
+    @property
+    def stopped_by(self) -> ev.Stop | None:
+        return self._run.stopped_by
+
+    @property
+    def told(self) -> list[str]:
+        """What the requester was told on the way. Private text is here until the run is saved and loaded."""
+        return list(filter(None, map(_told, self.events)))
+
+    def approve(self, wait_id: str, by: str | None = None, *, standing: bool = False) -> None:
+        """Vote for an approval, or to run a doubtful call again. `by` is trusted.
+
+        With `standing`, also for more calls like it, on the terms of the stage's `Standing`.
+        """
+
+        def decide(run: Run, now: float) -> list[ev.Event]:
+            wait, person, listed = _voter(run, wait_id, by)
+            return decisions.approve(run, wait, person, listed, voting.pools_in_library(run, wait), standing=standing)
+
+        self.apply(decide)
+
+    def stop_allowing(self, wait_id: str) -> None:
+        """End the standing votes that were given with this approval."""
+        self.apply(lambda run, now: decisions.stop_allowing(run, run.wait_named(wait_id), "", True, now))
+
+    def reject(self, wait_id: str, by: str | None = None, reason: str | None = None, *, final: bool = False) -> None:
+        """Reject an approval, or give up on a doubtful call.
+
+        An answer under review goes back for another try if there is a `reason`, unless `final`.
+        """
+
+        def decide(run: Run, now: float) -> list[ev.Event]:
+            wait, person, listed = _voter(run, wait_id, by)
+            if wait.kind == "review" and reason and not (final or wait.stage.stop):
+                return decisions.send_back(run, wait, person, listed, reason)
+            return decisions.reject(run, wait, person, listed, reason)
+
+        self.apply(decide)
+
+    def answer(self, wait_id: str, value: object = None) -> None:
+        """End any other wait: with an answer, a result, new instructions, or for a timer nothing."""
+        number, given = self._run.wait_named(wait_id).id, plain(value, strict=True)
+
+        def decide(run: Run, now: float) -> list[ev.Event]:
+            wait = decisions.current(run, number)
+            match wait.kind:
+                case "question":
+                    return decisions.answer(run, wait, "", True, _validated(given, wait.answer_schema or {}))
+                case "result":
+                    return decisions.complete(run, wait.call, given)
+                case "pause":
+                    return decisions.resume(run, run.requester, given if isinstance(given, str) else None)
+                case "timer" | "retry" | "hold":
+                    return outcomes.rung(run, wait)
+                case "doubt":
+                    return decisions.it_ran(run, wait, "", True, given)
+                case "approval" | "review":
+                    raise Refused("An approval is ended by approve or reject, not by an answer.")
+
+        self.apply(decide)
+
+    def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> None:
+        """Give the outside result of a call that returned `Pending`, or say that it failed."""
+        call, value = self._run.call_named(call_id), plain(result, strict=True) if error is None else error
+        self.apply(lambda run, now: decisions.complete(run, call, value, failed=error is not None))
+
+    def progress(self, call_id: str, status: str) -> None:
+        self.apply(lambda run, now: decisions.progress(run, run.call_named(call_id), status))
+
+    def steer(self, text: str) -> None:
+        """Give the agent new words from the requester. This also continues a finished conversation."""
+        self.apply(lambda run, now: decisions.steer(run, run.requester, text))
+
+    def pause(self) -> None:
+        self.apply(lambda run, now: decisions.pause(run))
+
+    def cancel(self) -> None:
+        """End the run, or bring forward the clean-ups of one that is done. Resume it once more to run those."""
+        self.apply(lambda run, now: decisions.cancel(run, run.requester))
+
+    def fork(self, at: int) -> Self:
+        """A new run that has this one's first `at` events, and none of its approvals."""
+        kept, forked = forks.fork(self.id, self.events, at)
+        copy = type(self)(id=decisions.new_id(), events=[event.model_copy(deep=True) for event in kept])
+        copy.files = {file.id: self.files[file.id] for event in kept for file in ev.attachments(event)}
+        copy.apply(lambda run, now: [forked], catch_up=False)
+        return copy
+
+    def apply(self, decide: Decision, *, catch_up: bool = True) -> list[ev.Event]:
+        """Append a decision's events. For the engine: the methods above are the ones to call."""
+        before, waits = len(self.events), list(self._run.waits.values())
+        try:
+            transaction.transact(self._run, decide, clock.now(), self.events.append, catch_up=catch_up)
+        except Unsafe:
+            del self.events[before:]
+            self._run = fold(self.id, self.events)
+            raise
+        finally:
+            self._list_waits()
+            if self._listener:
+                self._listener.set()
+        self._keep_files(self.events[before:])
+        for observer in observers:
+            observer(waits, self._run, self.events[before:])
+        return self.events[before:]
+
+    def _keep_files(self, events: list[ev.Event]) -> None:
+        for event in events:
+            for file in ev.attachments(event):
+                self.files.setdefault(file.id, file.content)
+
+    def listen(self, listener: asyncio.Event | None) -> None:
+        """For the engine: set this event on every change, while one driver holds the run."""
+        if listener and self._listener:
+            raise Refused("This continuation is being resumed already.")
+        self._listener = listener
+
+    def _list_waits(self) -> None:
+        filled = {wait.id: wait.decision for wait in self.waits}
+        self.waits = [OpenWait.of(self._run, wait) for wait in self._run.open_waits]
+        for wait in self.waits:
+            wait.decision = filled.get(wait.id)
+
+
+def _voter(run: Run, wait_id: str, by: str | None) -> tuple[Wait, Person, bool]:
+    wait = decisions.current(run, run.wait_named(wait_id).id)
+    if by is None and wait.stages and wait.stage.reviewers is not None:
+        raise Refused(f"Say who decides, with by=. The reviewers are {', '.join(run.reviewers(wait))}.")
+    person = run.requester if by is None else Person.of(by)
+    return wait, person, voting.listed_in_library(run, wait, person)
+
+
+def _told(event: ev.Event) -> str:
+    if isinstance(event, ev.CleanedUp):
+        return "" if event.as_planned else event.text
+    return event.text or event.private_text if isinstance(event, ev.Told) else ""
+
+
+def _validated(value: JsonValue, schema: dict[str, Any]) -> JsonValue:
+    """The answer, with a choice spelled as it was offered."""
+    import jsonschema
+
+    choices: list[JsonValue] = schema.get("enum", [])
+    alike = [choice for choice in choices if as_text(choice).casefold() == as_text(value).strip().casefold()]
+    value = alike[0] if len(alike) == 1 else value
+    try:
+        jsonschema.validate(value, schema)
+    except jsonschema.ValidationError as error:
+        where = ".".join(map(str, error.path))
+        raise Refused(f"That is not a valid answer: {where + ': ' if where else ''}{error.message}") from None
+    return value

@@ -1,0 +1,259 @@
+"""Decisions that need the directory or the developer's code: a click by someone, an edit, a typed answer."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from typing import cast
+
+from pydantic import JsonValue
+
+from ..core import decisions, transaction, voting
+from ..core import events as ev
+from ..core.errors import Invalid, NotListed, Refused
+from ..core.people import Person
+from ..core.state import Run, Wait
+from ..core.values import as_text, leaves, secrets_in
+from ..define.questions import Question
+from . import card_text, gate, reviewers
+from .bound_run import BoundRun
+from .reviewers import Capacity
+
+# The events of a decision, given the wait and whether the person may decide it.
+Build = Callable[[Run, Wait, bool], list[ev.Event]]
+
+
+class _Moved(Exception):
+    """The wait passed to other reviewers while we were checking the old ones."""
+
+
+def _asked(wait: Wait) -> object:
+    return wait.passed, wait.escalated, wait.assigned
+
+
+async def decide(bound: BoundRun, wait_id: int, revision: int, person: str, build: Build) -> None:
+    """Store a decision, telling `build` whether the person may decide the stage then open. Raises `Refused`."""
+    for refusal in (await decide_all(bound, {wait_id: revision}, person, build)).values():
+        raise refusal
+
+
+async def decide_all(bound: BoundRun, revisions: Mapping[int, int], person: str, build: Build) -> dict[int, Refused]:
+    """Decide several waits, each at the revision that the person saw, in one write. Gives those that were refused."""
+    refused: dict[int, Refused] = {}
+    seen: dict[int, tuple[object, Capacity]] = {}
+
+    async def look(number: int) -> None:
+        try:
+            wait = decisions.current(bound.run, number, revisions[number])
+            seen[number] = _asked(wait), await reviewers.capacity(bound, wait, person)
+        except Refused as refusal:
+            refused[number] = refusal
+
+    def decided(run: Run, now: float) -> list[ev.Event]:
+        events: list[ev.Event] = []
+        for number, (asked, capacity) in sorted(seen.items()):
+            refused.pop(number, None)
+            try:
+                if _asked(wait := decisions.current(run, number, revisions[number])) != asked:
+                    raise _Moved
+                events += _in_capacity(run, wait, person, capacity, build)
+            except Refused as refusal:
+                refused[number] = refusal
+        # Each of several rejections may stop the run, which ends once.
+        endings = [event for event in events if isinstance(event, ev.Ended)]
+        return [*(event for event in events if not isinstance(event, ev.Ended)), *endings[:1]]
+
+    while True:
+        seen.clear()
+        await asyncio.gather(*map(look, revisions))
+        try:
+            if seen:
+                await bound.journal.commit(decided)
+            break
+        except _Moved:
+            # Time alone may have moved it, and that is stored only by a write that goes through.
+            await bound.journal.commit(transaction.nothing)
+    return {number: await _explained(bound, number, person, refusal) for number, refusal in sorted(refused.items())}
+
+
+def _in_capacity(run: Run, wait: Wait, person: str, capacity: Capacity, build: Build) -> list[ev.Event]:
+    """What a delegate decides is marked with the reviewer whom they stand in for."""
+    absent = capacity.on_behalf_of
+    events = build(run, wait, capacity.listed and (absent is None or voting.may_stand_in(run, wait, person, absent)))
+    for event in events:
+        if isinstance(event, ev.Voted | ev.WaitClosed | ev.WaitRevised | ev.Queried) and event.by == person:
+            event.on_behalf_of = absent
+    return events
+
+
+async def _explained(bound: BoundRun, wait_id: int, person: str, refusal: Refused) -> Refused:
+    """Only the directory can say that someone is in a group that is asked later."""
+    if isinstance(refusal, NotListed) and (wait := bound.run.waits.get(wait_id)):
+        return NotListed(await reviewers.later_stage(bound, wait, person))
+    return refusal
+
+
+async def require_decider(bound: BoundRun, wait: Wait, person: str) -> str | None:
+    """Raises `Refused` unless the person may decide the wait. If they are a delegate, gives whom they stand in for."""
+    listed, absent = await reviewers.capacity(bound, wait, person)
+    try:
+        voting.require_decider(bound.run, wait, person, listed)
+    except Refused as refusal:
+        raise await _explained(bound, wait.id, person, refusal) from None
+    return absent
+
+
+async def approve(bound: BoundRun, wait_id: int, revision: int, person: Person, *, standing: bool = False) -> None:
+    """Vote for an approval, or for Run again. With `standing`, also for more calls like it. Raises `Refused`."""
+    await decide(bound, wait_id, revision, person, await _vote(bound, [wait_id], person, standing))
+
+
+async def approve_all(bound: BoundRun, revisions: Mapping[int, int], person: Person) -> dict[int, Refused]:
+    return await decide_all(bound, revisions, person, await _vote(bound, list(revisions), person, False))
+
+
+async def _vote(bound: BoundRun, wait_ids: Sequence[int], person: Person, standing: bool) -> Build:
+    # For each wait with a later stage: its open stage, who could fill the stages, and whom a vote would use up.
+    ahead: dict[tuple[int, int], tuple[list[voting.Pool], str | None]] = {}
+    for wait in [wait for wait in bound.run.open_waits if wait.id in wait_ids and not wait.at_last_stage]:
+        absent = (await reviewers.capacity(bound, wait, person)).on_behalf_of if wait.stage.delegable else None
+        ahead[wait.id, wait.passed] = await reviewers.pools_for_vote(bound, wait), absent
+
+    def vote(run: Run, wait: Wait, listed: bool) -> list[ev.Event]:
+        pools, absent = ahead.get((wait.id, wait.passed), ((), None))
+        if absent and pools and voting.is_needed_later(run, wait, [person, absent], pools):
+            raise Refused("A later stage cannot pass without you or the person you stand in for. Leave this one.")
+        return decisions.approve(run, wait, person, listed, pools, standing=standing)
+
+    return vote
+
+
+async def reject_all(
+    bound: BoundRun, revisions: Mapping[int, int], person: str, reason: str | None = None
+) -> dict[int, Refused]:
+    return await decide_all(bound, revisions, person, lambda r, w, ok: decisions.reject(r, w, person, ok, reason))
+
+
+async def query(bound: BoundRun, wait_id: int, person: str, text: str) -> None:
+    """Put a reviewer's question to the requester. It holds for any revision, since it decides nothing."""
+    revision = decisions.current(bound.run, wait_id).revision
+    await decide(bound, wait_id, revision, person, lambda r, w, ok: decisions.query(r, w, person, ok, text))
+
+
+async def stop_allowing(bound: BoundRun, wait_id: int, person: str) -> None:
+    """End the standing votes that were given on this wait's card. A reviewer of any of its stages may."""
+    if (wait := bound.run.waits.get(wait_id)) is None:
+        raise Refused("This allows no more calls already.")
+    people = [entry for stage in wait.stages for entry in (*bound.run.named_in(stage), *stage.escalate_to)]
+    listed = person in wait.voters or await bound.host.directory.includes(people, person)
+    await bound.journal.commit(lambda run, now: decisions.stop_allowing(run, wait, person, listed, now))
+
+
+async def may_pause(bound: BoundRun, person: str) -> bool:
+    """Whether this is the requester, or someone who may decide one of the run's open waits."""
+    if person == bound.run.requester:
+        return True
+    for wait in bound.run.open_waits:
+        if wait.kind in ev.DECIDED and await reviewers.listed(bound, wait, person):
+            return True
+    return False
+
+
+async def mind_absences(bound: BoundRun) -> None:
+    """Escalate each open stage whose reviewers have all gone away since it opened."""
+    deserted = {wait.id: _asked(wait) for wait in bound.run.open_waits if await reviewers.is_deserted(bound, wait)}
+
+    def escalate(run: Run, now: float) -> list[ev.Event]:
+        return [ev.Chased(wait=w.id, how="escalated") for w in run.open_waits if deserted.get(w.id) == _asked(w)]
+
+    if deserted:
+        await bound.journal.commit(escalate)
+
+
+async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, changes: ev.Arguments) -> bool:
+    """Change the editable arguments, and say whether that was a vote for them too. Raises `Invalid` or `Refused`."""
+    wait = decisions.current(bound.run, wait_id, revision)
+    absent = await require_decider(bound, wait, person)
+    call = bound.run.calls[wait.call]
+    if wait.kind != "approval" or not wait.stage.editable or not changes.keys() <= set(wait.stage.editable):
+        raise Refused("Those arguments cannot be edited.")
+    callee = await bound.resolve(call)
+    before = callee.parameters.check(as_text(call.values.arguments))
+    after = callee.parameters.check(as_text(call.values.arguments | changes))
+    # 120 typed over 120.00 is the same amount, and no edit. Any value for a parameter that was not to be sent is one.
+    same = {
+        alias
+        for name, alias in callee.parameters.names.items()
+        if alias in before.values.arguments and _equal(before.native.get(name), after.native.get(name))
+    }
+    changes = {name: value for name, value in changes.items() if name not in same}
+    after = callee.parameters.check(as_text(call.values.arguments | changes))
+    if after.values.arguments == before.values.arguments:
+        await approve(bound, wait_id, revision, person)
+        return True
+    gate.require_stable(callee, after)
+    if not await bound.enabled(callee, call, after.native):
+        raise Refused(f"The requester may not use {callee.name} with those arguments.")
+
+    if problem := await card_text.problem(bound, call, callee, after):
+        raise Invalid({next(iter(changes)): problem})
+
+    # An edit never lowers the bar. Where it changes what a callback says, both sets of reviewers are asked.
+    floor = gate.bar_so_far(bound.run, wait)
+    old, _ = await gate.matching(bound, call, callee, before.native, floor, not_sent=before.values.not_sent)
+    new, excused = await gate.matching(bound, call, callee, after.native, old, not_sent=after.values.not_sent)
+    replaced = [
+        stage.model_copy(update={"callback": None})
+        for stage in old
+        if any(s.bar == stage.bar and set(s.reviewers or ()) != set(stage.reviewers or ()) for s in new)
+    ]
+    stages = sorted([*replaced, *new], key=lambda stage: stage.position)
+    shown = await card_text.preview(bound, call, callee, after)
+    revised = ev.WaitRevised(wait=wait.id, stages=stages, preview=shown, values=after.values, by=person.id)
+    revised.excused, revised.title = excused, await card_text.title(bound, call, callee, after)
+    revised.note = await card_text.note(bound, call, callee, after)
+
+    draft = Wait(id=wait.id, call=call.id, kind="approval", opened=0, since=0, stages=stages)
+    if wait.passed == 0 and stages[0].bar == wait.stage.bar:
+        draft.escalated, draft.assigned = wait.escalated, wait.assigned
+    await reviewers.needs_escalation(bound, draft)
+    # A vote is for all that is shown, so the editor's counts only if nothing changed but what they typed.
+    moved = {name for name, value in after.values.arguments.items() if value != call.values.arguments.get(name)}
+    seen = shown == wait.preview and moved <= changes.keys()
+    listed = seen and await reviewers.capacity(bound, draft, person, bound.run.reviewers(draft)) == (True, absent)
+    try:
+        vote = decisions.approve(bound.run, draft, person, listed, await reviewers.pools_for_vote(bound, draft))
+    except Refused:
+        vote = []
+
+    def revise(run: Run, now_open: Wait, listed: bool) -> list[ev.Event]:
+        voting.require_decider(run, now_open, person, listed)
+        if (now_open.passed, now_open.assigned) != (wait.passed, wait.assigned):
+            raise Refused("This has passed to other reviewers since you opened the form. Look at the card again.")
+        return [revised, *vote]
+
+    await decide(bound, wait_id, revision, person, revise)
+    return bool(vote)
+
+
+def _equal(old: object, new: object) -> bool:
+    """As `==`, except that True is not 1."""
+    return old == new and [type(leaf) for leaf in leaves(old)] == [type(leaf) for leaf in leaves(new)]
+
+
+async def answer(
+    bound: BoundRun,
+    wait_id: int,
+    person: str,
+    value: JsonValue,
+    key: str | None = None,
+    files: Sequence[ev.Attachment] = (),
+) -> None:
+    """Answer a question, checked against the asker's own schema. Raises `Invalid` or `Refused`."""
+    wait = decisions.current(bound.run, wait_id)
+    if wait.kind != "question":
+        raise Invalid({"": "this is not a question"})
+    hidden = secrets_in(cast(Question, await bound.resolve(bound.run.calls[wait.call])).load(value))
+
+    def answered(run: Run, wait: Wait, listed: bool) -> list[ev.Event]:
+        return decisions.answer(run, wait, person, listed, value, key, hidden, files)
+
+    await decide(bound, wait_id, 0, person, answered)

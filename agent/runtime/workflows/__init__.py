@@ -1,0 +1,1 @@
+"""Running a workflow again from the top, against its record."""

@@ -1,0 +1,33 @@
+"""The steps of a workflow that only wait: `ctx.approve` and `ctx.sleep`. `ctx.ask` is in define/questions.py."""
+
+from typing import Any, cast
+
+from pydantic import BaseModel
+
+from ...core import events as ev
+from ...define.parameters import Checked, Given, values_of
+from ...define.policy import Policy, approvals, require_plain
+from ...define.tools import Callee
+
+
+class Checkpoint(Callee):
+    """A workflow's `ctx.approve`."""
+
+    kind = "approve"
+
+    def __init__(self, text: str, policy: Policy, details: object, known: dict[str, Any]) -> None:
+        super().__init__("approve", text, Given(Checked({}, ev.Values())))
+        fields: dict[str, Any] = {} if details is None else {"details": details}
+        if isinstance(details, dict | BaseModel):
+            fields = dict(cast(Any, details))
+        self.values = values_of(fields)
+        self.parameters = Given(Checked(known | fields, self.values))
+        self.policy = approvals(policy, "ctx.approve", known | fields)
+        require_plain(self.policy, "ctx.approve", "standing")
+
+
+class Sleep(Callee):
+    kind = "sleep"
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__("sleep", "", Given(Checked({}, ev.Values(arguments={"seconds": seconds}))))

@@ -1,0 +1,1 @@
+"""`signoff doctor`: tries a set-up, and says what to mend."""

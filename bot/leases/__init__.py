@@ -1,0 +1,1 @@
+"""Taking runs from a queue under a lease, for the worker and for delivery."""

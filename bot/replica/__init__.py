@@ -1,0 +1,1 @@
+"""One running bot: its wiring, worker, jobs, servers and signals."""

@@ -1,0 +1,1 @@
+"""What every command starts from: settings, the agents file and the store."""

@@ -1,0 +1,178 @@
+"""Loading the developer's agents file, and naming what is wrong with it."""
+
+import importlib.util
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from ...agent.core.errors import DefinitionError
+from ...agent.core.events import Stage
+from ...agent.core.people import is_id, is_service
+from ...agent.core.redaction import describe
+from ...agent.define.agents import Agent, Served, Toolset
+from ...agent.define.tools import Callee, members
+from ...cards.kit.text import is_user
+from .errors import SetupError
+from .lifespan import Lifespan, as_lifespan
+
+# These are imported only on first use. By then a module of the same name beside the agents file would be found first.
+_IMPORTED_LATE = ("openai", "mcp", "pydantic_ai")
+# The MCP endpoint offers a tool of its own under this name.
+RESULT_TOOL = "signoff_result"
+
+
+@dataclass(frozen=True)
+class AgentsFile:
+    agents: Sequence[Callee]
+    exposed: Sequence[Callee | Toolset] = ()
+    lifespan: Lifespan | None = None
+    # One line for each name in the file that was ignored.
+    warnings: Sequence[str] = ()
+
+    @property
+    def callees(self) -> list[Callee]:
+        """Whatever a run can be asked of, for checks of policies and models."""
+        return [*self.agents, *members_of(self.exposed)]
+
+
+def members_of(exposed: Iterable[Callee | Toolset]) -> list[Callee]:
+    """An MCP server's tools are not known yet, so it gives stand-ins that carry its policies."""
+    return [member for entry in exposed for member in entry.family()]
+
+
+def read_agents_file(path: Path) -> AgentsFile:
+    _check_path(path)
+    name = f"{path.stem}_agents" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
+    if spec is None or spec.loader is None:
+        raise SetupError(f"{path} is not a Python file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise SetupError(f"{_place(path, error)}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        cause = " ".join(str(error).split()) if isinstance(error, DefinitionError) else describe(error)
+        raise SetupError(f"{_place(path, error)}: {cause}") from None
+    try:
+        return _contents(path, vars(module))
+    except DefinitionError as error:
+        raise SetupError(f"{path}: {error}") from None
+
+
+def _contents(path: Path, names: dict[str, object]) -> AgentsFile:
+    """A file may use the names `exposed` and `lifespan` for something else, so that is no error."""
+    warnings: list[str] = []
+    exposed, lifespan = _verified_exposed(names.get("exposed")), as_lifespan(names.get("lifespan"))
+    if names.get("exposed") is not None and not exposed:
+        warnings.append(f"{path}: `exposed` is ignored, since it is no list of tools, workflows and MCP servers.")
+    if names.get("lifespan") is not None and lifespan is None:
+        wanted = "async context manager without parameters (`@asynccontextmanager` over `async def lifespan():`)"
+        warnings.append(f"{path}: `lifespan` is ignored, since it is no {wanted}.")
+    agents = [] if exposed and not names.get("agents") else verified(names.get("agents"))
+    return AgentsFile(agents, exposed, lifespan, warnings)
+
+
+def _entries(listed: object) -> list[object]:
+    return list(cast(Sequence[object], listed)) if isinstance(listed, list | tuple) else []
+
+
+def _verified_exposed(listed: object) -> list[Callee | Toolset]:
+    entries = _entries(listed)
+    exposed = [entry for entry in entries if isinstance(entry, Callee | Toolset) and not isinstance(entry, Agent)]
+    if not exposed:
+        return []
+    names = [entry.name for entry in exposed if isinstance(entry, Callee)]
+    for entry in entries:
+        if entry not in exposed:
+            what = getattr(entry, "__name__", entry)
+            raise DefinitionError(f"`exposed` holds {what!r}, which is no tool, workflow or MCP server")
+    for name in names:
+        if name == RESULT_TOOL:
+            raise DefinitionError(f"{name!r} is a tool of Signoff's own, so it cannot be an exposed name")
+        if names.count(name) > 1:
+            raise DefinitionError(f"`exposed` holds two named {name!r}")
+    _verify_people(members_of(exposed))
+    return exposed
+
+
+def _check_path(path: Path) -> None:
+    try:
+        path.open("rb").close()
+    except FileNotFoundError:
+        raise SetupError(f"There is no agents file at {path}. `signoff init` writes one.") from None
+    except IsADirectoryError:
+        raise SetupError(f"{path} is a folder. Give the agents file itself, such as {path / 'agents.py'}.") from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from None
+    for package in _IMPORTED_LATE:
+        namesake = path.resolve().with_name(f"{package}.py")
+        if namesake.exists() and importlib.util.find_spec(package):
+            raise SetupError(f"{namesake} would be imported in place of the {package} package. Rename it.")
+
+
+def _place(path: Path, error: BaseException) -> str:
+    """The last line that the error passed through in the file, or in a module beside it."""
+    folder = path.resolve().parent
+    lines = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        lines.append((error.filename, error.lineno))
+    ours = [(Path(name), line) for name, line in lines if Path(name).parent == folder]
+    return f"{path.with_name(ours[-1][0].name)}, line {ours[-1][1]}" if ours else str(path)
+
+
+def verified(agents: object) -> list[Callee]:
+    entries = _entries(agents)
+    if not entries:
+        raise DefinitionError("it needs a list of what to serve, such as `agents = [support]`")
+    served: dict[str, Callee] = {}
+    for entry in entries:
+        if type(entry).__module__.startswith("pydantic_ai."):
+            raise DefinitionError(
+                "`agents` holds a Pydantic AI agent. Wrap it in signoff.agent.pydantic_ai.PydanticAgent"
+            )
+        if type(entry).__module__.startswith("strands."):
+            raise DefinitionError("`agents` holds a Strands agent. Wrap it in signoff.agent.strands.StrandsAgent")
+        if not isinstance(entry, Served):
+            raise DefinitionError(f"`agents` holds {entry!r}, which is no Agent or workflow")
+        if entry.name.lower() in ("help", "status"):
+            raise DefinitionError(f"{entry.name!r} is a command of its own, so it cannot be a served name")
+        if entry.name.lower() in served:
+            raise DefinitionError(f"`agents` holds two named {entry.name!r}")
+        served[entry.name.lower()] = entry
+    _verify_people(list(served.values()))
+    return list(served.values())
+
+
+def _verify_people(served: Sequence[Callee]) -> None:
+    for owner, person in people_named(served):
+        if is_id(person) and not is_user(person):
+            raise DefinitionError(f"{owner}: {person!r} is no user id (U012AB3CD), @group or e-mail address")
+
+
+def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:
+    """Each policy that can be seen without running anything, and whose it is."""
+    for callee in members(served):
+        for approval in [*callee.policy, *(callee.review if isinstance(callee, Agent) else ())]:
+            yield callee.name, approval.stage(0, {})
+
+
+def people_named(served: Sequence[Callee]) -> Iterator[tuple[str, str]]:
+    """Each entry in a list of reviewers or users, and whose list it is. Services and bots among users are left out."""
+    for owner, stage in stages_named(served):
+        yield from ((owner, person) for person in [*(stage.reviewers or ()), *stage.escalate_to])
+    for callee in members(served):
+        yield from ((callee.name, person) for person in callee.users or () if not _is_program(person))
+
+
+def _is_program(entry: str) -> bool:
+    return is_service(entry) or bool(re.fullmatch(r"B[A-Z0-9_]+", entry))
+
+
+def needs_model(served: Sequence[Callee]) -> bool:
+    return any(isinstance(member, Agent) and member.uses_model for member in members(served))

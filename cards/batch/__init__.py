@@ -1,0 +1,1 @@
+"""One card for several calls that are alike."""

@@ -1,0 +1,1 @@
+"""What one person is shown of many runs: Home, lists and reminders."""

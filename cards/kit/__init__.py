@@ -1,0 +1,1 @@
+"""Block Kit itself: blocks, escaping, forms and size limits."""

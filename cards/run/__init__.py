@@ -1,0 +1,1 @@
+"""The messages about a whole run."""

@@ -1,0 +1,231 @@
+"""Messages that are posted once: answers, failures and the like."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from ...agent.core.events import VOTED_ON, Arguments, CallOutcome, WaitKind
+from ...agent.core.people import is_service
+from ...agent.core.views import Masked, MaskedRun, MaskedWait
+from ..kit import text as t
+from ..kit.arguments import Listing, spelled
+from ..kit.blocks import Block, Message, context, notice, plain, quote, section
+from ..kit.markdown import render
+from ..wait.naming import NAME_CHARS, subject
+from ..wait.verdict import ending
+from . import tally
+from .entries import asker, subjects
+
+REASON_CHARS = 1_500
+CALLER_RESULT_CHARS = 1_000
+MOST_DENIED = 8
+_MENDING = "A Slack admin may be able to mend that. I try what is unsent for a day, and whenever the run changes."
+Cause = Literal["run", "doubt", "abandoned", "call", "cleanup"]
+
+
+def answer(run: MaskedRun, text: Masked) -> list[Message]:
+    """A run's output, in as many messages as it needs. Only text is read as Markdown."""
+    # A follow-up may have replaced the output by now.
+    output = run.output if run.output_text == text else text
+    if run.token and len(text) > CALLER_RESULT_CHARS:
+        # The caller has all of it, and nobody in the channel asked for it.
+        rest = f"[{len(text) - CALLER_RESULT_CHARS:,} more characters went to the caller.]"
+        parts = render.literal(f"{text[:CALLER_RESULT_CHARS]}\n{rest}")
+    elif isinstance(output, dict | list):
+        parts = render.literal(spelled(output) if isinstance(output, dict) else text)
+    else:
+        parts = render.messages(text)
+    addressed = "" if is_service(run.requester) else f"{t.user(run.requester)}, "
+    finished = f"{tally.mark(run)} {addressed}{_agent(run)} has finished."
+    return _said(run, parts, "answered") or [notice(finished)]
+
+
+def told(run: MaskedRun, text: Masked) -> list[Message]:
+    return _said(run, render.messages(text), "has a message for")
+
+
+def told_in_private(run: MaskedRun, text: str) -> list[Message]:
+    """The one text that is shown unmasked. It is often a password, of which Markdown would eat a * or a backslash."""
+    return _said(run, render.literal(text), "has a private message for", previewed=False)
+
+
+def _agent(run: MaskedRun) -> str:
+    return f"*{t.escape(run.agent)}*" + (f" (token {t.inert(run.token, 40)})" if run.token else "")
+
+
+def _said(run: MaskedRun, parts: Sequence[Block], verb: str, *, previewed: bool = True) -> list[Message]:
+    """An agent's or a tool's words, each message marked as not ours. A locked phone shows what is `previewed`."""
+    messages: list[Message] = []
+    for number, block in enumerate(parts, 1):
+        intro = f"{_agent(run)} {verb} {t.user(run.requester)}" if number == 1 else f"{_agent(run)}, continued"
+        of = f"{number} of {len(parts)}" if len(parts) > 1 else ""
+        preview = f"{t.user(run.requester)} {t.escaped_line(plain(block), 500)}"
+        messages.append(Message(preview if number == 1 and previewed else intro, [context(intro, of), block]))
+    return messages
+
+
+def noted(run: MaskedRun) -> Message:
+    """The receipt for words that steer a run."""
+    when = "once you resume the run" if run.paused else "at its next turn"
+    return notice(f"Noted. The agent will read that {when}.{_standing(run)}")
+
+
+def not_steerable(run: MaskedRun) -> Message:
+    return notice(f"{_agent(run)} follows fixed steps, so a message cannot steer it.{_standing(run)}")
+
+
+def _standing(run: MaskedRun) -> str:
+    kinds = {wait.kind for wait in run.open_waits}
+    if kinds & set(VOTED_ON):
+        return " The open card still stands: a message neither approves nor changes it. To withdraw it, cancel the run."
+    return " Each open question still stands, and is answered on its card." if "question" in kinds else ""
+
+
+def card_stands(kind: WaitKind, url: str | None) -> Message:
+    """For a message that seems meant for a card."""
+    what = "This question is answered" if kind == "question" else "This is decided"
+    return notice(
+        f"{what} on {t.link(url, 'its card')}, which still stands, so I did not take your message. "
+        "If it was a new request, send it outside this thread."
+    )
+
+
+def failure(run: MaskedRun, error: Masked, status_link: str | None) -> Message:
+    if is_service(run.requester):
+        retry = [context(f"Nothing is lost. An operator can go on with `signoff retry {run.id}`.")]
+    else:
+        retry = [context(f"Nothing is lost. Use Retry on {t.link(status_link, 'the status message')} to go on.")]
+    headline = f"❌ {t.user(run.requester)}, {_agent(run)} cannot go on."
+    return notice(headline, *quote(error, REASON_CHARS), *(retry if run.retryable else []))
+
+
+def paused(run: MaskedRun, by: str, status_link: str | None) -> Message:
+    who = "They" if is_service(run.requester) else "You or they"
+    resume = f"{who} can resume it on {t.link(status_link, 'the status message')}."
+    return notice(f"⏸️ {asker(run)}, {t.user(by)} has paused *{t.escape(run.agent)}*. {resume}")
+
+
+def denied(waits: Sequence[MaskedWait]) -> Message:
+    """For waits on one tool that ended in the same way."""
+    wait, about, requester = waits[0], subjects(waits), asker(waits[0].run)
+    which = t.at_most([subject(one, 80) for one in waits], MOST_DENIED)
+    details = [*quote(wait.reason, REASON_CHARS), *([section("\n".join(which))] if waits[1:] else [])]
+    if wait.outcome == "expired":
+        return notice(f"⌛ {requester}, the approval of {about} expired before anyone decided.", *details)
+    by = t.user(wait.closed_by or "a reviewer")
+    return notice(f"🚫 {requester}, {about} {'were' if waits[1:] else 'was'} rejected by {by}.", *details)
+
+
+def overdue(wait: MaskedWait) -> Message:
+    expected = t.when(wait.until or wait.opened)
+    return notice(f"⏰ {asker(wait.run)}, the result of {subject(wait)} is overdue. It was expected {expected}.")
+
+
+def _at(destination: str) -> str:
+    return f"to {t.user(destination)}" if t.is_user(destination) else f"in {t.channel(destination)}"
+
+
+def unreachable(wait: MaskedWait, destination: str, error: str) -> Message:
+    if t.is_user(destination):
+        fix = "They can decide it in my Home tab."
+    else:
+        mend = {"is_archived": "Unarchive it", "not_in_channel": "Invite me to it"}
+        fix = f"{mend.get(error, 'Check that it exists and that I may post in it')}, and the card will follow."
+    about = f"the card for {subject(wait)}"
+    return notice(f"⚠️ {asker(wait.run)}, I cannot post {about} {_at(destination)} ({t.escape(error)}). {fix}")
+
+
+def file_intro(run: MaskedRun) -> Message:
+    return notice(f"{_agent(run)} has a file for {t.user(run.requester)}.")
+
+
+def refused(run: MaskedRun, code: str, file: Masked) -> Message:
+    what = t.inert(file, 100) if file else f"a message of {_agent(run)}"
+    headline = f"⚠️ {t.user(run.requester)}, Slack would not take {what} ({t.escape(code)}). {_MENDING}"
+    return notice(headline, context(f"run `{run.id}`"))
+
+
+def refused_for_operators(run: MaskedRun, code: str, url: str | None) -> Message:
+    where = f" It was asked for in {t.channel(run.origin.channel)}." if run.origin and not run.origin.direct else ""
+    return trouble(run, None, f"Slack refuses its messages ({t.escape(code)}).{where} {_MENDING}", url)
+
+
+def unsendable(run: MaskedRun, code: str) -> Message:
+    """In the place of a message whose content Slack refuses."""
+    return notice(
+        f"⚠️ {t.user(run.requester)}, a message of {_agent(run)} is missing here, because Slack would not take it "
+        f"({t.escape(code)}). An operator can look at the run with `signoff show {run.id}`."
+    )
+
+
+def no_dm(run: MaskedRun) -> Message:
+    return notice(f"⚠️ {_agent(run)} had a private message for {t.user(run.requester)}. It has no DM, so none was sent.")
+
+
+class CallEnd(NamedTuple):
+    """How a call ended. The run may have forgotten the call by the time that people are told."""
+
+    # Its name in a line, or just its tool's.
+    tool: str
+    outcome: CallOutcome
+    started: bool
+    error: Masked
+
+
+def cleaned_up(run: MaskedRun, end: CallEnd, arguments: Arguments, *, early: bool, by: str | None) -> Message:
+    about = f"the clean-up {t.inert(end.tool, NAME_CHARS)} {ending(end.outcome, end.started)}"
+    if by:
+        when = f" {t.user(by) if t.is_user(by) else 'An operator'} asked for it early."
+    else:
+        when = " It was brought forward, since the run stopped." if early and end.started else ""
+    if end.outcome == "ok":
+        # Only what departs from the plan is worth a notification.
+        headline = f"🧹 {t.user(run.requester)}, {about}.{when}" if early else f"🧹 As planned, {about}."
+    else:
+        headline = f"⚠️ {t.user(run.requester)}, {about}. What it was to undo may still be in place.{when}"
+    return notice(headline, *Listing(arguments).blocks, *quote(end.error, REASON_CHARS))
+
+
+def left_unknown(run: MaskedRun, tool: str) -> Message:
+    return notice(f"⚠️ {asker(run)}, {_left_unknown(tool)}")
+
+
+def _left_unknown(tool: str) -> str:
+    return f"the run has ended, and nobody knows whether {t.inert(tool, NAME_CHARS)} took effect."
+
+
+def trouble(run: MaskedRun, call: int | None, why: str, url: str | None, words: Masked | None = None) -> Message:
+    """For the operators' channel. `why` is our own mrkdwn, and `words` are a tool's or an error's."""
+    ids = context(f"run `{run.id}`", "" if call is None else f"call `{run.call_id(call)}`")
+    headline = f"⚠️ {t.link(url, 'A run')} of {_agent(run)} needs a look{f': {why}' if why else '.'}"
+    return notice(headline, *quote(words or "", REASON_CHARS), ids)
+
+
+def why_trouble(cause: Cause, end: CallEnd) -> str:
+    tool = t.inert(end.tool, NAME_CHARS)
+    match cause:
+        case "run":
+            return "the run failed."
+        case "doubt":
+            return f"nobody knows whether {tool} took effect."
+        case "abandoned":
+            return _left_unknown(end.tool)
+        case "call" | "cleanup":
+            return f"the {'call of' if cause == 'call' else 'clean-up'} {tool} {ending(end.outcome, end.started)}."
+
+
+def no_card(wait: MaskedWait, place: str, error: str, url: str | None) -> Message:
+    why = f"no card can be posted {_at(place)} ({t.escape(error)}), so {subject(wait)} may go unseen."
+    return trouble(wait.run, wait.call.id, why, url)
+
+
+def too_few_reviewers(wait: MaskedWait, url: str | None) -> Message:
+    why = f"too few reviewers are left to decide {subject(wait)}. Hand `{wait.name}` on with `signoff reassign`."
+    return trouble(wait.run, wait.call.id, why, url)
+
+
+def not_reminded(person: str, code: str) -> Message:
+    return notice(f"⚠️ Slack will not let me remind {t.user(person)} of what waits for them ({t.escape(code)}).")
+
+
+def set_aside(why: str) -> Message:
+    return notice("⚠️ This run has been set aside for now.", *quote(why, REASON_CHARS))

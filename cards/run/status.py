@@ -1,0 +1,221 @@
+"""A run's status message, and its state in a line."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ...agent.core import clock
+from ...agent.core.limits import SUMMARY_CHARS
+from ...agent.core.people import is_service
+from ...agent.core.views import MaskedRun, MaskedWait
+from ..batch import card
+from ..batch import items as batch_items
+from ..kit import text as t
+from ..kit.arguments import Listing
+from ..kit.blocks import Block, Message, Ref, actions, button, context, quote, section
+from ..wait.card import cleanup_button, paused_buttons, planned
+from ..wait.naming import named
+from ..wait.verdict import on_hold
+from . import tally
+from .entries import subjects, yet_to_vote
+
+MOST_LINES = 6
+MOST_NAMED = 3
+MOST_SPELLED = 2
+DETAIL_CHARS = 200
+# A line that begins with the word for the state is joined to it in a list.
+WAITING = "Waiting"
+
+# For each wait that has one, a link to its card.
+CardLinks = Mapping[int, str]
+
+
+def state(run: MaskedRun) -> str:
+    match run.status:
+        case "done":
+            return f"{tally.mark(run)} {'Stopped' if run.stopped_by in ('rejection', 'expiry') else 'Done'}"
+        case "failed":
+            return "❌ Failed"
+        case "cancelled":
+            return "✖️ Cancelled"
+        case _ if run.paused:
+            return "⏸️ Paused"
+        case "running":
+            return "⚙️ Working"
+        case "waiting":
+            return "⏳ Waiting"
+
+
+def headline(run: MaskedRun, most: int, *, naming: bool = True) -> str:
+    """Its state and, once it has ended, up to `most` lines of what came of its gated calls."""
+    if run.paused_by and naming and not run.ending:
+        return f"*{state(run)}* by {t.user(run.paused_by)}"
+    happened = "\n".join(t.at_most(tally.happened(run, naming=naming), most)) if run.ending else ""
+    return f"*{state(run)}* · {happened}" if happened else f"*{state(run)}*"
+
+
+def so_far(run: MaskedRun, most: int, *, naming: bool = True) -> list[str]:
+    """What came of the gated calls of a run that goes on, as one text or none."""
+    happened = [] if run.ending else t.at_most(tally.happened(run, naming=naming), most)
+    return ["So far: " + "\n".join(happened)] if happened else []
+
+
+class _Line(NamedTuple):
+    """Our own mrkdwn, and any words of a model's or a tool's that go with it."""
+
+    ours: str
+    theirs: str = ""
+    # The waits on the card that it is about, if they are voted on.
+    waits: Sequence[MaskedWait] = ()
+
+
+def awaited(wait: MaskedWait, naming: bool = True) -> str:
+    asked = yet_to_vote(wait)
+    if not naming or not asked:
+        return "someone"
+    names = [t.people([entry], {}) for entry in asked[:MOST_NAMED]]
+    *most, last = names + ([t.count(len(asked) - MOST_NAMED, "other")] if len(asked) > MOST_NAMED else [])
+    needed = wait.stage.quorum - len(wait.stage_voters)
+    listed = f"{', '.join(most)} {'or' if needed == 1 else 'and'} {last}" if most else last
+    return listed if needed == 1 else f"{needed} of {listed}"
+
+
+def _waiting(waits: Sequence[MaskedWait], links: CardLinks, naming: bool) -> Iterator[_Line]:
+    # Of a batch, the one that the most people can still decide.
+    wait = min(waits, key=lambda wait: len(wait.voters))
+    call, about, url = wait.call, subjects(waits, 80), links.get(wait.id)
+    who, until = awaited(wait, naming), t.when(wait.until or wait.opened)
+    match wait.kind:
+        case "approval" if call.kind == "approve":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'approve')}", wait.prompt, waits)
+        case "approval":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'approve')} {about}", "", waits)
+        case "review":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'review')} {about}", "", waits)
+        case "question":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'answer')}", wait.prompt)
+        case "doubt":
+            yield _Line(f"Waiting for {who} to {t.link(url, 'check')} whether {about} ran", "", waits)
+        case "result":
+            due = f", {'overdue since' if wait.overdue else 'expected'} {until}" if wait.until else ""
+            yield _Line(f"Waiting for the result of {about}{due}", call.progress)
+        case "retry":
+            yield _Line(f"Trying again {until}", wait.prompt)
+        case "hold":
+            yield _Line(f"Waiting for {about}, which is {on_hold(wait)}", wait.prompt)
+        case "timer":
+            yield _Line(planned(wait) if call.role == "cleanup" else f"Sleeping until {until}")
+        case "pause":
+            pass
+
+
+def _lines(run: MaskedRun, links: CardLinks, most: int, naming: bool) -> list[_Line]:
+    lines: list[_Line] = []
+    for action, call in run.pending:
+        if action == "turn":
+            lines.append(_Line(f"{t.inert(call.tool, 64)} is thinking"))
+        elif action == "recover":
+            lines.append(_Line(f"Running {named(call, 80)}", call.progress))
+    lines += [line for waits in card.groups(run.open_waits) for line in _waiting(waits, links, naming)]
+    return lines[:most] + ([_Line(f"…and {len(lines) - most} more")] if len(lines) > most else [])
+
+
+def in_brief(run: MaskedRun, links: CardLinks, most: int) -> str:
+    """For a list: its state, up to `most` outcomes, and what it is doing, what it waits for or why it failed."""
+    lines = [_Line("It could not go on", run.error)] if run.error else _lines(run, links, 1, naming=True)
+    said = [f"{line.ours}: {t.inert(line.theirs, 80)}" if line.theirs else line.ours for line in lines]
+    top = headline(run, most)
+    if said and run.status == "waiting" and not run.paused and said[0].startswith(WAITING):
+        top += said.pop(0).removeprefix(WAITING)
+    return "\n".join([top, *said, *_open_question(run.open_waits, links), *so_far(run, 1)])
+
+
+def controls(run: MaskedRun) -> list[Block]:
+    ref = Ref(run.id)
+    cancel, cleanup = button("Cancel", "cancel", ref), [cleanup_button(ref)] if run.cleanups else []
+    if is_service(run.requester):
+        # It cannot click, which leaves what its reviewers may do.
+        hold = button("Resume", "resume", ref, "primary") if run.paused else button("Pause", "pause", ref)
+        return cleanup if run.ending else [hold, *cleanup]
+    if run.retryable:
+        return [button("Retry", "retry", ref, "primary"), cancel, *cleanup]
+    if run.ending:
+        return cleanup
+    return (paused_buttons(run) if run.paused else [button("Pause", "pause", ref), cancel]) + cleanup
+
+
+def status_message(run: MaskedRun, links: CardLinks, *, moved: bool = False, naming: bool = True) -> Message:
+    """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer."""
+    blocks = [section(headline(run, MOST_LINES, naming=naming)), *_request(run)]
+    # No card is posted in the requester's DM, unless it is for them. A message has room for only a few calls in full.
+    in_dm = moved or bool(run.origin and run.origin.direct)
+    room = MOST_SPELLED if in_dm else 0
+    for ours, theirs, waits in _lines(run, links, MOST_LINES, naming):
+        progress = [*_votes(waits), *_open_question(waits, links)] if waits and naming else []
+        blocks += [section("\n".join([ours, *progress])), *quote(theirs, DETAIL_CHARS)]
+        if room > 0 and waits and waits[0].kind != "review" and waits[0].reviewers != [run.requester]:
+            blocks += _put_up(waits)
+            room -= len(waits)
+    blocks += [*map(section, so_far(run, MOST_LINES, naming=naming)), *map(context, _remarks(run, moved))]
+    blocks += map(context, _allowed(run, links, in_dm) if naming else ())
+    done = [f"{t.count(run.steps, 'step')} done"] * bool(run.steps) + [t.count(run.tokens, "token")] * bool(run.tokens)
+    calls = [f"call {wait.call.name}" for wait in run.open_waits if wait.kind == "result"][:MOST_LINES]
+    blocks.append(context(t.when(run.ended) if run.ended else "", *done, *(calls or [f"run {run.id}"])))
+    outcome = tally.happened(run, naming=False)[:1] if run.ending else []
+    summary = f"{' · '.join([state(run), *outcome])}: {t.escaped_line(run.request, 100)}"
+    return Message(summary, blocks + actions(controls(run)))
+
+
+def _request(run: MaskedRun) -> list[Block]:
+    blocks = [context(f"*{t.escape(run.agent)}* for {t.user(run.requester)}")]
+    blocks += quote(run.request if run.has_request else "", SUMMARY_CHARS)
+    if run.token:
+        why = " Its reason, unchecked:" if run.reason.strip() else ""
+        blocks += [context(f"Asked with the token {t.inert(run.token, 40)}.{why}"), *quote(run.reason, DETAIL_CHARS)]
+    return blocks + ([context("Last added:"), *quote(run.added, DETAIL_CHARS)] if run.added else [])
+
+
+def _put_up(waits: Sequence[MaskedWait]) -> list[Block]:
+    if not waits[1:]:
+        return Listing(waits[0].call.arguments, waits[0].before).blocks
+    items = [batch_items.Item(wait, f"{number}. ") for number, wait in enumerate(waits, 1)]
+    return batch_items.whole(items) or batch_items.names(items)
+
+
+def _votes(waits: Sequence[MaskedWait]) -> list[str]:
+    """For one wait, or for those of a batch, which are alike in all but their votes."""
+    wait, votes = waits[0], Counter(" for ".join(map(t.user, vote.people)) for wait in waits for vote in wait.votes)
+    voters = [by + (f" ({n} of {len(waits)})" if n < len(waits) else "") for by, n in votes.items()]
+    parts = [f"Stage {wait.passed + 1} of {len(wait.stages)}"] if len(wait.stages) > 1 else []
+    parts += [f"Edited by {t.user(wait.editor)}"] if wait.editor else []
+    parts += [f"Approved so far by {', '.join(t.at_most(voters, t.MOST_MENTIONS))}"] if voters else []
+    return ["  ·  ".join(parts)] if parts else []
+
+
+def _open_question(waits: Sequence[MaskedWait], links: CardLinks) -> list[str]:
+    """The first that a reviewer has asked the requester, and that has no reply."""
+    asked = ((query, links.get(wait.id)) for wait in waits for query in wait.queries if query.reply is None)
+    return [f"💬 {t.user(query.by)} {t.link(url, 'asks')}: {t.inert(query.text, 80)}" for query, url in asked][:1]
+
+
+def _allowed(run: MaskedRun, links: CardLinks, in_dm: bool) -> Iterator[str]:
+    """The standing votes that hold and, where no card is in sight, who has approved."""
+    holding = [] if run.ending else [given for given in run.standing if given.holds(clock.now())]
+    for given in holding[:MOST_NAMED]:
+        allows = f"{t.user(given.by)} {t.link(links.get(given.wait), 'allows')} up to"
+        more = t.count(given.terms.times - given.used, "more call")
+        yield f"⏩ {allows} {more} of {t.inert(given.tool, 64)} like the one approved, until {t.when(given.until)}."
+    if in_dm and (approvers := [person for person in run.approvers if person != run.requester]):
+        yield f"Approvals came from {t.people(approvers, {})}."
+
+
+def _remarks(run: MaskedRun, moved: bool) -> Iterator[str]:
+    if run.paused:
+        yield "Nothing new starts until it is resumed. Whatever is approved meanwhile waits until then."
+    if run.ending == "cancelled" and run.ended_by != run.requester:
+        yield "Its caller cancelled it." if is_service(run.ended_by or "") else "An operator cancelled it."
+    if run.error:
+        # The notice there is what notifies the requester, so it is the one that has the cause.
+        yield "The thread says what went wrong."
+    if moved and run.origin:
+        yield f"This is here because I cannot post in {t.channel(run.origin.channel)}."

@@ -1,0 +1,100 @@
+"""The part of a card that says what there is to decide on: arguments, preview, question or answer."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...agent.core.events import Arguments
+from ...agent.core.views import MaskedWait
+from ..kit import text as t
+from ..kit.arguments import Listing, cut_mark, excerpt
+from ..kit.blocks import Block, context, flowed, paragraph, preformatted, quoted, rich, words
+from ..kit.schema_form import are_legible, choices, spelled_choices
+from .changes import preview_changes
+
+PREVIEW_CHARS = 2_500
+PROMPT_CHARS = 1_500
+NOTE_CHARS = 500
+PASSAGE_LINES = 40
+NOT_APPROVED = "A note, which is not part of what is approved:"
+NOT_SENT = "Not sent, so the server decides. It lists these defaults:"
+REPEATS_SECRET = "⚠️ Some text here repeats a secret, and is masked."
+
+
+class Details(NamedTuple):
+    blocks: list[Block]
+    cut: bool = False
+
+
+def _joined(*parts: Details) -> Details:
+    return Details([block for part in parts for block in part.blocks], any(part.cut for part in parts))
+
+
+def details(wait: MaskedWait) -> Details:
+    match wait.kind:
+        case "review":
+            return _passage(t.visible(wait.preview or "", prose=True), PREVIEW_CHARS, _spoken)
+        case "question":
+            return _joined(_prompt(wait), _choices(wait) if wait.open else _answer(wait))
+        case "pause":
+            return _prompt(wait)
+        case "doubt":
+            return _joined(_call(wait), Details([context("It was started, and then:"), *quoted(wait.prompt)]))
+        case _:
+            # On one line, so that it cannot pose as an argument.
+            about = t.visible(wait.exact_prompt.strip()).replace("\n", " ⏎ ")
+            return _joined(_passage(about, PROMPT_CHARS, _plain), _call(wait))
+
+
+def _prompt(wait: MaskedWait) -> Details:
+    return _passage(t.visible(wait.exact_prompt.strip(), prose=True), PROMPT_CHARS, _spoken)
+
+
+def _choices(wait: MaskedWait) -> Details:
+    options = choices(wait.answer_schema)
+    return Details([]) if are_legible(options) else _passage(spelled_choices(options), PREVIEW_CHARS, _plain)
+
+
+def _answer(wait: MaskedWait) -> Details:
+    answer = _passage(t.visible(wait.reason.strip(), prose=True), PREVIEW_CHARS, _spoken)
+    heading = context("The answer:" if wait.outcome == "answered" else "Why:")
+    return _joined(Details([heading]), answer) if answer.blocks else answer
+
+
+def _call(wait: MaskedWait) -> Details:
+    listing = Listing(wait.call.arguments, wait.before)
+    # A model could hide part of one argument by also passing it as a secret, so this is never silent.
+    warning = [context(REPEATS_SECRET)] if wait.repeats_secret else []
+    changes, is_cut = preview_changes(wait) if wait.open else ([], False)
+    changed = Details([flowed(changes)] if changes else [], is_cut)
+    arguments = _joined(Details(listing.blocks, listing.cut), not_sent(wait.call.not_sent))
+    return _joined(arguments, preview_of(wait), changed, Details(warning), note_of(wait))
+
+
+def not_sent(defaults: Arguments) -> Details:
+    """Lists the `defaults` of the parameters that a call leaves out, apart from the arguments that it sends."""
+    listing = Listing(defaults, inline=True)
+    return Details([context(NOT_SENT), *listing.blocks] if defaults else [], listing.cut)
+
+
+def note_of(wait: MaskedWait) -> Details:
+    """Its figures keep moving, so a settled card leaves it out."""
+    note = _passage(t.visible(wait.note.strip(), prose=True) if wait.open else "", NOTE_CHARS, _spoken)
+    return _joined(Details([context(NOT_APPROVED)]), note) if note.blocks else note
+
+
+def preview_of(wait: MaskedWait) -> Details:
+    return _passage(t.visible(wait.preview or ""), PREVIEW_CHARS, preformatted)
+
+
+def _plain(text: str) -> Block:
+    return paragraph(words(text))
+
+
+def _spoken(text: str) -> Block:
+    return {"type": "rich_text_quote", "elements": [words(text)]}
+
+
+def _passage(text: str, most: int, shape: Callable[[str], Block]) -> Details:
+    shown = excerpt(text, most, PASSAGE_LINES)
+    mark = [paragraph(cut_mark(len(text) - len(shown)))] if shown != text else []
+    return Details([rich(shape(shown), *mark)] if text else [], bool(mark))

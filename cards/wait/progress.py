@@ -1,0 +1,110 @@
+"""The part of an open card that says why it is asked, of whom, and how far it has got."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...agent.core.events import APPROVALS, Stage
+from ...agent.core.passwords import is_password
+from ...agent.core.people import is_id
+from ...agent.core.views import MaskedWait
+from ..kit import text as t
+from ..kit.blocks import Block, section
+from . import standing
+from .budgets import budget_use
+from .verdict import editor, voters
+
+MOST_LATER = 3
+MOST_NAMED = 3
+
+
+class Scene(NamedTuple):
+    """What a card depends on besides its waits."""
+
+    at_home: bool = False
+    # Each delegate who may decide it, with the reviewer who is away.
+    stand_ins: Mapping[str, str] = {}
+    # The time, if it is not now.
+    now: float | None = None
+
+
+IN_A_MESSAGE = Scene()
+
+
+def later_people(wait: MaskedWait) -> list[str]:
+    """The user ids whose plain names the card needs among its `mentions`. To mention them would notify them early."""
+    stages = wait.stages[wait.passed + 1 :][:MOST_LATER]
+    return [
+        entry for stage in stages for entry in (stage.reviewers or [wait.run.requester])[:MOST_NAMED] if is_id(entry)
+    ]
+
+
+def progress(waits: Sequence[MaskedWait], mentions: t.Mentions, scene: Scene, *, offering: bool = True) -> Block:
+    """For one wait, or for those of a batch, which are alike in all but their votes and amounts."""
+    wait, at_home = waits[0], scene.at_home
+    same_votes = len({voters(other) for other in waits}) == 1
+    lines = [*_revision(wait), *budget_use(waits), _asked(wait, mentions, same_votes), *_stand_ins(scene, mentions)]
+    if wait.voters and same_votes:
+        lines.append(f"Approved so far by {voters(wait)}")
+    if later := wait.stages[wait.passed + 1 :]:
+        told = [_later(wait, stage, mentions, at_home) for stage in later[:MOST_LATER]]
+        lines.append("Then " + ", then ".join(told) + ", and more" * (len(later) > MOST_LATER))
+    if at_home:
+        lines.append(f"Waiting since {t.when(wait.opened)}")
+    if wait.stage.expire_after is not None and wait.kind in APPROVALS:
+        lines.append(f"Expires {t.when(wait.since + wait.stage.expire_after)}")
+    if wait.run.paused and wait.kind != "pause":
+        lines.append("⏸️ The run is paused. You can decide now, and it goes on once it is resumed.")
+    if not at_home and wait.kind == "question" and wait.reviewers == [wait.run.requester]:
+        lines += _by_reply(wait)
+    return section("\n".join(lines + standing.offer(waits) * offering))
+
+
+def _stand_ins(scene: Scene, names: t.Mentions) -> list[str]:
+    """A delegate is notified by a copy of their own, and so goes by a plain name here."""
+    lines = [
+        f"🌴 {names.get(delegate) or t.user(delegate)} stands in for {t.user(absent)}, who is away"
+        for delegate, absent in scene.stand_ins.items()
+    ]
+    return t.at_most(lines, MOST_NAMED)
+
+
+def _revision(wait: MaskedWait) -> list[str]:
+    if wait.editor:
+        return [f"✏️ Edited by {editor(wait)}. Earlier approvals are void."]
+    return ["🔄 The details changed after this was approved, so those approvals are void."] * bool(wait.revision)
+
+
+def _asked(wait: MaskedWait, mentions: t.Mentions, with_votes: bool) -> str:
+    stage, asked = wait.stage, t.people(wait.reviewers, mentions) or "nobody"
+    parts = [f"Stage {wait.passed + 1} of {len(wait.stages)}"] if len(wait.stages) > 1 else []
+    parts.append(f"{'Handed to' if wait.assigned else 'Escalated, now for' if wait.escalated else 'For'} {asked}")
+    if stage.quorum > 1:
+        count = (
+            f"{len(wait.stage_voters)} of {stage.quorum} approvals" if with_votes else f"{stage.quorum} approvals each"
+        )
+        parts.append(count + " to run it again" * (wait.kind == "doubt"))
+    return "  ·  ".join(parts)
+
+
+def _later(wait: MaskedWait, stage: Stage, names: t.Mentions, at_home: bool) -> str:
+    def name(entry: str) -> str:
+        if not is_id(entry):
+            return t.escaped_line(entry, 40)
+        return t.user(entry) if at_home else names.get(entry, "a named reviewer")
+
+    entries = [wait.run.requester] if stage.reviewers is None else stage.reviewers
+    more = [t.count(len(entries) - MOST_NAMED, "other")] if len(entries) > MOST_NAMED else []
+    people = [*map(name, entries[:MOST_NAMED]), *more]
+    who = " or ".join(people) if stage.quorum == 1 else f"{stage.quorum} of {', '.join(people)}"
+    return (who if people else "other reviewers") + (f" ({t.escaped_line(stage.name, 64)})" if stage.name else "")
+
+
+def _by_reply(wait: MaskedWait) -> list[str]:
+    """A typed reply can be taken only while it is clear which question it answers."""
+    run, schema = wait.run, wait.answer_schema
+    questions = sum(other.kind == "question" and run.requester in other.reviewers for other in run.open_waits)
+    if questions > 1 or any(query.reply is None for other in run.open_waits for query in other.queries):
+        return ["More than one question is open, so answer on the card, and not in a message."]
+    if wait.stage.reviewers is not None or wait.assigned or schema.get("type") != "string" or is_password(schema):
+        return []
+    return [f"You can also answer {'' if run.origin and run.origin.direct else 'by mentioning me '}in this thread."]

@@ -1,0 +1,1 @@
+"""Tools for maintainers. None is installed with the package."""

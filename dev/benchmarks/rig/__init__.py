@@ -1,0 +1,1 @@
+"""The processes, agents and people that the benchmarks share."""

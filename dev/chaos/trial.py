@@ -1,0 +1,229 @@
+"""One trial: start everything, keep runs going until every fault has happened, let it settle, and check."""
+
+import asyncio
+import contextlib
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+from signoff.agent.core import next_steps
+from signoff.bot.setup.manifest import manifest
+from signoff.sandbox import Sandbox, ScriptedModel
+from signoff.store.audit.seals import Seals
+from signoff.store.audit.verify import verify
+from signoff.store.redis.embedded import server_program
+from signoff.store.runs import Store
+from signoff.store.slack.outbox import Outbox
+
+from .callers import Callers
+from .checks import CHECKS, Evidence, tally
+from .crowd import CHANNEL, Crowd
+from .faults import LEASE_SECONDS, Faults
+from .fleet import Fleet, Redis, Seat
+from .jobs import BYSTANDERS, FINANCE, OLD_SHAPES, SECURITY, SHAPES, Jobs
+from .ledger import Ledger
+
+# One more replica takes signed requests over HTTP.
+SOCKET_REPLICAS = 2
+RUNS_AT_ONCE = 16
+FAULTS_AT_ONCE = 2
+# A run or a fault that takes longer is given up on. The checks then say what became of it.
+STALL_SECONDS = 120
+# How long each mixture of old and new replicas works together.
+UPGRADE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    runs: int
+    faults: int | None = None
+    only: str = ""
+    without: Sequence[str] = ()
+    shapes: Sequence[str] = tuple(SHAPES)
+    # A checkout of the last release, from which the replicas are upgraded first.
+    release: Path | None = None
+
+
+@dataclass
+class Report:
+    evidence: Evidence
+    counts: dict[str, int]
+    faults: Counter[str]
+    violations: dict[str, list[str]]
+
+
+def workspace() -> Sandbox:
+    slack = Sandbox(manifest("/signoff"))
+    for person in (*FINANCE, *SECURITY, *BYSTANDERS):
+        slack.add_person(person, person[1:].capitalize())
+    for channel in (CHANNEL, "CAPPROVALS"):
+        slack.add_channel(channel, channel[1:].lower())
+    slack.add_group("SFINANCE", "finance", FINANCE)
+    slack.add_group("SSECURITY", "security", SECURITY)
+    slack.retry_delays = (0.5, 2, 4)
+    return slack
+
+
+async def run(options: Options, folder: Path) -> Report:
+    jobs, ledger = Jobs(options.seed, options.shapes), Ledger(folder)
+    async with (
+        Redis(await server_program(), folder) as redis,
+        workspace() as slack,
+        ScriptedModel(jobs.script) as model,
+        aiohttp.ClientSession() as http,
+        contextlib.AsyncExitStack() as stack,
+    ):
+        environment = {
+            "SLACK_BOT_TOKEN": slack.bot_token,
+            "SLACK_API_URL": slack.api_url,
+            "OPENAI_BASE_URL": model.base_url,
+            "REDIS_URL": redis.url,
+            "SIGNOFF_LEASE_SECONDS": str(LEASE_SECONDS),
+            "SIGNOFF_REQUESTS_PER_MINUTE": "100000",
+        }
+        fleet, store = Fleet(folder, environment, options.without), Store(redis.url)
+        stack.push_async_callback(store.close)
+        stack.push_async_callback(fleet.close)
+        seats = [Seat.free({"SLACK_APP_TOKEN": slack.app_token}) for _ in range(SOCKET_REPLICAS)]
+        seats.append(Seat.free({"SLACK_SIGNING_SECRET": slack.signing_secret}))
+        slack.request_urls.append(f"{seats[-1].url}/slack/events")
+        crowd = Crowd(slack, jobs, ledger, Callers(http, [seat.url for seat in seats]))
+        await crowd.callers.get_tokens(store, CHANNEL)
+        trial = Trial(options, slack, jobs, ledger, store, Faults(slack, fleet, redis, jobs, ledger), crowd)
+        fleet.release = options.release
+        async with asyncio.TaskGroup() as group:
+            helpers = [group.create_task(fleet.keep_up(seats)), group.create_task(trial.crowd.watch())]
+            await slack.until(lambda: slack.connections == SOCKET_REPLICAS, STALL_SECONDS)
+            if options.release:
+                await trial.upgrade(fleet)
+            report = await trial.play()
+            for helper in helpers:
+                helper.cancel()
+        # Acknowledgements are bound to be missed while replicas die.
+        refusals = [problem for problem in (*slack.violations, *model.violations) if "not acknowledged" not in problem]
+        report.violations["every request to Slack and the model valid"] = refusals
+        report.violations["no replica ends by itself"] = [f"One exited with {code}" for code in fleet.crashes]
+        return report
+
+
+class Trial:
+    def __init__(
+        self, options: Options, slack: Sandbox, jobs: Jobs, ledger: Ledger, store: Store, faults: Faults, crowd: Crowd
+    ) -> None:
+        self._slack, self._jobs, self._ledger, self._store, self._faults = slack, jobs, ledger, store, faults
+        self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only, options.without)
+        self.crowd, self._injected = crowd, Counter[str]()
+        self._counts: dict[str, int] = {}
+        self._stalls: list[str] = []
+        self._taken = self._faults_begun = 0
+
+    async def upgrade(self, fleet: Fleet) -> None:
+        """Leave runs waiting under the last release, and replace its replicas one by one while other runs go on."""
+        shapes, self._jobs.shapes = self._jobs.shapes, OLD_SHAPES
+        while len(self.crowd.held_back) < self._runs // 2:
+            self.crowd.held_back.add((job := self._jobs.add()).number)
+            await self.crowd.ask(job)
+        upgraded = asyncio.Event()
+        load = asyncio.gather(*(self._load(lambda: not upgraded.is_set()) for _ in range(RUNS_AT_ONCE)))
+        await asyncio.sleep(UPGRADE_SECONDS)
+        fleet.release = None
+        await fleet.roll(UPGRADE_SECONDS)
+        upgraded.set()
+        await load
+        held = sum(self.crowd.accepted(self._jobs.all[number]) for number in self.crowd.held_back)
+        self._counts = {"runs that waited through the upgrade": held, "runs made during it": self._taken}
+        self._jobs.shapes, self._taken = shapes, 0
+        self.crowd.all_may_go.set()
+
+    async def play(self) -> Report:
+        await asyncio.gather(
+            *(self._load(self._wants_more) for _ in range(RUNS_AT_ONCE)),
+            *(self._disturb() for _ in range(FAULTS_AT_ONCE)),
+        )
+        # After a long trial this process holds gigabytes, and a full collection can outlast a request to Redis.
+        gc.disable()
+        try:
+            seen = await self._settle()
+        finally:
+            gc.enable()
+        found = {check.__name__.replace("_", " "): list(check(seen)) for check in CHECKS}
+        counts = tally(seen) | self.crowd.counts | self.crowd.callers.counts | self._counts
+        return Report(seen, counts, self._injected, found | {"nothing stalls": self._stalls})
+
+    def _wants_more(self) -> bool:
+        return self._taken < self._runs or self._injected.total() < len(self._schedule)
+
+    async def _load(self, wanted: Callable[[], bool]) -> None:
+        while not self._stalls and wanted():
+            job = self._jobs.add()
+            await self.crowd.ask(job)
+            if not self.crowd.accepted(job):
+                await asyncio.sleep(0.5)
+                continue
+            self._taken += 1
+            try:
+                await asyncio.wait_for(self.crowd.rest(job), STALL_SECONDS)
+            except TimeoutError:
+                self._stalls.append(f"{job.request} got nowhere in {STALL_SECONDS} s")
+
+    async def _disturb(self) -> None:
+        while not self._stalls and (number := self._faults_begun) < len(self._schedule):
+            self._faults_begun += 1
+            # Spread over the runs.
+            while not self._stalls and self._taken <= number * self._runs / len(self._schedule):
+                await asyncio.sleep(0.02)
+            name = self._schedule[number]
+            try:
+                await asyncio.wait_for(self._faults.named[name](), STALL_SECONDS)
+                self._injected[name] += 1
+            except TimeoutError:
+                self._stalls.append(f"The fault {name!r} found no occasion in {STALL_SECONDS} s")
+
+    async def _settle(self) -> Evidence:
+        """The evidence, from a moment when nothing is queued, due or being clicked on."""
+        until = time.monotonic() + (0 if self._stalls else STALL_SECONDS)
+        while time.monotonic() < until:
+            if before := await self._quiet():
+                seen = await self._gather()
+                at_work = seen.trail.unsealed or any(map(next_steps.has_work, seen.runs.values()))
+                if await self._quiet() == before and not at_work:
+                    return seen
+            await asyncio.sleep(0.25)
+        if not self._stalls:
+            self._stalls.append(f"Work was still going on {STALL_SECONDS} s after the last run and fault")
+        return await self._gather()
+
+    async def _quiet(self) -> tuple[object, ...] | None:
+        """If nothing is under way, a mark that changes when anything happens."""
+        command, key = self._store.connection.command, self._store.connection.key
+        # Reminders are hours away. Anything sooner is a retry.
+        busy = [await command("ZCOUNT", key("due"), "-inf", time.time() + 600)]
+        streams = [await command("XINFO STREAM", queue.key) for queue in (self._store.work, self._store.mail)]
+        if any(busy) or any(stream["length"] for stream in streams) or not self.crowd.idle:
+            return None
+        return tuple(stream["last-generated-id"] for stream in streams)
+
+    async def _gather(self) -> Evidence:
+        store, slack = self._store, self._slack
+        accepted = [job for job in self._jobs.all if self.crowd.accepted(job)]
+        journals = [await store.open(run.id) async for run in store.all_runs()]
+        statuses = {journal.run.id: await Outbox(store).posted(journal.run.id, "status") for journal in journals}
+        return Evidence(
+            jobs=self._jobs,
+            accepted=accepted,
+            runs={journal.run.id: journal.run for journal in journals},
+            journals={journal.run.id: await journal.events() for journal in journals},
+            answered=self.crowd.answered,
+            clicks=self.crowd.clicks,
+            ledger=self._ledger.entries(),
+            messages=[message for message in slack.messages() if message.user == slack.bot_user_id],
+            statuses={run: posted and slack.find(posted.channel, posted.ts) for run, posted in statuses.items()},
+            call_ids=self.crowd.callers.ids,
+            told=self.crowd.callers.told,
+            trail=await verify(Seals(store.connection), None),
+        )

@@ -1,0 +1,1 @@
+"""Reading a message that someone has written."""

@@ -1,0 +1,33 @@
+"""Who is behind a message: a person, a bot or Slack workflow that is listed in `users`, or nobody to listen to."""
+
+from ...agent.core.people import Person, service
+from ...agent.define.tools import Callee
+from ...slack_api.backend import Backend
+from ...slack_api.web_client import Json
+from .thread_history import bot_name
+
+# Slack's own notices arrive as DMs from these users, with nothing else to mark them.
+_SLACK_ITSELF = ("USLACKBOT", "USLACK")
+
+
+async def of(backend: Backend, event: Json) -> Person | None:
+    """A person's id, or a service."""
+    user = event.get("user")
+    if user in (*_SLACK_ITSELF, backend.slack.identity["user_id"]):
+        return None
+    # An app that posts with a person's own token marks the message with its bot, though the person is its author.
+    if user and event.get("subtype") != "bot_message" and not (event.get("bot_id") and await _is_bot(backend, user)):
+        return Person(user)
+    return next(filter(None, (listed_bot(event, callee) for callee in backend.host.served.values())), None)
+
+
+async def _is_bot(backend: Backend, user: str) -> bool:
+    profile = await backend.directory.profile(user)
+    return profile is None or profile.bot
+
+
+def listed_bot(event: Json, callee: Callee) -> Person | None:
+    """The service that a bot's message comes from, if `users` has its bot, member, workflow or app id."""
+    ids = [event.get(name) for name in ("bot_id", "user", "workflow_id", "app_id")] if event.get("bot_id") else []
+    listed = next((id for id in ids if id and id in (callee.users or ())), None)
+    return Person(service(listed).id, bot_name(event) or listed) if listed else None

@@ -1,0 +1,1 @@
+"""What clicks, forms, commands and messages share."""

@@ -1,1 +1,0 @@
-"""Tries other frameworks' MCP clients against a bot. Run it with `python -m interop`."""

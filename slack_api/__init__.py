@@ -1,0 +1,1 @@
+"""Calls to Slack, for handlers, delivery and commands alike."""

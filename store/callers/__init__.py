@@ -1,0 +1,1 @@
+"""What is kept for programs that call with a token."""

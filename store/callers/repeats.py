@@ -1,0 +1,68 @@
+"""Lets a call that comes again join the first, for callers that send no idempotency key.
+
+A hash holds, for each kind of call, a claim: the key of its latest run. A claim is made by compare-and-set, and a key
+starts one run however often it is given. So callers that race, or that find the claim of a replica that died before it
+could start the run, all end up with the same run. The hash also has each token's latest claim for each tool.
+"""
+
+import secrets
+
+from ...agent.core import clock, decisions
+from ...agent.core.errors import Refused
+from ...agent.core.events import ROOT
+from ..journal.errors import Unreadable
+from ..runs import Store
+
+JOIN_SECONDS = 600
+
+
+def _new_claim() -> str:
+    return f"repeat:{secrets.token_hex(16)}:{clock.now()}"
+
+
+class Repeats:
+    def __init__(self, store: Store) -> None:
+        self._store, self._key = store, store.connection.key("latest")
+
+    async def current(self, tool: str, identity: str) -> str | None:
+        """The key of the run that this call would join. `tool` stands for its token and tool, without arguments."""
+        claim = await self._claim(identity)
+        return claim if await self._joins(tool, claim) else None
+
+    async def key_for(self, tool: str, identity: str) -> str:
+        """The key to start this call with: that of the run to join, or else a new one."""
+        while not await self._joins(tool, claim := await self._claim(identity)):
+            await self._tidy()
+            await self._swap(identity, claim, _new_claim())
+        return claim
+
+    async def called(self, tool: str, key: str | None = None) -> None:
+        """Note the token's latest call of a tool. Without `key`, it is one that no repeat can join."""
+        await self._store.connection.command("HSET", self._key, tool, key or _new_claim())
+
+    async def _joins(self, tool: str, claim: str) -> bool:
+        """After "off" and "on", a second "off" is a new wish, though the first ended only a moment ago."""
+        return bool(claim) and await self._holds(claim, once_ended=await self._claim(tool) in ("", claim))
+
+    async def _claim(self, identity: str) -> str:
+        return (await self._store.connection.command("HGET", self._key, identity) or b"").decode()
+
+    async def _holds(self, claim: str, *, once_ended: bool = True) -> bool:
+        """Whether its run is about to start, is open, or ended a short while ago."""
+        since = clock.now() - JOIN_SECONDS
+        try:
+            run = (await self._store.open(decisions.new_id(claim))).run
+        except Unreadable:
+            return True
+        except Refused:
+            return float(claim.rpartition(":")[2]) > since
+        return run.ended is None or not run.calls[ROOT].finished or (once_ended and run.ended > since)
+
+    async def _tidy(self) -> None:
+        """Each new claim looks at two old ones, which keeps the hash to about twice the claims that still hold."""
+        for identity in await self._store.connection.command("HRANDFIELD", self._key, 2):
+            if (claim := await self._claim(identity.decode())) and not await self._holds(claim):
+                await self._swap(identity.decode(), claim, "")
+
+    async def _swap(self, identity: str, old: str, new: str) -> None:
+        await self._store.connection.script("swap", [self._key], identity, old, new)

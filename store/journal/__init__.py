@@ -1,0 +1,1 @@
+"""Runs' journals, and all that is written with them."""

@@ -1,0 +1,47 @@
+"""Runs that must be left alone for now: those that cannot be read, and those whose holders keep dying."""
+
+from ...agent.core import clock
+from ..redis.connection import Command
+from .notices import Note
+from .queues import Lease
+from .writer import ANY_VERSION, Writer
+
+# While nobody has been told, the run is offered again this soon, so that another replica gets its chance.
+QUIET_RETRY_SECONDS = 0.5
+TOLD = float("inf")
+
+
+async def strike(store: Writer, lease: Lease) -> None:
+    """Count the death of the run's last holder on this queue.
+
+    A worker's next write to the journal clears the count, and so does a sender's next finished visit.
+    """
+    lease.strikes += 1
+    count = ["HSET", store.connection.key("run", lease.run_id), lease.queue.strikes_field, lease.strikes]
+    await store.write(lease.run_id, ANY_VERSION, [count], lease=lease, patient=True)
+
+
+async def set_aside(store: Writer, lease: Lease, why: str, *, again: float, quiet_for: float = 0) -> bool:
+    """Let go, changing nothing of the run, and offer it again in `again` seconds. True if people are told now.
+
+    They are told once for each version of the run, when it has been stuck there for `quiet_for` seconds.
+    """
+    connection, now = store.connection, clock.now()
+    key = connection.key("run", lease.run_id)
+    version, stuck_at, tell_at = await store.patiently(
+        lambda: connection.command("HMGET", key, "version", "aside:version", "aside:tell")
+    )
+    version = version or b""
+    tell_at = float(tell_at) if version == stuck_at else now + quiet_for
+    telling = tell_at <= now
+    delay = QUIET_RETRY_SECONDS if now < tell_at < TOLD else again
+    commands: list[Command] = [
+        ["HSET", key, "aside:version", version, "aside:tell", TOLD if telling else tell_at],
+        ["ZADD", connection.key("due"), now + delay, f"work:{lease.run_id}"],
+    ]
+    if telling:
+        commands.append(
+            ["HSET", key, "note:aside", Note(kind="aside", text=why).model_dump_json(exclude_defaults=True)]
+        )
+    await store.write(lease.run_id, ANY_VERSION, commands, lease=lease, letting_go=True, mail=telling, patient=True)
+    return telling

@@ -1,0 +1,1 @@
+"""What is to be sent to Slack, and what has been."""

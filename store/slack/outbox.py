@@ -1,0 +1,215 @@
+"""What has been posted for a run and what is still to post, with the pace that all replicas keep."""
+
+import json
+import logging
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from ...agent.core.events import Event
+from ...agent.core.state import Run
+from ..journal.change import thread_command
+from ..journal.errors import Unreadable
+from ..journal.journal import StoredJournal
+from ..journal.layout import FIELDS
+from ..journal.notices import Note
+from ..journal.queues import Lease
+from ..journal.writer import ANY_VERSION, Writer
+from ..redis.connection import Command
+
+log = logging.getLogger("signoff")
+# Long enough to fill in a form.
+HOME_SECONDS = 900
+
+
+class Posted(BaseModel, extra="allow"):
+    """A message in Slack, and a digest of what it showed when we last wrote it.
+
+    Fields that another release has added are kept, and written back with the rest.
+    """
+
+    channel: str
+    ts: str
+    thread: str | None = None
+    digest: str = ""
+    # For a card: the round of its wait that its readers were last notified of.
+    round: str = ""
+    # Stands for the part of the message that a click changes. An edit that keeps it is cosmetic, and can wait.
+    stance: str = ""
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The channel and thread for a reply to it."""
+        return self.channel, self.thread or self.ts
+
+
+T = TypeVar("T", Posted, Note, str)
+
+
+class Pace(NamedTuple):
+    interval: float
+    burst: int
+
+
+@dataclass
+class Mail:
+    """A run with its messages. Only the holder of its lease on the mail queue changes them."""
+
+    outbox: "Outbox"
+    run_id: str
+    lease: Lease | None = None
+    version: int = 0
+    run: Run | None = None
+    # Set if the run exists but cannot be read.
+    unreadable: Unreadable | None = None
+    posted: dict[str, Posted] = field(default_factory=dict[str, Posted])
+    notes: dict[str, Note] = field(default_factory=dict[str, Note])
+    # Small facts that delivery keeps between visits, such as a turn that it has booked.
+    memos: dict[str, str] = field(default_factory=dict[str, str])
+
+    @property
+    def status(self) -> Posted | None:
+        return self.posted.get("status")
+
+    def copies(self, name: str, stance: str | None = None, *, changed: bool = False) -> dict[str, Posted]:
+        """A message's copies. With `stance`, those that show it or, if `changed`, those that do not."""
+        copies = {key: posted for key, posted in self.posted.items() if f"{key}:".startswith(f"{name}:")}
+        return {key: posted for key, posted in copies.items() if stance is None or (posted.stance != stance) == changed}
+
+    async def record(self, name: str, posted: Posted | None) -> None:
+        await self._set(self.posted, "posted", name, posted)
+
+    async def note(self, name: str, note: Note | None) -> None:
+        await self._set(self.notes, "note", name, note)
+
+    async def memo(self, name: str, value: object) -> None:
+        if (text := None if value is None else str(value)) != self.memos.get(name):
+            await self._set(self.memos, "memo", name, text)
+
+    async def _set(self, held: dict[str, T], kind: str, name: str, value: T | None) -> None:
+        """Change a field here and in the store. A value of None erases it."""
+        if value is None:
+            held.pop(name, None)
+        else:
+            held[name] = value
+        await self.outbox.keep(self.run_id, f"{kind}:{name}", value, self.lease)
+
+
+class Outbox:
+    def __init__(self, store: Writer) -> None:
+        self._store, self._connection = store, store.connection
+
+    async def read(self, run_id: str, lease: Lease | None = None, *, with_run: bool = True) -> Mail:
+        stored = await self._connection.command("HGETALL", self._connection.key("run", run_id))
+        fields: dict[str, bytes] = {name.decode(): value for name, value in stored.items()}
+        version = fields.get("version", b"0")
+        mail = Mail(self, run_id, lease, int(version) if version.isdigit() else 0)
+        journal = StoredJournal(self._store, run_id)
+        try:
+            if with_run:
+                await journal.adopt([fields.get(name) for name in FIELDS])
+                mail.run = journal.run
+        except Unreadable as error:
+            mail.unreadable = error
+        # Notes are named by the version that wrote them, so this is the order in which they were written.
+        for name in sorted(fields, key=lambda name: [part.zfill(12) for part in name.split(":")]):
+            kind, _, rest = name.partition(":")
+            try:
+                if kind == "posted":
+                    mail.posted[rest] = Posted.model_validate_json(fields[name])
+                elif kind == "note":
+                    mail.notes[rest] = Note.model_validate_json(fields[name])
+                elif kind == "memo":
+                    mail.memos[rest] = fields[name].decode()
+            except ValueError:
+                # A newer release's run is expected to have such fields, and is left to that release.
+                if not (mail.unreadable and mail.unreadable.newer):
+                    log.warning("The field %s cannot be read, and is left in the store", name, extra={"run": run_id})
+        return mail
+
+    async def events(self, run_id: str) -> list[Event]:
+        journal = StoredJournal(self._store, run_id)
+        return await journal.events() if await journal.read() else []
+
+    async def posted(self, run_id: str, name: str) -> Posted | None:
+        stored = await self._connection.command("HGET", self._connection.key("run", run_id), f"posted:{name}")
+        return Posted.model_validate_json(stored) if stored else None
+
+    async def keep(self, run_id: str, name: str, value: Posted | Note | str | None, lease: Lease | None = None) -> None:
+        """Set one of the run's `posted:`, `note:` or `memo:` fields, or with None erase it."""
+        key = self._connection.key("run", run_id)
+        stored = value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
+        words = ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
+        await self._store.write(run_id, ANY_VERSION, [words], lease=lease, patient=True)
+
+    async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
+        """Let the requester's replies in this thread find the run."""
+        await self.keep(run.id, "thread", f"{channel}:{thread}")
+        command = thread_command(self._connection, run, channel, thread)
+        await self._store.patiently(lambda: self._connection.command(*command))
+
+    async def adopt(self, run_id: str, prefix: str, message: Posted) -> None:
+        """Record a clicked message that we posted but never recorded, as after a crash, and have it updated."""
+        key = self._connection.key("run", run_id)
+        names = [name for name in await self._connection.command("HKEYS", key) if name.startswith(b"posted:")]
+        known = map(Posted.model_validate_json, await self._connection.command("HMGET", key, *names) if names else ())
+        if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
+            return
+        await self._tell_holder(run_id, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json())
+
+    async def recheck(self, run_id: str) -> None:
+        """Have every message of the run written again, since an edit of ours may have undone a newer one."""
+        await self._store.patiently(lambda: self._tell_holder(run_id, "memo:recheck", "0"))
+
+    async def look_again(self, run_id: str) -> None:
+        """Have the run visited, though it has not changed: who should hear of it may have."""
+        await self._store.patiently(lambda: self._tell_holder(run_id, "memo:woken", "1"))
+
+    async def _tell_holder(self, run_id: str, name: str, value: str) -> None:
+        """Set a field without the lease. The version goes up, so a visit that is under way has to look again."""
+        key = self._connection.key("run", run_id)
+        command = ["HSET", key, name, value]
+        while version := int(await self._connection.command("HGET", key, "version") or 0):
+            if await self._store.write(run_id, (version, version + 1), [command], mail=True):
+                return
+
+    async def let_go(self, lease: Lease, version: int, again: float | None, *, cleared: bool = True) -> bool:
+        """End a visit, unless the run has changed since it was read.
+
+        `again` is when to come back. `cleared` erases the strikes, since the visit has shown the run to be harmless.
+        """
+        due, member = self._connection.key("due"), f"mail:{lease.run_id}"
+        commands: list[Command] = [["ZREM", due, member] if again is None else ["ZADD", due, again, member]]
+        if cleared and lease.strikes:
+            commands.append(["HDEL", self._connection.key("run", lease.run_id), lease.queue.strikes_field])
+        versions = (version, version)
+        return await self._store.write(lease.run_id, versions, commands, lease=lease, letting_go=True, patient=True)
+
+    async def keep_home(self, person: str, view: dict[str, Any]) -> None:
+        await self._connection.command(
+            "SET", self._connection.key("home", person), json.dumps(view), "EX", HOME_SECONDS
+        )
+
+    async def home(self, person: str) -> dict[str, Any] | None:
+        """The Home tab that this person was last shown, if that was recently."""
+        stored = await self._connection.command("GET", self._connection.key("home", person))
+        return json.loads(stored) if stored else None
+
+    async def forget_homes(self) -> None:
+        """Delete every kept Home tab, since any may quote a run that is being deleted. Each is drawn afresh."""
+        keys, cursor = [self._connection.key("home", "")], b"0"
+        while (cursor := await self._connection.script("slack/forget_homes", keys, cursor)) != b"0":
+            pass
+
+    async def turn(self, bucket: str, pace: Pace, *, book: bool = False, closed_for: float = 0) -> float:
+        """Seconds until it is the caller's turn. See pace.lua."""
+        wait_ms = await self._connection.script(
+            "slack/pace",
+            [self._connection.key("pace", bucket)],
+            interval_ms=int(pace.interval * 1000),
+            burst=pace.burst,
+            book=book,
+            closed_ms=int(closed_for * 1000),
+        )
+        return wait_ms / 1000
