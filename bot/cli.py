@@ -189,7 +189,7 @@ def reassign(**options: Any) -> None:
     WAIT is a wait's id, or the id of a run or call that has only one. PEOPLE are user ids, @groups and
     e-mail addresses. They take the place of the open stage's reviewers.
     """
-    from .commands.reassign import reassign
+    from .commands.control import reassign
 
     run(reassign(**options))
 

@@ -23,13 +23,12 @@ from ..cards.kit.blocks import Block, Ref, notice
 from ..cards.kit.schema_form import choices
 from ..slack_api.backend import App, Backend
 from ..slack_api.web_client import Json, SlackFailure
-from ..store.slack.cards import Card
-from ..store.slack.outbox import Posted
+from ..store.slack.outbox import Card, Posted
 from . import home_tab
-from .shared import acting, batches, queries, start_run
-from .shared.opening import open_modal
-from .shared.reading import held, is_reviewer, require_reader
+from .shared import acting, batches, start_run
+from .shared.acting import held, is_reviewer, require_reader
 from .shared.refusals import explain
+from .shared.start_run import open_modal
 
 SLOW = "Your click has not counted yet, because I am slow just now. If nothing changes, click again."
 # What is left of Slack's three seconds in which to say so.
@@ -179,7 +178,7 @@ async def _form(bound: BoundRun, name: str, ref: Ref, user: str) -> Block:
         voting.require_requester(bound.run, user)
         return modals.instruct(MaskedRun(bound.run))
     if name == "reply":
-        return queries.form(bound.run, ref, user)
+        return acting.form(bound.run, ref, user)
     if name == "reject_all":
         return modals.reject_all(await batches.decidable(bound, ref, user), ref)
     if name == "query":

@@ -22,7 +22,7 @@ from ..slack_api.backend import App, Backend
 from ..slack_api.web_client import Json, SlackFailure
 from ..store.redis.connection import Unavailable
 from . import home_tab
-from .shared import acting, batches, queries, start_run
+from .shared import acting, batches, start_run
 from .shared.refusals import explain
 
 SLOW = "This has not counted yet, because I am slow just now. If nothing changes, send it again."
@@ -132,7 +132,7 @@ async def _decide(backend: Backend, bound: BoundRun, ref: Ref, user: str, view: 
     if name == "query":
         await acts.query(bound, ref.wait, user, words)
     elif name == "reply":
-        await queries.reply(bound, ref.wait, ref.revision, user, words)
+        await acting.reply(bound, ref.wait, ref.revision, user, words)
     elif name == "instruct":
         voting.require_requester(bound.run, user)
         await bound.journal.commit(lambda run, now: decisions.resume(run, user, words))

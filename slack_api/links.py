@@ -1,7 +1,6 @@
 """Links to a run's messages."""
 
-from ..store.slack.cards import copies_by_wait
-from ..store.slack.outbox import Mail, Posted
+from ..store.slack.outbox import Mail, Posted, copies_by_wait
 from .web_client import Slack
 
 

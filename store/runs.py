@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
-from ..agent.core import clock, decisions, forks
+from ..agent.core import clock, decisions
 from ..agent.core import events as ev
 from ..agent.core.errors import Refused
 from ..agent.core.state import Run, Wait
@@ -35,7 +35,7 @@ class Store(Writer):
 
     async def fork(self, run_id: str, at: int, by: str | None = None) -> str:
         source = await self.open(run_id)
-        kept, forked = forks.fork(source.run.id, await source.events(), at, by)
+        kept, forked = decisions.fork(source.run.id, await source.events(), at, by)
         for file in (file for event in kept for file in ev.attachments(event)):
             file.content = await source.read_file(file.id)
         journal = StoredJournal(self, decisions.new_id())

@@ -1,17 +1,23 @@
 """State and event to state. No decisions are made here: decisions.py and consequences.py make them."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import assert_never
 
+from pydantic import JsonValue
+
 from . import events as ev
-from . import tally
+from .events import CallFinished
 from .limits import SUMMARY_CHARS
-from .state import Call, Deferral, Query, Run, Standing, Vote, Wait
+from .state import Call, Deferral, Query, Run, Standing, Tally, Vote, Wait
 from .values import as_text, digest
 
 SEEN_KEYS = 50
 # How many waits the head keeps once nothing depends on them, so that a late click is told who decided.
 SETTLED_WAITS = 16
+# How many arguments, and how long, name a call in the tally.
+NAMING_ARGUMENTS = 3
+SHORT_CHARS = 40
 
 
 def fold(run_id: str, events: Iterable[ev.Event]) -> Run:
@@ -96,7 +102,7 @@ def apply(run: Run, event: ev.Event) -> None:
             if call.finished:
                 # Only its result was missing. Its clean-ups were seen to when it was confirmed to have run.
                 call.phase, call.outcome, call.deferrals = "unsettled", None, []
-                tally.uncount(run, call)
+                uncount(run, call)
             _learn(run, event.secrets)
         case ev.Progressed():
             run.calls[event.call].progress = event.status
@@ -253,7 +259,7 @@ def _finish(run: Run, call: Call, event: ev.CallFinished) -> None:
     if call.role == "step" and (workflow := run.parent_of(call)):
         workflow.wound_up = False
         _renew_cleanups(workflow, call)
-    tally.count(run, call, event)
+    count(run, call, event)
     _learn(run, event.secrets)
 
 
@@ -481,3 +487,55 @@ def _fork(run: Run, event: ev.Forked) -> None:
             call.attempts, call.progress = 0, ""
             call.told = [] if call.kind == "tool" else call.told
             _recheck(call)
+
+
+def count(run: Run, call: Call, result: CallFinished) -> None:
+    if not _matters(run, call, result):
+        return
+    new = Tally(
+        tool=call.tool,
+        kind=call.kind,
+        outcome=result.outcome,
+        by=None if result.outcome == "ok" else result.by,
+        started=call.attempts > 0,
+        turned_down=result.turned_down,
+        cleanup=call.role == "cleanup",
+        title=call.title or _asked(run, call),
+        arguments=dict(islice(((k, v) for k, v in call.values.shown.items() if _is_short(v)), NAMING_ARGUMENTS)),
+        at=result.at,
+    )
+    new.count += sum(old.count for old in run.tally if _row(old) == _row(new))
+    run.tally = [*(old for old in run.tally if _row(old) != _row(new)), new]
+
+
+def uncount(run: Run, call: Call) -> None:
+    """Takes back a call that a person confirmed to have run, and whose own result has now come."""
+    for row in run.tally:
+        row.count -= (row.tool, row.kind, row.outcome) == (call.tool, call.kind, "ok")
+    run.tally = [row for row in run.tally if row.count]
+
+
+def _row(tally: Tally) -> tuple[object, ...]:
+    return tally.tool, tally.kind, tally.outcome, tally.by, tally.started, tally.turned_down, tally.cleanup
+
+
+def _asked(run: Run, call: Call) -> str:
+    """The text of a `ctx.approve`."""
+    prompts = (wait.prompt for wait in reversed(run.waits.values()) if wait.call == call.id)
+    return next(prompts, "") if call.kind == "approve" else ""
+
+
+def _is_short(value: JsonValue) -> bool:
+    return isinstance(value, str | int | float) and len(str(value)) <= SHORT_CHARS
+
+
+def _matters(run: Run, call: Call, result: CallFinished) -> bool:
+    """Besides gated calls: an answer that was not let out, an unknown outcome, a clean-up that did not succeed, and a
+    tool that has a policy or that a workflow's approval allowed."""
+    if call.role == "cleanup":
+        return result.outcome != "ok"
+    if call.gated or result.outcome in ("rejected", "expired", "unknown") or result.turned_down == "unstaffed":
+        return True
+    if call.kind == "tool":
+        return call.has_policy or bool(run.authority(call) or run.excusals(call))
+    return bool(call.charges)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from . import consequences, reach
+from . import consequences, next_steps
 from .events import Event
 from .fold import apply
 from .safety import admit
@@ -36,10 +36,10 @@ def transact(
         for event in events:
             event.at = now
             admit(run, event)
-            subject = reach.subject(run, event)
+            subject = next_steps.subject(run, event)
             apply(run, event)
             record(event)
-            touched.update(reached := reach.around(run, subject))
+            touched.update(reached := next_steps.around(run, subject))
             unseen.update(reached)
             emit(consequences.of_event(run, event))
         return bool(events)

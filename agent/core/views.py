@@ -16,8 +16,7 @@ from ..define.continuation import OpenWait
 from . import decisions, next_steps, voting
 from .events import Arguments, CallKind, CallOutcome, Stage, WaitKind, WaitOutcome
 from .limits import SUMMARY_CHARS
-from .passwords import Schema
-from .redaction import MASK, SHORTEST_HIDDEN, redact
+from .redaction import MASK, SHORTEST_HIDDEN, Schema, redact
 from .state import Call, Query, Role, Run, Tally, Wait
 from .values import as_text
 

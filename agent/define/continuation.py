@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
-from ..core import clock, decisions, forks, format, next_steps, outcomes, transaction, voting
+from ..core import clock, decisions, format, next_steps, outcomes, transaction, voting
 from ..core import events as ev
 from ..core.errors import Refused, Unsafe
 from ..core.fold import fold
@@ -254,7 +254,7 @@ class Continuation(ev.Stored):
 
     def fork(self, at: int) -> Self:
         """A new run that has this one's first `at` events, and none of its approvals."""
-        kept, forked = forks.fork(self.id, self.events, at)
+        kept, forked = decisions.fork(self.id, self.events, at)
         copy = type(self)(id=decisions.new_id(), events=[event.model_copy(deep=True) for event in kept])
         copy.files = {file.id: self.files[file.id] for event in kept for file in ev.attachments(event)}
         copy.apply(lambda run, now: [forked], catch_up=False)

@@ -14,8 +14,7 @@ from ..core import clock, decisions, holds, limits, next_steps, outcomes, transa
 from ..core import events as ev
 from ..core.errors import DefinitionError, Invalid, Missing, Refused, Stuck, Transient, Unsafe
 from ..core.next_steps import Step, if_wanted
-from ..core.passwords import passwords_in
-from ..core.redaction import describe
+from ..core.redaction import describe, passwords_in
 from ..core.state import Call, Decision, Run, Wait
 from ..core.values import as_text
 from ..define import direct_calls

@@ -6,8 +6,7 @@ from collections.abc import AsyncGenerator
 from ...agent.define.tools import tool
 from ...agent.models.openai_model import OpenAIModel
 from ...agent.runtime.host import Host
-from ..setup.agents_file import AgentsFile
-from ..setup.lifespan import entered
+from ..setup.agents_file import AgentsFile, entered
 
 
 @tool

@@ -11,8 +11,7 @@ from ...cards.run.entries import subjects
 from ...cards.wait import ask
 from ...handlers.message.typed_answer import takes_typed_words
 from ...slack_api.links import card_links
-from ...store.slack.cards import latest_cards
-from ...store.slack.outbox import Mail
+from ...store.slack.outbox import Mail, latest_cards
 from . import thread
 from .visit import Visit
 

@@ -7,8 +7,7 @@ from ...agent.core.state import Run, Wait
 from ...agent.core.views import MaskedWait
 from ...cards.batch import card as batch_card
 from ...cards.wait.card import has_card
-from ...store.slack.cards import Card, latest_cards
-from ...store.slack.outbox import Mail
+from ...store.slack.outbox import Card, Mail, latest_cards
 from .visit import Visit
 
 # For how long a card is held back for a worker that is about to open more waits like its own, or to staff it.

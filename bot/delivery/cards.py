@@ -18,8 +18,7 @@ from ...cards.wait.card import card as one_card
 from ...cards.wait.progress import Scene, later_people
 from ...slack_api.links import link
 from ...slack_api.web_client import SlackFailure
-from ...store.slack.cards import Card, posted_cards
-from ...store.slack.outbox import Posted
+from ...store.slack.outbox import Card, Posted, posted_cards
 from . import batching, thread
 from .destinations import THREAD, direct_copies, round_of, shared_place, stand_ins
 from .visit import LONGEST_BACKOFF, Visit

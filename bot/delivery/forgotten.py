@@ -5,7 +5,7 @@ import asyncio
 from ...agent.core.fold import last_holding
 from ...agent.core.state import Run
 from ...store.journal.errors import Unreadable
-from ...store.slack.cards import latest_cards
+from ...store.slack.outbox import latest_cards
 from . import ask
 from .visit import Visit
 

@@ -9,14 +9,15 @@ from typing import Any
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from ...agent.core import clock
+from ...cards.kit.blocks import context, notice, preformatted, rich
 from ...handlers import messages
 from ...slack_api.backend import Backend
+from ...slack_api.web_client import SlackFailure
 from ...store.audit.seals import Seals
 from ...store.journal import budgets
 from ...store.redis.connection import Unavailable
-from ..delivery.send_reminders import send_reminders
+from ..delivery.reminders import send_reminders
 from ..setup.settings import Settings
-from .checkpoints import post_checkpoint
 
 log = logging.getLogger("signoff")
 PURGE_SECONDS = CHECKPOINT_SECONDS = 10
@@ -64,3 +65,24 @@ class Jobs:
             for job in self._scheduler.get_jobs():
                 if job.next_run_time - now > 2 * job.trigger.interval:
                     job.modify(next_run_time=now)
+
+
+async def post_checkpoint(backend: Backend, channel: str | None) -> None:
+    """Does nothing unless one is due. It is logged as well, and only logged if there is no operators' channel."""
+    seals, now = Seals(backend.store.connection), clock.now()
+    if not (checkpoint := await seals.claim_checkpoint(now)):
+        return
+    log.info("The audit trail's checkpoint is %s", checkpoint)
+    message = notice(
+        "🔏 Today's checkpoint of the audit trail. There is nothing to do.",
+        context("On any later day, this shows whether a record from before now has been changed:"),
+        rich(preformatted(f"signoff audit --verify --checkpoint {checkpoint}")),
+    )
+    try:
+        if channel:
+            await backend.slack.post(channel, message)
+    except SlackFailure as failure:
+        log.warning("The checkpoint could not be posted in %s: %s", channel, failure)
+        if not failure.lasting:
+            return
+    await seals.checkpoint_posted(now)

@@ -29,9 +29,8 @@ from ...store.slack.outbox import Outbox
 from ..api.routes import add_routes
 from ..delivery import Delivery
 from ..leases.crash_loops import Suspects
-from ..setup.agents_file import needs_model
+from ..setup.agents_file import Lifespan, entered, needs_model
 from ..setup.errors import SetupError
-from ..setup.lifespan import Lifespan, entered
 from ..setup.settings import Settings
 from ..setup.sign_in import claim_store, sign_in
 from . import jobs, logs

@@ -1,13 +1,19 @@
-"""Loading the developer's agents file, and naming what is wrong with it."""
+"""Loading the developer's agents file, naming what is wrong with it, and entering its `lifespan`."""
 
+import asyncio
+import contextlib
 import importlib.util
+import inspect
+import logging
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from ...agent.core.errors import DefinitionError
 from ...agent.core.events import Stage
@@ -17,12 +23,14 @@ from ...agent.define.agents import Agent, Served, Toolset
 from ...agent.define.tools import Callee, members
 from ...cards.kit.text import is_user
 from .errors import SetupError
-from .lifespan import Lifespan, as_lifespan
 
 # These are imported only on first use. By then a module of the same name beside the agents file would be found first.
 _IMPORTED_LATE = ("openai", "mcp", "pydantic_ai")
 # The MCP endpoint offers a tool of its own under this name.
 RESULT_TOOL = "signoff_result"
+
+log = logging.getLogger("signoff")
+Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -176,3 +184,49 @@ def _is_program(entry: str) -> bool:
 
 def needs_model(served: Sequence[Callee]) -> bool:
     return any(isinstance(member, Agent) and member.uses_model for member in members(served))
+
+
+CLOSING_SECONDS = 5
+
+
+def as_lifespan(value: object) -> Lifespan | None:
+    """None unless it is an async context manager, or makes one from no arguments.
+
+    It is judged without being called, since another function of that name could do anything.
+    """
+    if isinstance(value, AbstractAsyncContextManager):
+        return lambda: cast(AbstractAsyncContextManager[object], value)
+    maker: Any = value.func if isinstance(value, partial) else value
+    if inspect.isclass(maker):
+        fits = hasattr(maker, "__aenter__")
+    else:
+        decorated = callable(maker) and not inspect.isasyncgenfunction(maker)
+        fits = decorated and inspect.isasyncgenfunction(inspect.unwrap(maker))
+    if not fits:
+        return None
+    try:
+        inspect.signature(cast(Lifespan, value)).bind()
+    except TypeError:
+        return None
+    return cast(Lifespan, value)
+
+
+@contextlib.asynccontextmanager
+async def entered(lifespan: Lifespan | None) -> AsyncGenerator[object]:
+    """What the lifespan yields. Raises `SetupError` if it cannot be entered. A failure to leave it is only logged."""
+    stack = contextlib.AsyncExitStack()
+    try:
+        deps = await stack.enter_async_context(lifespan()) if lifespan else None
+    except (Exception, SystemExit) as error:
+        raise SetupError(f"`lifespan` could not start: {describe(error)}") from None
+    try:
+        yield deps
+    finally:
+        # It is not given our exception, so the lines after its `yield` run even without a `finally`.
+        limit = asyncio.timeout(CLOSING_SECONDS)
+        try:
+            async with limit:
+                await stack.aclose()
+        except Exception as error:
+            why = f"it took over {CLOSING_SECONDS} seconds" if limit.expired() else describe(error)
+            log.error("`lifespan` did not end well: %s", why)

@@ -12,9 +12,8 @@ from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.blocks import Block, Message, Ref, actions, button, context, section
 from ..wait import ask, standing
-from ..wait.background import background
 from ..wait.card import allowed, caption, cleanup_button, cleanups_after, footer
-from ..wait.details import REPEATS_SECRET
+from ..wait.details import REPEATS_SECRET, background
 from ..wait.naming import call_name
 from ..wait.progress import IN_A_MESSAGE, Scene, progress
 from ..wait.verdict import in_brief, verdict, voters

@@ -23,9 +23,9 @@ from ..kit.blocks import (
     words,
 )
 from ..wait import ask
-from ..wait.budgets import budget_use
 from ..wait.card import ref_of
 from ..wait.details import Details, details
+from ..wait.progress import budget_use
 from .card import calls_of, state_of
 
 PAGE_ITEMS = 16

@@ -11,8 +11,7 @@ from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.arguments import Listing, excerpt
 from ..kit.blocks import Block, context, flowed, paragraph, plain, preformatted, words
-from ..wait.changes import preview_changes
-from ..wait.details import not_sent, note_of
+from ..wait.details import not_sent, note_of, preview_changes
 from ..wait.naming import call_name
 
 # A list that is longer than this is not shown whole. Only its first calls are named.

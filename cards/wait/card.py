@@ -5,15 +5,14 @@ from typing import Any
 
 from ...agent.core.events import VOTED_ON, Stage
 from ...agent.core.limits import TITLE_CHARS
-from ...agent.core.passwords import Schema
+from ...agent.core.redaction import Schema
 from ...agent.core.state import Wait
 from ...agent.core.views import MaskedRun, MaskedWait
 from ..kit import text as t
 from ..kit.blocks import Block, Message, Ref, actions, button, context, quoted, section
 from ..kit.schema_form import choices
 from . import ask, standing
-from .background import background
-from .details import details
+from .details import background, details
 from .naming import subject
 from .progress import IN_A_MESSAGE, Scene, progress
 from .verdict import editor, fate, verdict

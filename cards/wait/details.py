@@ -1,6 +1,8 @@
-"""The part of a card that says what there is to decide on: arguments, preview, question or answer."""
+"""The part of a card that says who asked, and what there is to decide: arguments, preview, question or answer."""
 
+from collections import Counter
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ...agent.core.events import Arguments
@@ -9,7 +11,6 @@ from ..kit import text as t
 from ..kit.arguments import Listing, cut_mark, excerpt
 from ..kit.blocks import Block, context, flowed, paragraph, preformatted, quoted, rich, words
 from ..kit.schema_form import are_legible, choices, spelled_choices
-from .changes import preview_changes
 
 PREVIEW_CHARS = 2_500
 PROMPT_CHARS = 1_500
@@ -98,3 +99,63 @@ def _passage(text: str, most: int, shape: Callable[[str], Block]) -> Details:
     shown = excerpt(text, most, PASSAGE_LINES)
     mark = [paragraph(cut_mark(len(text) - len(shown)))] if shown != text else []
     return Details([rich(shape(shown), *mark)] if text else [], bool(mark))
+
+
+def background(wait: MaskedWait) -> list[Block]:
+    run, call = wait.run, wait.call
+    names = [*call.path, call.tool] if wait.kind == "review" and call.role != "top" else call.path
+    who, path = t.user(run.requester), " › ".join(f"*{t.escape(name)}*" for name in names)
+    if run.token:
+        blocks = [context(f"{who} called {path} with the token {t.inert(run.token, 64)}")]
+        blocks += _introduced("The caller’s reason, unchecked:", run.reason)
+    elif run.has_request:
+        blocks = [context(f"{who} asked {path}:"), *quoted(run.request)]
+    else:
+        blocks = [context(f"{who} started {path}")]
+    blocks += _introduced("and last added:", wait.added)
+    if run.thread_read and wait.kind != "pause":
+        read = t.count(run.thread_read, "message")
+        blocks.append(context(f"🧵 The agent also read {read} of the thread, which anyone there could have written."))
+    return blocks + _introduced("The agent’s own words, unchecked:", call.why if wait.kind == "approval" else "")
+
+
+def _introduced(intro: str, text: str) -> list[Block]:
+    return [context(intro), *quoted(text)] if text.strip() else []
+
+
+MOST_LINES = 5
+LINE_CHARS = 120
+# How much of what two long lines have in common is kept before their first difference.
+LEAD_CHARS = 30
+
+
+def preview_changes(wait: MaskedWait) -> tuple[list[Block], bool]:
+    """Paragraphs of rich text, and whether they leave anything out. The cost is linear, however long the previews."""
+    if wait.preview_before is None:
+        return [], False
+    then, now = (t.visible(text).split("\n") for text in (wait.preview_before, wait.preview or ""))
+    pairs = list(zip_longest(_only_in(then, now), _only_in(now, then), fillvalue=""))
+    if not pairs:
+        what = "A masked value in the preview" if then == now else "The order or spacing of the preview’s lines"
+        return [paragraph(words(f"{what} has changed.", "bold"))], then != now
+    lines = [paragraph(words("Changed in the preview:", "bold"))]
+    lines += [_line(old, new) for old, new in pairs[:MOST_LINES]]
+    more = [paragraph(words(f"…and {len(pairs) - MOST_LINES:,} more", "italic"))] if pairs[MOST_LINES:] else []
+    return lines + more, bool(more) or any(t.size(line) > LINE_CHARS for pair in pairs for line in pair)
+
+
+def _only_in(lines: list[str], others: list[str]) -> list[str]:
+    left, found = Counter(others), list[str]()
+    for line in lines:
+        left[line] -= 1
+        if left[line] < 0 and line.strip():
+            found.append(line)
+    return found
+
+
+def _line(old: str, new: str) -> Block:
+    in_common = next((at for at, (was, now) in enumerate(zip_longest(old, new)) if was != now), 0)
+    if max(t.size(old), t.size(new)) > LINE_CHARS and (skipped := in_common - LEAD_CHARS) > 0:
+        old, new = f"…{old[skipped:]}", f"…{new[skipped:]}"
+    was, now = words(t.cut(old, LINE_CHARS), "strike"), words(t.cut(new, LINE_CHARS))
+    return paragraph(was, words(" → "), now) if old and new else paragraph(was) if old else paragraph(words("+ "), now)

@@ -1,16 +1,16 @@
 """The part of an open card that says why it is asked, of whom, and how far it has got."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
-from ...agent.core.events import APPROVALS, Stage
-from ...agent.core.passwords import is_password
+from ...agent.core.events import APPROVALS, Allowance, Stage
 from ...agent.core.people import is_id
+from ...agent.core.redaction import is_password
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.blocks import Block, section
 from . import standing
-from .budgets import budget_use
 from .verdict import editor, voters
 
 MOST_LATER = 3
@@ -108,3 +108,43 @@ def _by_reply(wait: MaskedWait) -> list[str]:
     if wait.stage.reviewers is not None or wait.assigned or schema.get("type") != "string" or is_password(schema):
         return []
     return [f"You can also answer {'' if run.origin and run.origin.direct else 'by mentioning me '}in this thread."]
+
+
+# An amount can come from a model, and 1e999999 must not be written out.
+MOST_DIGITS = 18
+
+
+def budget_use(waits: Sequence[MaskedWait]) -> list[str]:
+    """For the open stage of one wait, or of those of a batch."""
+    budgets = [wait.stage.budget for wait in waits if wait.stage.budget]
+    if not budgets:
+        return []
+    wait, budget = waits[0], max(budgets, key=lambda budget: budget.used)
+    name = f"the budget {t.inert(budget.name, 64)}"
+    if wait.kind == "doubt":
+        return [f"It was started without an approval, within {name}{_whose(wait, budget)}."] * budget.fits
+    amounts = [budget.amount for budget in budgets if budget.amount is not None]
+    if not amounts:
+        return [f"📊 Asked because its amount for {name} could not be worked out."]
+    if len(amounts) < len(waits) or len({budget.per for budget in budgets}) > 1:
+        return [f"📊 Not covered by {name}. *Choose* has the figures for each."]
+    used, limit, needed = _figures(budget.used, budget.limit, _total(amounts))
+    window, these = t.span(budget.window).removeprefix("1 "), "These need" if waits[1:] else "This needs"
+    return [f"📊 Over {name}{_whose(wait, budget)}: {used} of {limit} was used in the last {window}. {these} {needed}."]
+
+
+def _whose(wait: MaskedWait, budget: Allowance) -> str:
+    if budget.per == wait.run.requester:
+        return f" of {t.user(budget.per)}"
+    return f" for {t.inert(wait.mask_data(budget.per), 60)}" if budget.per else ""
+
+
+def _total(amounts: Sequence[Decimal]) -> Decimal:
+    largest = max(amounts)
+    return sum(amounts, Decimal(0)) if largest.adjusted() < MOST_DIGITS else largest
+
+
+def _figures(*numbers: Decimal) -> list[str]:
+    """With the same number of decimals, so that they compare at a glance."""
+    places = min(max(-min(int(number.as_tuple().exponent) for number in numbers), 0), MOST_DIGITS)
+    return [f"{n:,.{places}f}" if not n or abs(n.adjusted()) < MOST_DIGITS else f"{n:.2e}" for n in numbers]

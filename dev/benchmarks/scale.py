@@ -9,7 +9,7 @@ from functools import partial
 from signoff.agent.core import clock, decisions
 from signoff.agent.core import events as ev
 from signoff.agent.core.people import Person
-from signoff.bot.delivery.send_reminders import send_reminders
+from signoff.bot.delivery.reminders import send_reminders
 from signoff.sandbox import Message
 from signoff.slack_api.backend import Backend
 from signoff.store.journal.journal import StoredJournal

@@ -9,7 +9,7 @@ from ...cards.run import notices
 from ...slack_api.backend import Backend
 from ...slack_api.inbox import names_for
 from ...slack_api.links import link
-from ...store.slack.cards import copies_by_wait
+from ...store.slack.outbox import copies_by_wait
 
 MOST_SEARCHED = 100
 

@@ -15,7 +15,7 @@ from ...cards.kit.blocks import Block, Ref
 from ...cards.wait.naming import subject
 from ...slack_api.backend import Backend
 from . import acting
-from .reading import held, is_reviewer, require_reader
+from .acting import held, is_reviewer, require_reader
 from .refusals import explain
 
 MOST_EXPLAINED = 3

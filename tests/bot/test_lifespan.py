@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from signoff.bot.setup import lifespan
+from signoff.bot.setup import agents_file
 from signoff.bot.setup.agents_file import read_agents_file
 from signoff.bot.setup.errors import SetupError
 
@@ -45,7 +45,7 @@ def read(source):
 )
 async def test_each_way_of_writing_a_lifespan(source):
     file = read(source)
-    async with lifespan.entered(file.lifespan) as deps:
+    async with agents_file.entered(file.lifespan) as deps:
         assert (deps, file.warnings) == ("pool", [])
 
 
@@ -69,14 +69,14 @@ def test_anything_else_of_that_name_is_ignored_with_a_warning_and_never_called(s
 async def test_a_lifespan_that_cannot_start_is_named():
     file = read("@contextlib.asynccontextmanager\nasync def lifespan():\n    raise OSError('no db')\n    yield")
     with pytest.raises(SetupError, match="`lifespan` could not start: OSError: no db"):
-        async with lifespan.entered(file.lifespan):
+        async with agents_file.entered(file.lifespan):
             pass
 
 
 @pytest.mark.parametrize(("last", "cause"), [("await asyncio.sleep(60)", "took over"), ("1 / 0", "ZeroDivisionError")])
 async def test_a_lifespan_that_ends_badly_is_logged_and_holds_nothing_up(last, cause, monkeypatch, caplog):
-    monkeypatch.setattr(lifespan, "CLOSING_SECONDS", 0.01)
-    async with lifespan.entered(read(DECORATED.format("") + f"    {last}").lifespan):
+    monkeypatch.setattr(agents_file, "CLOSING_SECONDS", 0.01)
+    async with agents_file.entered(read(DECORATED.format("") + f"    {last}").lifespan):
         pass
     assert cause in caplog.text
 

@@ -11,9 +11,8 @@ from pydantic import BaseModel, Field, JsonValue, SecretStr
 from ....agent.core import decisions, outcomes, transaction
 from ....agent.core import events as ev
 from ....agent.core.limits import QUERY_CHARS, TITLE_CHARS
-from ....agent.core.passwords import Schema
 from ....agent.core.people import Person
-from ....agent.core.redaction import MASK
+from ....agent.core.redaction import MASK, Schema
 from ....agent.core.state import Run, Wait
 from ....agent.core.views import MaskedRun, MaskedWait
 

@@ -8,7 +8,7 @@ import re
 import pytest
 from harness import OPS
 from signoff.agent import Agent
-from signoff.bot.replica.checkpoints import post_checkpoint
+from signoff.bot.replica.jobs import post_checkpoint
 from signoff.store.audit import seals as seals_module
 from signoff.store.audit.seals import Seals
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from harness import ADA, GENERAL, MAYA, OPS, play
 from signoff.agent import Context, workflow
-from signoff.bot.delivery.send_reminders import send_reminders
+from signoff.bot.delivery.reminders import send_reminders
 from signoff.sandbox import Call
 from signoff.slack_api.web_client import SlackFailure
 
