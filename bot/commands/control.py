@@ -1,4 +1,4 @@
-"""`signoff complete`, `fork`, `cancel`, `retry` and `reassign`. Each stores a decision, which a running bot then acts on."""
+"""`signoff complete`, `fork`, `cancel`, `retry` and `reassign`. A running bot acts on what each stores."""
 
 import re
 from collections.abc import Sequence
