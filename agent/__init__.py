@@ -2,16 +2,12 @@
 
 from .core.errors import OutcomeUnknown, Refused, Rejected, ToolError
 from .core.people import Person
-from .define.agents import Agent, Served
 from .define.context import Context
-from .define.continuation import Continuation
 from .define.policy import Approval, Budget, Standing
 from .define.questions import ask_human
 from .define.tools import Pending, tool
-from .define.workflows import workflow
-from .runtime import in_process
-
-Served.drive = in_process.resume
+from .library.continuation import Continuation
+from .library.served import Agent, workflow
 
 __all__ = [
     "Agent",

@@ -10,14 +10,14 @@ from .core.errors import Stuck
 from .core.events import ROOT, Allowance
 from .core.people import Person
 from .core.values import as_text, plain
-from .define.continuation import Continuation
 from .define.tools import Callee
+from .library.continuation import Continuation
+from .library.in_process import MemoryJournal, model_override
 from .models.model import Prompt, Reply, Wanted
 from .models.transcript import Exchange
 from .runtime import card_text, gate
 from .runtime.bound_run import BoundRun
 from .runtime.host import Host
-from .runtime.in_process import MemoryJournal, model_override
 
 __all__ = ["Call", "Gate", "Script", "gates", "scripted"]
 

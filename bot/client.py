@@ -13,8 +13,7 @@ from ..agent.core.errors import Refused
 from ..agent.core.people import Person
 from ..agent.core.state import Decision, Run, split_call_id
 from ..agent.core.values import as_text, plain
-from ..agent.core.views import MaskedRun
-from ..agent.define.continuation import OpenWait
+from ..agent.core.views import MaskedRun, OpenWait
 from ..agent.define.parameters import values_of
 from ..store.redis.connection import Unavailable
 from ..store.runs import Store

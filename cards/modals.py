@@ -9,7 +9,6 @@ from .kit import text as t
 from .kit.arguments import Listing, spelled
 from .kit.blocks import (
     Block,
-    Ref,
     actions,
     button,
     context,
@@ -22,6 +21,7 @@ from .kit.blocks import (
     rich,
     section,
 )
+from .kit.refs import Ref
 from .kit.schema_form import Form, Schema, choices, spelled_choices
 from .wait import ask
 from .wait.card import ref_of

@@ -19,7 +19,8 @@ from ..agent.runtime.bound_run import BoundRun
 from ..cards import modals
 from ..cards.batch import chooser
 from ..cards.batch.chooser import Picks
-from ..cards.kit.blocks import Block, Ref, notice
+from ..cards.kit.blocks import Block, notice
+from ..cards.kit.refs import Ref
 from ..cards.kit.schema_form import choices
 from ..slack_api.backend import App, Backend
 from ..slack_api.web_client import Json, SlackFailure

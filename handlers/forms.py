@@ -16,7 +16,8 @@ from ..cards import modals
 from ..cards.batch import chooser
 from ..cards.batch.chooser import Picks
 from ..cards.kit import text as t
-from ..cards.kit.blocks import Block, Ref, notice, quote
+from ..cards.kit.blocks import Block, notice, quote
+from ..cards.kit.refs import Ref
 from ..cards.kit.schema_form import NEEDS_A_VALUE, WHOLE, Form
 from ..slack_api.backend import App, Backend
 from ..slack_api.web_client import Json, SlackFailure

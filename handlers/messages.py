@@ -11,18 +11,18 @@ from ..agent.core.people import Person, is_service
 from ..agent.core.state import Run
 from ..agent.core.views import MaskedRun
 from ..agent.define.tools import Callee
-from ..agent.define.workflows import Workflow
+from ..agent.define.workflows import BaseWorkflow
 from ..agent.runtime.bound_run import BoundRun
 from ..cards import help
-from ..cards.inbox import overview as lists
+from ..cards.inbox.overview import MOST_WAITS, status_list
 from ..cards.kit.blocks import Message, notice
 from ..cards.run import notices
 from ..slack_api.backend import ACK_SECONDS, App, Backend
 from ..slack_api.inbox import overview
 from ..slack_api.web_client import Json, SlackFailure
 from ..store.redis.connection import Unavailable
+from ..store.redis.pacing import Pace, turn
 from ..store.slack.backlog import Backlog
-from ..store.slack.outbox import Pace
 from .message import author, typed_answer, under_card
 from .message.incoming import Incoming, key_of, thread_of, was_taken_by
 from .message.thread_history import WRITTEN
@@ -119,7 +119,7 @@ async def _reply(backend: Backend, event: Json, sender: str, reply: Message) -> 
     channel, thread = event["channel"], thread_of(event)
     if is_service(sender):
         # Only a post can reach the people who look after a bot.
-        if not await backend.outbox.turn(f"refusals:{sender}", REFUSALS_TO_BOTS):
+        if not await turn(backend.store.connection, f"refusals:{sender}", REFUSALS_TO_BOTS):
             await backend.slack.post(channel, reply, thread or event["ts"])
     elif channel.startswith("D"):
         await backend.slack.post(channel, reply, thread)
@@ -146,7 +146,7 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     if keyword == "help":
         return start_run.help_message(backend, backend.command)
     if keyword == "status":
-        return lists.status_list(await overview(backend, user, lists.MOST_WAITS))
+        return status_list(await overview(backend, user, MOST_WAITS))
     own = earlier and earlier.run
     astray = thread and (own is None or own.ending)
     if astray and (told := await under_card.under_card(backend, user, incoming.event["channel"], thread or "", own)):
@@ -174,19 +174,19 @@ async def _from_bot(incoming: Incoming, bot: Person) -> Message | None:
 async def _start(incoming: Incoming, sender: Person, callee: Callee, request: str) -> Message | None:
     backend, channel = incoming.backend, incoming.event["channel"]
     origin = Origin(channel=channel, thread=incoming.thread or incoming.event["ts"], direct=channel.startswith("D"))
-    if incoming.content.files and isinstance(callee, Workflow):
+    if incoming.content.files and isinstance(callee, BaseWorkflow):
         raise Refused(f"{callee.name} takes no files, so I did not take your message.")
     if start_run.needs_form(callee):
         return help.form_offer(callee.name, start_run.place(callee, origin))
-    requester = await start_run.admit(backend, sender, callee)
-    if isinstance(callee, Workflow):
+    requester = await start_run.require_turn(backend, sender, callee)
+    if isinstance(callee, BaseWorkflow):
         asked = callee.asked({}, requester, origin)
         if incoming.has_more and not is_service(sender):
             incoming.gaps.append(f"{callee.name} takes no text, so it did not get what came with your message.")
     else:
         request, setting = await incoming.for_agent(request, sender, callee, None)
         asked = decisions.ask(callee.name, request, requester, origin=origin, **setting)
-    await backend.store.start(asked, incoming.key, admitted=not isinstance(callee, Workflow), message=True)
+    await backend.store.start(asked, incoming.key, admitted=not isinstance(callee, BaseWorkflow), message=True)
     return None
 
 
@@ -204,7 +204,7 @@ async def _steer(incoming: Incoming, bound: BoundRun) -> Message | None:
         raise Missing(f"the agent {run.agent}")
     if not decisions.listeners(run):
         return notices.not_steerable(MaskedRun(run))
-    await start_run.admit(backend, run.requester, callee)
+    await start_run.require_turn(backend, run.requester, callee)
     text, setting = await incoming.for_agent(incoming.text, run.requester, callee, run)
     written = await bound.journal.commit(
         lambda run, now: [] if key in run.seen else decisions.steer(run, run.requester, text, key, **setting)

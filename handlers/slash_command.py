@@ -5,7 +5,7 @@ import re
 from slack_bolt.async_app import AsyncAck
 
 from ..agent.core.events import Origin
-from ..cards.inbox import overview as lists
+from ..cards.inbox.overview import MOST_WAITS, status_list
 from ..cards.kit import text as t
 from ..cards.kit.blocks import Message, notice
 from ..slack_api.backend import App, Backend
@@ -52,7 +52,7 @@ async def _handle(backend: Backend, body: Json) -> Message | None:
         case "help":
             return start_run.help_message(backend, body["command"])
         case "status":
-            return lists.status_list(await overview(backend, user, lists.MOST_WAITS))
+            return status_list(await overview(backend, user, MOST_WAITS))
         case None:
             pass
     # We cannot post in a DM between two people, and a user id stands for that user's DM with us.

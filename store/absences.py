@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from ..agent.core import clock
-from .audit.trail import Record
+from .audit.records import Record
 from .journal.writer import Writer
 
 

@@ -8,7 +8,7 @@ from ..agent.core import events as ev
 from ..agent.core.errors import Refused
 from ..agent.core.state import Run, Wait
 from ..agent.core.views import MaskedRun
-from .audit import trail
+from .audit import records
 from .journal.change import index
 from .journal.errors import Unreadable
 from .journal.journal import StoredJournal
@@ -162,7 +162,7 @@ class Store(Writer):
             *await self._deletion(run),
             ["HSET", key("run", run.id), "version", journal.version + 1, "forgotten", 1],
             ["ZADD", key("ended"), ended, run.id],
-            self.audit.command(trail.record(MaskedRun(run), clock.now(), "forgotten", by)),
+            self.audit.command(records.record(MaskedRun(run), clock.now(), "forgotten", by)),
         ]
         return await self.write(run.id, (journal.version, "gone"), commands)
 

@@ -18,10 +18,10 @@ from signoff.agent.core.errors import LeaseLost, Unsafe
 from signoff.agent.core.fold import fold
 from signoff.agent.core.holds import Hold
 from signoff.agent.core.state import Run
+from signoff.agent.library.in_process import MemoryJournal
 from signoff.agent.runtime import acts
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
-from signoff.agent.runtime.in_process import MemoryJournal
 from signoff.agent.runtime.reviewers import Capacity
 from signoff.agent.runtime.workflows import replay
 

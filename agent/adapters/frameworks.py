@@ -13,12 +13,12 @@ from typing import Any, Literal, Self
 from ..core.errors import DefinitionError
 from ..core.state import Call
 from ..core.values import as_text, digest
-from ..define.agents import Agent
 from ..define.callbacks import Callback
 from ..define.context import Context
 from ..define.parameters import Parameters
 from ..define.policy import Approval, Policy, approvals, seconds
 from ..define.tools import Callee, RunAccess
+from ..library.served import Agent
 from ..models.shapes import files_of
 from ..models.transcript import Conversation, Exchange, Said, transcript
 from .policies import Policies

@@ -4,13 +4,12 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from ..define import exact
 from . import events as ev
 from . import safety
-from .limits import EXACT_CHARS, NESTING, RESULT_CHARS
-from .redaction import MASK, describe, redact
+from .limits import RESULT_CHARS
+from .redaction import redact
 from .state import Call, Run, Wait
-from .values import Unstorable, WithFiles, as_text, plain, secrets_in, too_deep
+from .values import as_text
 
 
 def finished(run: Run, call: Call, value: JsonValue, given: ev.ResultReceived | None = None) -> list[ev.Event]:
@@ -69,32 +68,6 @@ def _earlier_effects(call: Call, attempts: int) -> str:
     if call.kind == "tool":
         return "An earlier attempt may have taken effect." if attempts > 0 else ""
     return f"By then it had called {', '.join(call.ran)}, and that is not undone." if call.ran else ""
-
-
-def returned(run: Run, call: Call, result: object, annotated: exact.Annotated | None = None) -> ev.ResultReceived:
-    """What a function returned, as data. A workflow gets it back equal, secrets and all; a model or a person, masked.
-
-    It is `failed` if the result cannot be stored and code would take the error for the result.
-    """
-    result, files = (result.value, list(result.files)) if isinstance(result, WithFiles) else (result, [])
-    received = ev.ResultReceived(call=call.id, files=files)
-    try:
-        if call.role == "step":
-            received.value, received.exact = exact.stored(result, annotated)
-            received.secrets = secrets_in(result)
-        else:
-            received.value = plain(result, lambda _: MASK, strict=True)
-        if too_deep(received.value):
-            problem = f"it is nested more than {NESTING} deep"
-        elif len(received.exact) > EXACT_CHARS:
-            problem = f"with its types it has {len(received.exact):,} characters, over {EXACT_CHARS:,}"
-        else:
-            as_text(received.value)
-            return received
-    except Exception as error:
-        problem = str(error) if isinstance(error, Unstorable) else describe(error, run.secrets)
-    text = f"{call.tool} ran, but its result cannot be stored as JSON: {problem}"
-    return ev.ResultReceived(call=call.id, value=text, failed=call.role in ("step", "top"))
 
 
 def taken(run: Run, call: Call, result: ev.ResultReceived) -> list[ev.Event]:

@@ -8,12 +8,12 @@ caller can cut or reflow it. A view is for one rendering: make a new one once th
 """
 
 from functools import cached_property
-from typing import Any, NewType, cast
+from typing import Any, Literal, NewType, Self, cast
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
-from ..define.continuation import OpenWait
 from . import decisions, next_steps, voting
+from . import events as ev
 from .events import Arguments, CallKind, CallOutcome, Stage, WaitKind, WaitOutcome
 from .limits import SUMMARY_CHARS
 from .redaction import MASK, SHORTEST_HIDDEN, Schema, redact
@@ -25,6 +25,53 @@ Masked = NewType("Masked", str)
 # The length at which the head cuts a text, which can split a secret.
 _HEAD_CUT = 2 * SUMMARY_CHARS
 _SHOWN_IN_FORMS = ("enum", "const", "default", "title", "description")
+# Reviews and retries are kinds of their own only inside the engine.
+OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold"]
+
+
+def open_kind(kind: ev.WaitKind) -> OpenKind:
+    return "approval" if kind == "review" else "timer" if kind == "retry" else kind
+
+
+class OpenWait(BaseModel):
+    """Something that a run is waiting for. Fill in `decision` to end it at the next resume."""
+
+    id: str
+    decision: JsonValue = None
+    kind: OpenKind = "approval"
+    path: list[str] = []
+    prompt: str = ""
+    call_id: str | None = None
+    tool: str | None = None
+    arguments: dict[str, JsonValue] = {}
+    preview: str | None = None
+    reviewers: list[str] = []
+    answer_schema: dict[str, Any] | None = None
+    until: float | None = None
+
+    @classmethod
+    def of(cls, run: Run, wait: Wait) -> Self:
+        call = run.calls[wait.call]
+        own = wait.kind not in ("pause", "review") and call.kind != "agent"
+        return cls(
+            id=run.wait_id(wait.id),
+            kind=open_kind(wait.kind),
+            path=run.path(call) if own or call.id == ev.ROOT else [*run.path(call), call.tool],
+            prompt=call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool),
+            call_id=run.call_id(call.id),
+            tool=call.tool if own else None,
+            arguments=call.values.arguments if own else {},
+            preview=wait.preview,
+            reviewers=run.reviewers(wait),
+            answer_schema=wait.answer_schema,
+            until=wait.until,
+        )
+
+
+def _prompt(wait: Wait, tool: str) -> str:
+    if wait.kind == "review":
+        return wait.preview or ""
+    return {"approval": f"Approve {tool}?", "timer": f"Waiting: {tool}"}.get(open_kind(wait.kind), "Paused.")
 
 
 class _View:

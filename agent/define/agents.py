@@ -1,24 +1,21 @@
-"""`Agent`: instructions, tools and a model."""
+"""An agent: instructions, tools and a model."""
 
 import copy
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, ClassVar, Self, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
-from ..core import decisions, limits
+from ..core import limits
 from ..core.errors import DefinitionError
-from ..core.events import Message
-from ..core.people import Person
 from ..models.model import Model, Prompt, Reply
 from ..models.transcript import Conversation
 from . import registry
 from .callbacks import Callback
 from .context import Context
-from .continuation import Continuation
 from .parameters import Signature
 from .policy import Policy, approvals, require_plain
 from .tools import Callee
@@ -54,20 +51,9 @@ class Toolset:
 class Served(Callee):
     """What can be the top of a run: an agent or a workflow."""
 
-    # Carries a continuation on. The runtime imports definitions and not the reverse, so `signoff.agent` sets this.
-    drive: ClassVar[Callable[["Served", Continuation, Any], Awaitable[None]]]
-
     def __init__(self, *given: Any, **options: Any) -> None:
         super().__init__(*given, **options)
         registry.register_top(self.name, self.serial)
-
-    async def resume(self, continuation: Continuation, *, deps: Any = None) -> Continuation:
-        """Carry a run on until it ends or has to wait again. The continuation is updated in place.
-
-        `deps` becomes `ctx.deps`. It is never stored, so each `resume` must be given it again.
-        """
-        await Served.drive(self, continuation, deps)
-        return continuation
 
 
 def _parameters(request: Annotated[str, Field(min_length=1)]) -> str:
@@ -91,8 +77,8 @@ def _settings(owner: str, given: Mapping[str, Any]) -> dict[str, Any]:
         raise DefinitionError(f"{owner}: `model_settings` must hold only JSON values ({error})") from None
 
 
-class Agent(Served):
-    """A model with tools. Among another agent's tools, it is a sub-agent."""
+class BaseAgent(Served):
+    """A model with tools. Among another agent's tools, it is a sub-agent. library/served.py makes it `Agent`."""
 
     kind = "agent"
     # False for an agent that brings a model of its own.
@@ -157,9 +143,9 @@ class Agent(Served):
         # An agent may be among its own descendants.
         for member in found:
             yield member
-            for entry in member.tools if isinstance(member, Agent) else ():
+            for entry in member.tools if isinstance(member, BaseAgent) else ():
                 found += [
-                    tool for tool in ([entry] if isinstance(entry, Agent) else entry.family()) if tool not in found
+                    tool for tool in ([entry] if isinstance(entry, BaseAgent) else entry.family()) if tool not in found
                 ]
 
     async def toolbox(self, ctx: Context | None = None) -> dict[str, Callee]:
@@ -177,15 +163,3 @@ class Agent(Served):
     async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
         """One turn: what to say or call next. It must have no effects, since it may be repeated."""
         return await model.reply(Prompt(self.model, self.model_settings, self.instructions, conversation, tools))
-
-    async def run(
-        self,
-        text: str,
-        requester: str | Mapping[str, str] | None = None,
-        history: Sequence[Message] = (),
-        *,
-        deps: Any = None,
-    ) -> Continuation:
-        """Start a run, with no Slack and no Redis, and carry it on until it ends or has to wait."""
-        asked = decisions.ask(self.name, text, Person.of(requester), history=history)
-        return await self.resume(Continuation.begin(asked), deps=deps)

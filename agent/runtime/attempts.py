@@ -19,6 +19,7 @@ from ..define.tools import Callee, Pending
 from . import plain_calls, tracing
 from .bound_run import BoundRun
 from .ctx import ToolActions
+from .results import returned
 
 log = logging.getLogger("signoff")
 _Outcome = Callable[[Run, Call, float], list[ev.Event]]
@@ -97,7 +98,7 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
         return _raised(bound.run, call, tool, error)
     if isinstance(result, Pending):
         return lambda run, call, now: _pending(run, call, now, result)
-    return outcomes.returned(bound.run, call, result, tool.load_result)
+    return returned(bound.run, call, result, tool.load_result)
 
 
 def _raised(run: Run, call: Call, tool: Callee, error: Exception) -> _Outcome:

@@ -10,7 +10,7 @@ from ..core.events import Event
 from ..core.redaction import describe
 from ..core.state import Call, Run
 from ..define import registry
-from ..define.agents import Agent
+from ..define.agents import BaseAgent
 from ..define.context import Context
 from ..define.tools import Callee, as_tool
 from .ctx import CallbackActions
@@ -81,7 +81,7 @@ class BoundRun:
         return self.known.get(call.id)
 
     async def toolbox(self, frame: Call) -> dict[str, Callee]:
-        agent = cast(Agent, await self.resolve(frame))
+        agent = cast(BaseAgent, await self.resolve(frame))
         extra = self.host.extra_tools(self.run) if frame.parent is None else ()
         self.host.hold(agent)
         own = await agent.toolbox(self.context(frame))

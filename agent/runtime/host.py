@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..core.errors import DefinitionError, Transient
 from ..core.people import Absences, Directory, NobodyAway, TrustingDirectory
 from ..core.state import Run
-from ..define.agents import Agent, Toolset
+from ..define.agents import BaseAgent, Toolset
 from ..define.context import Context
 from ..define.policy import verify_shared
 from ..define.tools import Callee, members
@@ -33,7 +33,7 @@ class Host:
     absences: Absences = field(default_factory=NobodyAway)
     _held: set[Toolset] = field(default_factory=set[Toolset])
 
-    def hold(self, agent: Agent) -> None:
+    def hold(self, agent: BaseAgent) -> None:
         self._hold(agent.tools)
 
     def _hold(self, tools: Sequence[Callee | Toolset]) -> None:
@@ -45,7 +45,7 @@ class Host:
         """Start the toolsets. Raises `DefinitionError` for a mistake in one; one that is down is tried later."""
         callees = members([*self.served.values(), *(entry for entry in self.exposed if isinstance(entry, Callee))])
         for member in members(self.served.values()):
-            if isinstance(member, Agent):
+            if isinstance(member, BaseAgent):
                 self.hold(member)
                 try:
                     callees += (await member.toolbox()).values()

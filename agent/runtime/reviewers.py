@@ -10,7 +10,7 @@ from ..core.people import is_service, tidy
 from ..core.redaction import describe
 from ..core.state import Run, Wait
 from ..core.values import as_text
-from ..define.agents import Agent
+from ..define.agents import BaseAgent
 from ..define.callbacks import Callback
 from ..define.context import Context
 from ..define.policy import Approval
@@ -39,7 +39,7 @@ async def _in_force(bound: BoundRun, wait: Wait) -> tuple[Approval, Mapping[str,
     try:
         callee = await bound.resolve(call)
         if wait.kind == "review":
-            policy, arguments = cast(Agent, callee).review, {"output": wait.preview}
+            policy, arguments = cast(BaseAgent, callee).review, {"output": wait.preview}
         else:
             policy, arguments = callee.policy, callee.parameters.check(as_text(call.values.arguments)).native
     except (Missing, Stuck, Invalid):

@@ -18,7 +18,7 @@ from ..core.redaction import describe, passwords_in
 from ..core.state import Call, Decision, Run, Wait
 from ..core.values import as_text
 from ..define import direct_calls
-from ..define.agents import Agent
+from ..define.agents import BaseAgent
 from ..define.parameters import Checked, parse
 from ..define.questions import Question
 from ..define.tools import Callee
@@ -192,7 +192,7 @@ async def _recover(bound: BoundRun, call: Call) -> Decision:
 
 
 async def _review(bound: BoundRun, frame: Call) -> Decision:
-    agent = cast(Agent, await bound.resolve(frame))
+    agent = cast(BaseAgent, await bound.resolve(frame))
     stages = (await gate.matching(bound, frame, agent, {"output": frame.answer}, policy=agent.review)).stages
     if not stages:
         return lambda run, now: outcomes.finished(run, run.calls[frame.id], frame.answer)

@@ -11,7 +11,7 @@ from ..core.next_steps import Step, if_wanted
 from ..core.redaction import describe
 from ..core.state import Call, Decision, Run
 from ..core.values import as_text, plain
-from ..define.agents import Agent, Usage
+from ..define.agents import BaseAgent, Usage
 from ..define.callbacks import Callback
 from ..models.asking import Asking
 from ..models.model import Reply
@@ -21,7 +21,7 @@ from .bound_run import BoundRun
 
 
 async def take(bound: BoundRun, frame: Call) -> Decision:
-    agent = cast(Agent, await bound.resolve(frame))
+    agent = cast(BaseAgent, await bound.resolve(frame))
     if why := await _reason_to_pause(bound, frame):
         return if_wanted(Step("turn", frame.id), lambda run, now: decisions.pause(run, why, ask=True))
     if frame.turns >= agent.max_turns:
@@ -63,7 +63,9 @@ async def _brief(bound: BoundRun, frame: Call, briefing: Callback) -> str:
     return briefed.instructions
 
 
-def _taken(agent: Agent, frame: Call, toolbox: Container[str], reply: Reply, asking: Asking, heard: int) -> Decision:
+def _taken(
+    agent: BaseAgent, frame: Call, toolbox: Container[str], reply: Reply, asking: Asking, heard: int
+) -> Decision:
     if asking.cut_off and not reply.calls:
         reply.text += f"\n\n[The answer was cut off: {asking.cut_off}.]"
 
@@ -109,7 +111,7 @@ async def _reason_to_pause(bound: BoundRun, frame: Call) -> str | None:
     usage = Usage(run.turns - turns, run.tokens - tokens, timedelta(seconds=clock.now() - since))
     for level in run.lineage(frame) if usage.turns else ():
         agent = await bound.resolve(level)
-        if isinstance(agent, Agent) and (check := agent.pause_when):
+        if isinstance(agent, BaseAgent) and (check := agent.pause_when):
             offered = dict.fromkeys({*check.needs, "usage"} - {"ctx"}, usage) | vars(usage)
             try:
                 if await check(offered, bound.context(level)):

@@ -17,7 +17,7 @@ from ...slack_api.backend import Backend
 from ...store.callers.repeats import Repeats
 from ...store.journal.endings import Endings
 from ...store.journal.journal import StoredJournal
-from ...store.slack.outbox import Pace
+from ...store.redis.pacing import Pace, turn
 from .bodies import Call, CallRequest, Refusal
 from .call_status import call_of, is_final
 from .callers import Caller, authenticate
@@ -45,13 +45,15 @@ class Calls:
         self._closing = True
         self.endings.wake_all()
 
-    async def admit(self, authorization: str) -> Caller:
+    async def identify(self, authorization: str) -> Caller:
         caller = await authenticate(self._backend, authorization)
         await self._pace(caller, "requests", REQUESTS_PER_MINUTE)
         return caller
 
     async def _pace(self, caller: Caller, what: str, per_minute: int) -> None:
-        if wait := await self._backend.outbox.turn(f"{what}:{caller.token.id}", Pace(60 / per_minute, per_minute)):
+        if wait := await turn(
+            self._backend.store.connection, f"{what}:{caller.token.id}", Pace(60 / per_minute, per_minute)
+        ):
             raise Refusal("too_many", f"One token may make {per_minute:,} {what} a minute.", wait)
 
     async def start(self, caller: Caller, request: CallRequest, key: str | None) -> Call:

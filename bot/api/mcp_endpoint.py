@@ -101,7 +101,7 @@ class Endpoint:
         """Pass the request on to the package, which speaks ASGI. It is never told of a disconnect."""
         if (origin := request.headers.get("Origin")) and origin.partition("://")[2].lower() != request.host.lower():
             raise Refusal("not_allowed", "A web page on another site may not call /mcp.")
-        caller = await self._calls.admit(authorization(request))
+        caller = await self._calls.identify(authorization(request))
         visit = _Visit(request, caller, wait_of(request, WAIT_SECONDS), wait_of(request, NOTICE_SECONDS))
         received = asyncio.Queue[dict[str, Any]]()
         received.put_nowait({"type": "http.request", "body": await body_of(request)})

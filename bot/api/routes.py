@@ -80,17 +80,17 @@ class _V1:
         return web.json_response(openapi.description())
 
     async def tools(self, request: web.Request) -> web.Response:
-        caller = await self.calls.admit(authorization(request))
+        caller = await self.calls.identify(authorization(request))
         tools = [Tool(name=t.name, description=t.description, parameters=t.schema) for t in await caller.tools()]
         return answer(Tools(tools=tools))
 
     async def start(self, request: web.Request) -> web.Response:
-        caller = await self.calls.admit(authorization(request))
+        caller = await self.calls.identify(authorization(request))
         call = await self.calls.start(caller, _parsed(await body_of(request)), _key_of(request))
         return answer(call, 202, {"Location": f"/v1/calls/{call.id}"})
 
     async def read(self, request: web.Request) -> web.Response:
-        caller, seconds = await self.calls.admit(authorization(request)), wait_of(request)
+        caller, seconds = await self.calls.identify(authorization(request)), wait_of(request)
         call = await self.calls.wait(caller, request.match_info["id"], seconds, lambda: is_connected(request))
         if seconds:
             # The token may have been revoked during the wait.
@@ -98,7 +98,7 @@ class _V1:
         return answer(call)
 
     async def cancel(self, request: web.Request) -> web.Response:
-        caller = await self.calls.admit(authorization(request))
+        caller = await self.calls.identify(authorization(request))
         return answer(await self.calls.cancel(caller, request.match_info["id"]))
 
 

@@ -14,7 +14,8 @@ import click
 from ...agent.core import clock
 from ...agent.core.errors import Refused
 from ...agent.core.values import as_text
-from ...store.audit.trail import Record, cursor_before
+from ...store.audit.records import Record
+from ...store.audit.trail import cursor_before
 from ..setup.find_person import as_recorded
 from ..setup.find_store import open_store
 from ..setup.terminal import counted, printable, remark, say, say_json, say_row, timestamp

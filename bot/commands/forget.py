@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from ...agent.core.errors import Refused
-from ...agent.core.views import MaskedRun
-from ...agent.define.continuation import open_kind
+from ...agent.core.views import MaskedRun, open_kind
 from ...store.journal.errors import Unreadable
 from ...store.redis.embedded import ServerError, rewrite_files
 from ...store.runs import Store

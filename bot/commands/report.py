@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import quantiles
 from typing import Any, Literal
 
-from ...store.audit.trail import Record
+from ...store.audit.records import Record
 from ..setup.terminal import remark, say_json, say_table, shortened
 from .common import period, session
 from .trail_by_call import ENDINGS, Story, had_card, policy_name, rounds, stories, tool_name

@@ -10,7 +10,7 @@ import click
 
 from ...agent.core.values import as_text
 from ...agent.models.openai_model import OpenAIModel
-from ...store.audit.trail import Record
+from ...store.audit.records import Record
 from ..setup.agents_file import read_agents_file
 from ..setup.settings import load_env_file
 from ..setup.terminal import counted, say, say_table, shortened, timestamp

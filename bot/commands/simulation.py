@@ -11,13 +11,13 @@ from ...agent.core.errors import DefinitionError, Invalid, Transient
 from ...agent.core.people import Person
 from ...agent.core.redaction import MASK
 from ...agent.core.values import as_text
-from ...agent.define.agents import Agent, Toolset
+from ...agent.define.agents import BaseAgent, Toolset
 from ...agent.define.callbacks import Callback
 from ...agent.define.policy import Approval, Budget, quantity, readings
 from ...agent.define.tools import Callee
-from ...agent.define.workflows import Workflow
+from ...agent.define.workflows import BaseWorkflow
 from ...agent.runtime.host import Host
-from ...store.audit.trail import Record
+from ...store.audit.records import Record
 from ..setup.terminal import remark
 from .trail_by_call import Story, had_card
 
@@ -48,12 +48,12 @@ class Code:
         if callee in self._by_top[top][callee.name]:
             return
         self._note(top, callee.name, callee)
-        if isinstance(callee, Agent):
+        if isinstance(callee, BaseAgent):
             host.hold(callee)
             for entry in callee.tools:
                 for tool in await _tools_of(entry):
                     await self._add(host, top, tool)
-        elif isinstance(callee, Workflow):
+        elif isinstance(callee, BaseWorkflow):
             # Its steps are in its body, which is not run. They are taken to be among the names that its module has.
             for value in cast(dict[str, object], getattr(inspect.unwrap(callee.function), "__globals__", {})).values():
                 if isinstance(value, Callee):
@@ -120,7 +120,7 @@ class Past:
         del self.requester.email
         known = {"run_id": first.get("run"), "call_id": first["call"], "requester": self.requester, "deps": deps}
         self._ctx = SimpleNamespace(**known)
-        is_answer = isinstance(callee, Agent)
+        is_answer = isinstance(callee, BaseAgent)
         shown: dict[str, Any] = {"output": first.get("preview")} if is_answer else first.get("arguments", {})
         names = {"output": "output"} if is_answer else callee.parameters.names
         self._masked = {name for name, stored in names.items() if MASK in as_text(shown.get(stored))}
@@ -163,7 +163,7 @@ class Simulation:
         if approvals and first["event"] == "started":
             raise CannotJudge("the tool asked for approval itself")
         callee = None if first.get("cleanup") else self._code.find(story.run.get("agent"), first["tool"])
-        policy = callee.review if isinstance(callee, Agent) else callee.policy if callee else []
+        policy = callee.review if isinstance(callee, BaseAgent) else callee.policy if callee else []
         if not (callee and policy):
             return False
         asking, charges = await self._stages(policy, Past(story, callee, self._deps), first["at"])

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from pydantic_core import from_json, to_json
 
 from ...agent.core.errors import Refused
-from ...store.audit.trail import Audit, Record, cursor_before
+from ...store.audit.records import Record
+from ...store.audit.trail import Audit, cursor_before
 from ..setup.terminal import remark
 
 # The events that end an approval.

@@ -6,7 +6,7 @@ from ...agent.core import voting
 from ...agent.core.people import OPERATORS, is_service
 from ...agent.core.state import Run, Wait
 from ...agent.core.views import MaskedWait
-from ...agent.runtime import reviewers as staffing
+from ...agent.runtime.reviewers import delegates
 from ...slack_api.backend import Backend
 from ...slack_api.directory import SlackDirectory
 from ...store.slack.outbox import Posted
@@ -32,7 +32,7 @@ async def stand_ins(backend: Backend, run: Run, wait: Wait) -> dict[str, str]:
         return {}
     # The policy in force has a say too, and is found through the run's journal.
     bound = await backend.store.patiently(lambda: backend.open(run.id))
-    found = await staffing.delegates(bound, wait) if wait.id in bound.run.waits else {}
+    found = await delegates(bound, wait) if wait.id in bound.run.waits else {}
     return {
         one: absent for one, absent in found.items() if not await backend.directory.includes(run.reviewers(wait), one)
     }

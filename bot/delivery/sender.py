@@ -12,7 +12,8 @@ from typing import TypeVar
 from ...agent.core import clock, next_steps
 from ...cards.kit.blocks import Message
 from ...slack_api.web_client import Slack, SlackFailure
-from ...store.slack.outbox import Mail, Pace, Posted
+from ...store.redis.pacing import Pace, turn
+from ...store.slack.outbox import Mail, Posted
 
 T = TypeVar("T")
 
@@ -72,7 +73,7 @@ class Sender:
         await mail.memo("settles", None)
         await self._take_turns({f"cosmetic:{channel}": CHANNEL_COSMETICS}, 0)
         spare = WORKSPACE_EDITS._replace(burst=WORKSPACE_EDITS.burst - RESERVED_EDITS)
-        if wait := await mail.outbox.turn("edit", spare):
+        if wait := await turn(mail.outbox.connection, "edit", spare):
             raise Later(clock.now() + wait + random.uniform(1, 10))
 
     async def _take_turns(self, buckets: dict[str, Pace], patience: float) -> None:
@@ -80,7 +81,8 @@ class Sender:
         mail, turns = self._mail, dict[str, float]()
         for bucket, pace in buckets.items():
             at = float(
-                mail.memos.get(f"turn:{bucket}") or await mail.outbox.turn(bucket, pace, book=True) + clock.now()
+                mail.memos.get(f"turn:{bucket}")
+                or await turn(mail.outbox.connection, bucket, pace, book=True) + clock.now()
             )
             turns[bucket], wait = at, at - clock.now()
             if wait > patience + 0.001:
@@ -107,5 +109,5 @@ class Sender:
             until = clock.now() + failure.retry_after
             await self._mail.memo(f"closed:{bucket}", until)
             if self._paced:
-                await self._mail.outbox.turn(bucket, pace, closed_for=failure.retry_after)
+                await turn(self._mail.outbox.connection, bucket, pace, closed_for=failure.retry_after)
             raise Later(until) from None

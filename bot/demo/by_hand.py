@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ...agent.define.agents import Agent
+from ...agent.define.agents import BaseAgent
 from ...agent.define.tools import Callee
 from ...sandbox import Call, Suggestion, Turn
 from ...sandbox.model import Reply
@@ -26,7 +26,7 @@ def offers(served: Sequence[Callee], *, by_hand: bool) -> list[Suggestion]:
     found: list[Suggestion] = []
     for top in served:
         start = f"/signoff {top.name}" if len(served) > 1 else "/signoff"
-        if not isinstance(top, Agent):
+        if not isinstance(top, BaseAgent):
             found.append(Suggestion(top.name, f"/signoff {top.name}", top.description, draft=True))
         elif by_hand and top.uses_model:
             found += _tools(top, start)
@@ -35,9 +35,9 @@ def offers(served: Sequence[Callee], *, by_hand: bool) -> list[Suggestion]:
     return found[:MOST_OFFERED]
 
 
-def _tools(agent: Agent, start: str) -> Iterator[Suggestion]:
+def _tools(agent: BaseAgent, start: str) -> Iterator[Suggestion]:
     for tool in agent.tools:
-        if isinstance(tool, Agent):
+        if isinstance(tool, BaseAgent):
             yield from _tools(tool, f"{start} {tool.name}")
         elif isinstance(tool, Callee):
             yield Suggestion(tool.name, f"{start} {blank(tool.name, tool.parameters.schema)}", tool.description, True)

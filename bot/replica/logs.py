@@ -9,8 +9,7 @@ from ...agent.core import events as ev
 from ...agent.core.redaction import redact
 from ...agent.core.state import Run
 from ...agent.core.values import as_text
-from ...agent.core.views import MaskedRun
-from ...agent.define.continuation import open_kind
+from ...agent.core.views import MaskedRun, open_kind
 from ..setup.settings import Settings
 from ..setup.terminal import printable, timestamp
 

@@ -3,9 +3,8 @@
 import logging
 from datetime import UTC, datetime
 
-from ...agent.core.views import MaskedRun
+from ...agent.core.views import MaskedRun, open_kind
 from ...agent.define.context import Context
-from ...agent.define.continuation import open_kind
 from ...agent.define.tools import Callee, tool
 from ...cards.inbox.overview import MOST_RUNS
 from ...cards.wait.naming import call_name

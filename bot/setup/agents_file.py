@@ -19,7 +19,7 @@ from ...agent.core.errors import DefinitionError
 from ...agent.core.events import Stage
 from ...agent.core.people import is_id, is_service
 from ...agent.core.redaction import describe
-from ...agent.define.agents import Agent, Served, Toolset
+from ...agent.define.agents import BaseAgent, Served, Toolset
 from ...agent.define.tools import Callee, members
 from ...cards.kit.text import is_user
 from .errors import SetupError
@@ -92,7 +92,7 @@ def _entries(listed: object) -> list[object]:
 
 def _verified_exposed(listed: object) -> list[Callee | Toolset]:
     entries = _entries(listed)
-    exposed = [entry for entry in entries if isinstance(entry, Callee | Toolset) and not isinstance(entry, Agent)]
+    exposed = [entry for entry in entries if isinstance(entry, Callee | Toolset) and not isinstance(entry, BaseAgent)]
     if not exposed:
         return []
     names = [entry.name for entry in exposed if isinstance(entry, Callee)]
@@ -166,7 +166,7 @@ def _verify_people(served: Sequence[Callee]) -> None:
 def stages_named(served: Sequence[Callee]) -> Iterator[tuple[str, Stage]]:
     """Each policy that can be seen without running anything, and whose it is."""
     for callee in members(served):
-        for approval in [*callee.policy, *(callee.review if isinstance(callee, Agent) else ())]:
+        for approval in [*callee.policy, *(callee.review if isinstance(callee, BaseAgent) else ())]:
             yield callee.name, approval.stage(0, {})
 
 
@@ -183,7 +183,7 @@ def _is_program(entry: str) -> bool:
 
 
 def needs_model(served: Sequence[Callee]) -> bool:
-    return any(isinstance(member, Agent) and member.uses_model for member in members(served))
+    return any(isinstance(member, BaseAgent) and member.uses_model for member in members(served))
 
 
 CLOSING_SECONDS = 5

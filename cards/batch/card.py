@@ -10,7 +10,8 @@ from itertools import groupby
 from ...agent.core.values import digest
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
-from ..kit.blocks import Block, Message, Ref, actions, button, context, section
+from ..kit.blocks import Block, Message, actions, button, context, section
+from ..kit.refs import Ref
 from ..wait import ask, standing
 from ..wait.card import allowed, caption, cleanup_button, cleanups_after, footer
 from ..wait.details import REPEATS_SECRET, background

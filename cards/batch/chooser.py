@@ -7,21 +7,8 @@ from ...agent.core.limits import TITLE_CHARS
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.arguments import weight
-from ..kit.blocks import (
-    Block,
-    Ref,
-    actions,
-    button,
-    context,
-    divider,
-    flowed,
-    label,
-    modal,
-    paragraph,
-    rich,
-    section,
-    words,
-)
+from ..kit.blocks import Block, actions, button, context, divider, flowed, label, modal, paragraph, rich, section, words
+from ..kit.refs import Ref
 from ..wait import ask
 from ..wait.card import ref_of
 from ..wait.details import Details, details

@@ -12,7 +12,8 @@ from ..batch import card
 from ..batch import items as batch_items
 from ..kit import text as t
 from ..kit.arguments import Listing
-from ..kit.blocks import Block, Message, Ref, actions, button, context, quote, section
+from ..kit.blocks import Block, Message, actions, button, context, quote, section
+from ..kit.refs import Ref
 from ..wait.card import cleanup_button, paused_buttons, planned
 from ..wait.naming import named
 from ..wait.verdict import on_hold

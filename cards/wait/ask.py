@@ -7,7 +7,8 @@ from ...agent.core.events import VOTED_ON
 from ...agent.core.people import is_service
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
-from ..kit.blocks import Block, Message, Ref, actions, button, context, quote, section
+from ..kit.blocks import Block, Message, actions, button, context, quote, section
+from ..kit.refs import Ref
 from .details import Details
 
 # On a card. Show all has the rest.

@@ -9,7 +9,8 @@ from ...agent.core.redaction import Schema
 from ...agent.core.state import Wait
 from ...agent.core.views import MaskedRun, MaskedWait
 from ..kit import text as t
-from ..kit.blocks import Block, Message, Ref, actions, button, context, quoted, section
+from ..kit.blocks import Block, Message, actions, button, context, quoted, section
+from ..kit.refs import Ref
 from ..kit.schema_form import choices
 from . import ask, standing
 from .details import background, details

@@ -9,7 +9,8 @@ from ...agent.core.state import Standing
 from ...agent.core.values import as_text
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
-from ..kit.blocks import Block, Ref, button
+from ..kit.blocks import Block, button
+from ..kit.refs import Ref
 
 MOST_NAMED = 5
 MOST_GIVERS = 4

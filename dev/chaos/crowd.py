@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from signoff.cards.kit.blocks import Ref
+from signoff.cards.kit.refs import Ref
 from signoff.sandbox import Delivery, Message, Sandbox
 
 from .callers import Callers

@@ -22,8 +22,8 @@ from signoff.store.journal.journal import StoredJournal
 from signoff.store.journal.layout import unpacked
 from signoff.store.journal.queues import Lease, Queue
 from signoff.store.redis.connection import Command, Connection, Word
+from signoff.store.redis.pacing import Pace
 from signoff.store.runs import Store
-from signoff.store.slack.outbox import Pace
 
 from .ledger import Entry, Ledger
 

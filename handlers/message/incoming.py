@@ -8,11 +8,11 @@ from ...agent.core import decisions
 from ...agent.core.errors import Refused
 from ...agent.core.events import Attachment, Thread
 from ...agent.core.state import Run
-from ...agent.define.agents import Agent
+from ...agent.define.agents import BaseAgent
 from ...agent.define.tools import Callee
 from ...slack_api.backend import Backend
 from ...slack_api.web_client import Json, SlackFailure
-from ...store.slack.outbox import Pace
+from ...store.redis.pacing import Pace
 from ..shared import start_run
 from . import attachments, thread_history
 from .rich_text import Content, content_of
@@ -90,7 +90,7 @@ class Incoming:
 
     async def _read_thread(self, callee: Callee, run: Run | None) -> Thread | None:
         channel = self.event["channel"]
-        if not self.thread or not isinstance(callee, Agent):
+        if not self.thread or not isinstance(callee, BaseAgent):
             return None
         if not callee.thread_history:
             # A follow-up's agent has the conversation so far, and a DM holds nobody else's words.
@@ -116,10 +116,12 @@ class Incoming:
 
     async def news(self, sender: str) -> list[str]:
         """What to tell the sender once the message is taken. Of two deliveries, only one has anything to tell."""
-        turn, told = self.backend.outbox.turn, list[str]()
-        if self.gaps and not await turn(f"gaps:{self.key}", Pace(3_600, 1)):
+        connection, told = self.backend.store.connection, list[str]()
+        if self.gaps and not await turn(connection, f"gaps:{self.key}", Pace(3_600, 1)):
             told += [*self.gaps, "I took the rest of your message."]
-        if self._thread_closed and not await turn(f"closed:{self.event['channel']}:{self.thread}:{sender}", ONCE):
+        if self._thread_closed and not await turn(
+            connection, f"closed:{self.event['channel']}:{self.thread}:{sender}", ONCE
+        ):
             told.append(f"I read your message but not the rest of this thread, because {self._thread_closed}.")
             told.append("Paste or forward anything in it that matters.")
         return told

@@ -14,10 +14,11 @@ from ...agent.core.views import MaskedRun, MaskedWait
 from ...agent.runtime import acts, reviewers
 from ...agent.runtime.bound_run import BoundRun
 from ...cards import modals
-from ...cards.kit.blocks import Block, Ref
+from ...cards.kit.blocks import Block
+from ...cards.kit.refs import Ref
 from ...cards.kit.schema_form import Form
 from ...slack_api.backend import Backend
-from ...store.audit import trail
+from ...store.audit import records
 from ...store.redis.connection import Unavailable
 
 
@@ -35,7 +36,7 @@ async def acting(backend: Backend, ref: Ref, user: str, action: str) -> AsyncGen
         details = {"action": action, "wait": wait and wait.name, "reason": str(refusal)}
         with contextlib.suppress(Unavailable):
             await backend.store.audit.add(
-                trail.record(run, clock.now(), "refused", user, wait and wait.call, **details)
+                records.record(run, clock.now(), "refused", user, wait and wait.call, **details)
             )
         raise
 

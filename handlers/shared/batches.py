@@ -11,7 +11,8 @@ from ...cards.batch import card
 from ...cards.batch import chooser as choosing
 from ...cards.batch.chooser import Picks
 from ...cards.kit import text as t
-from ...cards.kit.blocks import Block, Ref
+from ...cards.kit.blocks import Block
+from ...cards.kit.refs import Ref
 from ...cards.wait.naming import subject
 from ...slack_api.backend import Backend
 from . import acting

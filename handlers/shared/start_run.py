@@ -9,14 +9,14 @@ from ...agent.core import decisions
 from ...agent.core.errors import Refused
 from ...agent.core.events import Arguments, Origin
 from ...agent.core.people import Person, is_service
-from ...agent.define.agents import Agent
+from ...agent.define.agents import BaseAgent
 from ...agent.define.tools import Callee
-from ...agent.define.workflows import Workflow
+from ...agent.define.workflows import BaseWorkflow
 from ...cards import help, modals
 from ...cards.kit.blocks import Block, Message
 from ...cards.kit.schema_form import Form
 from ...slack_api.backend import Backend
-from ...store.slack.outbox import Pace
+from ...store.redis.pacing import Pace, turn
 from . import typed_text
 from .refusals import explain
 
@@ -45,23 +45,23 @@ def choose(backend: Backend, text: str, usual: Callee | None = None) -> tuple[Ca
 
 
 def needs_form(callee: Callee) -> bool:
-    return isinstance(callee, Workflow) and bool(callee.parameters.names)
+    return isinstance(callee, BaseWorkflow) and bool(callee.parameters.names)
 
 
 def help_message(backend: Backend, command: str) -> Message:
     served = [
         help.Entry(name, callee.summary, "request")
-        if isinstance(callee, Agent)
+        if isinstance(callee, BaseAgent)
         else help.Entry(name, callee.description, "form" if needs_form(callee) else "nothing")
         for name, callee in backend.host.served.items()
     ]
     return help.help_message(command, served)
 
 
-async def admit(backend: Backend, user: str, callee: Callee) -> Person:
+async def require_turn(backend: Backend, user: str, callee: Callee) -> Person:
     """The requester, provided that they may use this agent and are not flooding us."""
-    if wait := await backend.outbox.turn(
-        f"person:{user}", Pace(60 / backend.requests_per_minute, backend.requests_per_minute)
+    if wait := await turn(
+        backend.store.connection, f"person:{user}", Pace(60 / backend.requests_per_minute, backend.requests_per_minute)
     ):
         limit = f"One person may make {backend.requests_per_minute} requests a minute"
         raise Refused(f"{limit}, so I did not take this one. Try again in {max(round(wait), 1)} s.")
@@ -73,13 +73,13 @@ async def admit(backend: Backend, user: str, callee: Callee) -> Person:
 
 async def start(backend: Backend, user: str, callee: Callee, given: str | Arguments, origin: Origin, key: str) -> None:
     """Start a run from a command's text or, for a workflow, from its arguments."""
-    requester = await admit(backend, user, callee)
-    if isinstance(callee, Workflow):
+    requester = await require_turn(backend, user, callee)
+    if isinstance(callee, BaseWorkflow):
         asked = callee.asked(given if isinstance(given, dict) else {}, requester, origin)
     else:
         timezone = await backend.directory.timezone(user)
         asked = decisions.ask(callee.name, str(given), requester, origin=origin, timezone=timezone)
-    await backend.store.start(asked, key, admitted=isinstance(callee, Agent))
+    await backend.store.start(asked, key, admitted=isinstance(callee, BaseAgent))
 
 
 def place(callee: Callee, origin: Origin) -> str:
@@ -96,7 +96,7 @@ def from_place(backend: Backend, carried: str) -> tuple[Callee, Origin]:
 
 async def open_form(backend: Backend, user: str, trigger: str, callee: Callee, origin: Origin) -> None:
     async def make() -> Block:
-        await admit(backend, user, callee)
+        await require_turn(backend, user, callee)
         return modals.workflow(callee.name, callee.description, Form(callee.parameters.schema), place(callee, origin))
 
     await open_modal(backend, trigger, make())

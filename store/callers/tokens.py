@@ -11,7 +11,7 @@ from typing import Literal
 from ...agent.core import clock
 from ...agent.core.errors import Refused
 from ...agent.core.events import NEW_LIST, Stored
-from ..audit.trail import Record
+from ..audit.records import Record
 from ..journal.writer import Writer
 
 NAME = r"[a-z0-9][a-z0-9_.-]{0,39}"

@@ -5,7 +5,7 @@ from ...agent.core import events as ev
 from ...agent.core.format import FORMAT, encode, encode_head
 from ...agent.core.state import Run
 from ...agent.core.views import MaskedRun
-from ..audit import trail
+from ..audit import records
 from ..redis.connection import Command, Connection, Word
 from . import budgets, endings, layout
 from .layout import Layout
@@ -53,7 +53,7 @@ class Change:
         # The calls whose next step the events may have changed.
         self.touched: set[int] = set()
         self._notes: list[Note] = []
-        self._records: list[trail.Record] = []
+        self._records: list[records.Record] = []
         self._spending: list[Command] = []
         # The version at which each budget that is charged must still be.
         self.budgets: dict[str, int] = {}
@@ -65,7 +65,7 @@ class Change:
         """Take an event that has just been applied to the run."""
         self.events.append(event)
         self._notes += notes_for(self.run, event) if self.run.origin else []
-        if entry := trail.record_for(MaskedRun(self.run), event):
+        if entry := records.record_for(MaskedRun(self.run), event):
             self._records.append(entry)
         if isinstance(event, ev.CallStarted | ev.GivenBack):
             self._spending += budgets.commands(self._store.connection, event)

@@ -51,11 +51,6 @@ class Posted(BaseModel, extra="allow"):
 T = TypeVar("T", Posted, Note, str)
 
 
-class Pace(NamedTuple):
-    interval: float
-    burst: int
-
-
 @dataclass
 class Mail:
     """A run with its messages. Only the holder of its lease on the mail queue changes them."""
@@ -102,10 +97,10 @@ class Mail:
 
 class Outbox:
     def __init__(self, store: Writer) -> None:
-        self._store, self._connection = store, store.connection
+        self._store, self.connection = store, store.connection
 
     async def read(self, run_id: str, lease: Lease | None = None, *, with_run: bool = True) -> Mail:
-        stored = await self._connection.command("HGETALL", self._connection.key("run", run_id))
+        stored = await self.connection.command("HGETALL", self.connection.key("run", run_id))
         fields: dict[str, bytes] = {name.decode(): value for name, value in stored.items()}
         version = fields.get("version", b"0")
         mail = Mail(self, run_id, lease, int(version) if version.isdigit() else 0)
@@ -137,12 +132,12 @@ class Outbox:
         return await journal.events() if await journal.read() else []
 
     async def posted(self, run_id: str, name: str) -> Posted | None:
-        stored = await self._connection.command("HGET", self._connection.key("run", run_id), f"posted:{name}")
+        stored = await self.connection.command("HGET", self.connection.key("run", run_id), f"posted:{name}")
         return Posted.model_validate_json(stored) if stored else None
 
     async def keep(self, run_id: str, name: str, value: Posted | Note | str | None, lease: Lease | None = None) -> None:
         """Set one of the run's `posted:`, `note:` or `memo:` fields, or with None erase it."""
-        key = self._connection.key("run", run_id)
+        key = self.connection.key("run", run_id)
         stored = value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
         words = ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
         await self._store.write(run_id, ANY_VERSION, [words], lease=lease, patient=True)
@@ -150,14 +145,14 @@ class Outbox:
     async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
         """Let the requester's replies in this thread find the run."""
         await self.keep(run.id, "thread", f"{channel}:{thread}")
-        command = thread_command(self._connection, run, channel, thread)
-        await self._store.patiently(lambda: self._connection.command(*command))
+        command = thread_command(self.connection, run, channel, thread)
+        await self._store.patiently(lambda: self.connection.command(*command))
 
     async def adopt(self, run_id: str, prefix: str, message: Posted) -> None:
         """Record a clicked message that we posted but never recorded, as after a crash, and have it updated."""
-        key = self._connection.key("run", run_id)
-        names = [name for name in await self._connection.command("HKEYS", key) if name.startswith(b"posted:")]
-        known = map(Posted.model_validate_json, await self._connection.command("HMGET", key, *names) if names else ())
+        key = self.connection.key("run", run_id)
+        names = [name for name in await self.connection.command("HKEYS", key) if name.startswith(b"posted:")]
+        known = map(Posted.model_validate_json, await self.connection.command("HMGET", key, *names) if names else ())
         if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
             return
         await self._tell_holder(run_id, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json())
@@ -172,9 +167,9 @@ class Outbox:
 
     async def _tell_holder(self, run_id: str, name: str, value: str) -> None:
         """Set a field without the lease. The version goes up, so a visit that is under way has to look again."""
-        key = self._connection.key("run", run_id)
+        key = self.connection.key("run", run_id)
         command = ["HSET", key, name, value]
-        while version := int(await self._connection.command("HGET", key, "version") or 0):
+        while version := int(await self.connection.command("HGET", key, "version") or 0):
             if await self._store.write(run_id, (version, version + 1), [command], mail=True):
                 return
 
@@ -183,40 +178,26 @@ class Outbox:
 
         `again` is when to come back. `cleared` erases the strikes, since the visit has shown the run to be harmless.
         """
-        due, member = self._connection.key("due"), f"mail:{lease.run_id}"
+        due, member = self.connection.key("due"), f"mail:{lease.run_id}"
         commands: list[Command] = [["ZREM", due, member] if again is None else ["ZADD", due, again, member]]
         if cleared and lease.strikes:
-            commands.append(["HDEL", self._connection.key("run", lease.run_id), lease.queue.strikes_field])
+            commands.append(["HDEL", self.connection.key("run", lease.run_id), lease.queue.strikes_field])
         versions = (version, version)
         return await self._store.write(lease.run_id, versions, commands, lease=lease, letting_go=True, patient=True)
 
     async def keep_home(self, person: str, view: dict[str, Any]) -> None:
-        await self._connection.command(
-            "SET", self._connection.key("home", person), json.dumps(view), "EX", HOME_SECONDS
-        )
+        await self.connection.command("SET", self.connection.key("home", person), json.dumps(view), "EX", HOME_SECONDS)
 
     async def home(self, person: str) -> dict[str, Any] | None:
         """The Home tab that this person was last shown, if that was recently."""
-        stored = await self._connection.command("GET", self._connection.key("home", person))
+        stored = await self.connection.command("GET", self.connection.key("home", person))
         return json.loads(stored) if stored else None
 
     async def forget_homes(self) -> None:
         """Delete every kept Home tab, since any may quote a run that is being deleted. Each is drawn afresh."""
-        keys, cursor = [self._connection.key("home", "")], b"0"
-        while (cursor := await self._connection.script("slack/forget_homes", keys, cursor)) != b"0":
+        keys, cursor = [self.connection.key("home", "")], b"0"
+        while (cursor := await self.connection.script("slack/forget_homes", keys, cursor)) != b"0":
             pass
-
-    async def turn(self, bucket: str, pace: Pace, *, book: bool = False, closed_for: float = 0) -> float:
-        """Seconds until it is the caller's turn. See pace.lua."""
-        wait_ms = await self._connection.script(
-            "slack/pace",
-            [self._connection.key("pace", bucket)],
-            interval_ms=int(pace.interval * 1000),
-            burst=pace.burst,
-            book=book,
-            closed_ms=int(closed_for * 1000),
-        )
-        return wait_ms / 1000
 
 
 class Card(NamedTuple):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 from signoff.agent import Approval, tool
-from signoff.agent.runtime import in_process
+from signoff.agent.library import in_process
 
 
 @pytest.fixture

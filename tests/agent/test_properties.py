@@ -16,9 +16,9 @@ from signoff.agent import Continuation, Person, Refused
 from signoff.agent.core import consequences, decisions, next_steps, transaction
 from signoff.agent.core.events import WaitKind
 from signoff.agent.core.state import Run
+from signoff.agent.library.in_process import MemoryJournal
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
-from signoff.agent.runtime.in_process import MemoryJournal
 
 SEEDS = int(os.environ.get("SIGNOFF_TEST_SEEDS", 30))
 

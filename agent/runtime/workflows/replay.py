@@ -29,6 +29,7 @@ from ...define.tools import Callee, Pending, as_tool
 from ..ctx import ToolActions
 from ..host import Host
 from ..journal import Journal
+from ..results import returned
 from .races import race_around
 from .waiting_steps import Checkpoint, Sleep
 from .watchdog import Runaway, Watchdog
@@ -121,7 +122,7 @@ class Replay(ToolActions):
             raise Stuck(self._diverged(f"ended before its step {self._steps[self._reached].tool}"))
         if isinstance(ending[0], Pending):
             raise Stuck(f"The workflow {frame.tool} returned Pending, which only a tool can. Do that in a step.")
-        result = outcomes.returned(self._journal.run, frame, ending[0], self._workflow.load_result)
+        result = returned(self._journal.run, frame, ending[0], self._workflow.load_result)
         return lambda run, now: outcomes.taken(run, run.calls[frame.id], result)
 
     def _raised(self, error: BaseException) -> Decision:

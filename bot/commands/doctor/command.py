@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ....agent.core.errors import DefinitionError, Refused, Stuck, Transient
 from ....agent.core.redaction import describe, redact
-from ....agent.define.agents import Agent
+from ....agent.define.agents import BaseAgent
 from ....agent.define.tools import Callee, members
 from ....agent.models.openai_model import OpenAIModel
 from ....agent.runtime.host import Host
@@ -153,7 +153,7 @@ async def _check_owner(store: Store, settings: Settings) -> Finding | None:
 
 
 async def _check_agents(host: Host, model: OpenAIModel, served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:
-    agents = [member for member in members(served) if isinstance(member, Agent)]
+    agents = [member for member in members(served) if isinstance(member, BaseAgent)]
     fix = "Check that server's entry in the agents file."
     if model.problem and any(agent.uses_model for agent in agents):
         yield "Model", failure(model.problem)
@@ -168,7 +168,7 @@ async def _check_agents(host: Host, model: OpenAIModel, served: Sequence[Callee]
             yield "Model", await _check_model(model, agent, tools)
 
 
-async def _check_model(model: OpenAIModel, agent: Agent, tools: Sequence[Callee]) -> Finding:
+async def _check_model(model: OpenAIModel, agent: BaseAgent, tools: Sequence[Callee]) -> Finding:
     """With the agent's own tools and settings, since a provider may refuse those. Nothing that it calls is run."""
     name = (agent.model or model.name) if agent.uses_model else "its own model"
     fix = "Check OPENAI_API_KEY, OPENAI_BASE_URL, SIGNOFF_MODEL and SIGNOFF_MODEL_API, and the agent's model_settings."

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....agent.core.errors import Transient
 from ....agent.core.people import is_group, is_id
-from ....agent.define.agents import Agent
+from ....agent.define.agents import BaseAgent
 from ....agent.define.tools import Callee, members
 from ....cards.kit.blocks import Block, Message
 from ....slack_api.directory import SlackDirectory
@@ -91,7 +91,7 @@ def _scopes(granted: set[str] | None, served: Sequence[Callee]) -> Iterator[Find
     for scope in needed:
         yield failure(f"The app lacks {scope}, which it needs to {SCOPES[scope]}.", _ADD_SCOPE)
     optional = [scope for scope in OPTIONAL if scope not in granted]
-    readers = [member.name for member in members(served) if isinstance(member, Agent) and member.thread_history]
+    readers = [member.name for member in members(served) if isinstance(member, BaseAgent) and member.thread_history]
     for scope in optional if readers else ():
         yield warning(f"The app lacks {scope}, so it cannot {SCOPES[scope]} ({', '.join(readers)}).", _ADD_SCOPE)
     if not needed and not optional:

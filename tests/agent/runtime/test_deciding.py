@@ -5,12 +5,12 @@ from harness import ADA, BEN, CY, DAN, MAYA
 from signoff.agent import Agent, Approval, Budget, Person, Refused, ToolError, tool
 from signoff.agent.core import decisions
 from signoff.agent.core.errors import Invalid
-from signoff.agent.define.continuation import Continuation
+from signoff.agent.library.continuation import Continuation
+from signoff.agent.library.in_process import MemoryJournal
 from signoff.agent.runtime import acts, reviewers
 from signoff.agent.runtime.bound_run import BoundRun
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
-from signoff.agent.runtime.in_process import MemoryJournal
 from signoff.agent.testing import Call, Script
 
 

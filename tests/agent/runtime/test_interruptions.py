@@ -8,9 +8,9 @@ from harness import ADA, MAYA
 from in_memory import answered, approved, only, rejected, resumed
 from signoff.agent import Approval, Context, Continuation, OutcomeUnknown, Pending, Person, ToolError, tool, workflow
 from signoff.agent.core import decisions
+from signoff.agent.library.in_process import MemoryJournal
 from signoff.agent.runtime.driver import Driver
 from signoff.agent.runtime.host import Host
-from signoff.agent.runtime.in_process import MemoryJournal
 
 HOUR = timedelta(hours=1)
 

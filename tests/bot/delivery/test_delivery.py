@@ -7,7 +7,7 @@ from harness import ADA, DAN, GENERAL, MAYA, OPS, play
 from signoff.agent import Context, workflow
 from signoff.bot.delivery import sender
 from signoff.sandbox import Call
-from signoff.store.slack.outbox import Pace
+from signoff.store.redis.pacing import Pace
 
 WRITES = ("chat.postMessage", "chat.update")
 

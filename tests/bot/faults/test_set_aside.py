@@ -7,7 +7,7 @@ from harness import ADA, GENERAL, MAYA, OPS
 from signoff.agent import Agent
 from signoff.agent.core.format import FORMAT
 from signoff.bot.leases import crash_loops
-from signoff.cards.kit.blocks import Ref
+from signoff.cards.kit.refs import Ref
 from signoff.sandbox import Call, Hang
 
 # Commands, in which "run" and "log" stand for the run's two keys.

@@ -11,21 +11,19 @@ from ..core import clock, decisions, transaction
 from ..core.errors import Refused
 from ..core.events import Allowance, CallStarted, Event, GivenBack
 from ..core.state import Decision, Run
+from ..core.views import OpenWait
 from ..core.voting import FILE_EDITOR
-from ..define.continuation import Continuation, OpenWait
-from ..define.continuation import observers as continuation_observers
 from ..define.tools import Callee
 from ..models.model import Model
 from ..models.openai_model import OpenAIModel
-from . import tracing
-from .driver import Driver
-from .host import Host
+from ..runtime.driver import Driver
+from ..runtime.host import Host
+from .continuation import Continuation
 
 # Retries this short are waited out. For a longer one the caller gets the continuation back.
 LONGEST_INLINE_RETRY = 16
 
 model_override: ContextVar[Model | None] = ContextVar("model_override", default=None)
-continuation_observers.append(tracing.written)
 
 
 class MemoryJournal:

@@ -4,13 +4,11 @@ import asyncio
 import json
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 from pydantic import (
     Base64Bytes,
-    BaseModel,
     Field,
     JsonValue,
     PrivateAttr,
@@ -28,56 +26,8 @@ from ..core.fold import fold
 from ..core.people import Person
 from ..core.state import Decision, Run, Wait
 from ..core.values import as_text, plain
-
-# Reviews and retries are kinds of their own only inside the engine.
-OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold"]
-# Told of each change to any continuation: the waits that it had before, its run now, and the new events.
-observers: list[Callable[[list[Wait], Run, list[ev.Event]], None]] = []
-
-
-def open_kind(kind: ev.WaitKind) -> OpenKind:
-    return "approval" if kind == "review" else "timer" if kind == "retry" else kind
-
-
-class OpenWait(BaseModel):
-    """Something that a run is waiting for. Fill in `decision` to end it at the next resume."""
-
-    id: str
-    decision: JsonValue = None
-    kind: OpenKind = "approval"
-    path: list[str] = []
-    prompt: str = ""
-    call_id: str | None = None
-    tool: str | None = None
-    arguments: dict[str, JsonValue] = {}
-    preview: str | None = None
-    reviewers: list[str] = []
-    answer_schema: dict[str, Any] | None = None
-    until: float | None = None
-
-    @classmethod
-    def of(cls, run: Run, wait: Wait) -> Self:
-        call = run.calls[wait.call]
-        own = wait.kind not in ("pause", "review") and call.kind != "agent"
-        return cls(
-            id=run.wait_id(wait.id),
-            kind=open_kind(wait.kind),
-            path=run.path(call) if own or call.id == ev.ROOT else [*run.path(call), call.tool],
-            prompt=call.progress if wait.kind == "result" else wait.prompt or _prompt(wait, call.tool),
-            call_id=run.call_id(call.id),
-            tool=call.tool if own else None,
-            arguments=call.values.arguments if own else {},
-            preview=wait.preview,
-            reviewers=run.reviewers(wait),
-            answer_schema=wait.answer_schema,
-            until=wait.until,
-        )
-
-
-def _prompt(wait: Wait, tool: str) -> str:
-    if wait.kind == "review":
-        return wait.preview or ""
-    return {"approval": f"Approve {tool}?", "timer": f"Waiting: {tool}"}.get(open_kind(wait.kind), "Paused.")
+from ..core.views import OpenWait
+from ..runtime import tracing
 
 
 class Continuation(ev.Stored):
@@ -274,8 +224,7 @@ class Continuation(ev.Stored):
             if self._listener:
                 self._listener.set()
         self._keep_files(self.events[before:])
-        for observer in observers:
-            observer(waits, self._run, self.events[before:])
+        tracing.written(waits, self._run, self.events[before:])
         return self.events[before:]
 
     def _keep_files(self, events: list[ev.Event]) -> None:

@@ -1,0 +1,1 @@
+"""Runs in this process, with no Slack and no Redis."""

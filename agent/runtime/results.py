@@ -1,0 +1,34 @@
+"""What a tool or a workflow has returned, as the event that stores it."""
+
+from ..core import events as ev
+from ..core.limits import EXACT_CHARS, NESTING
+from ..core.redaction import MASK, describe
+from ..core.state import Call, Run
+from ..core.values import Unstorable, WithFiles, as_text, plain, secrets_in, too_deep
+from ..define import exact
+
+
+def returned(run: Run, call: Call, result: object, annotated: exact.Annotated | None = None) -> ev.ResultReceived:
+    """What a function returned, as data. A workflow gets it back equal, secrets and all; a model or a person, masked.
+
+    It is `failed` if the result cannot be stored and code would take the error for the result.
+    """
+    result, files = (result.value, list(result.files)) if isinstance(result, WithFiles) else (result, [])
+    received = ev.ResultReceived(call=call.id, files=files)
+    try:
+        if call.role == "step":
+            received.value, received.exact = exact.stored(result, annotated)
+            received.secrets = secrets_in(result)
+        else:
+            received.value = plain(result, lambda _: MASK, strict=True)
+        if too_deep(received.value):
+            problem = f"it is nested more than {NESTING} deep"
+        elif len(received.exact) > EXACT_CHARS:
+            problem = f"with its types it has {len(received.exact):,} characters, over {EXACT_CHARS:,}"
+        else:
+            as_text(received.value)
+            return received
+    except Exception as error:
+        problem = str(error) if isinstance(error, Unstorable) else describe(error, run.secrets)
+    text = f"{call.tool} ran, but its result cannot be stored as JSON: {problem}"
+    return ev.ResultReceived(call=call.id, value=text, failed=call.role in ("step", "top"))
