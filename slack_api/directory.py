@@ -176,6 +176,16 @@ class SlackDirectory:
             return person in people
         return not set(people).isdisjoint(await self.entries(person, people))
 
+    async def is_closed(self, person: str, *, fresh: bool = False) -> bool:
+        if is_service(person) or not person:
+            return False
+        answer = await self._ask(GROUP_SECONDS if fresh else PERSON_SECONDS, "users.info", user=str(person))
+        return bool(answer and answer["user"].get("deleted"))
+
+    async def unknown_groups(self, people: Sequence[str]) -> list[str]:
+        known = await self._groups_among(people)
+        return [entry for entry in people if is_group(entry) and entry not in known]
+
     async def expand(self, people: Sequence[str]) -> set[str]:
         groups = await self._groups_among(people)
         members = {member for entry in people for member in groups.get(entry, ())}

@@ -103,8 +103,8 @@ class LeaseLost(Exception):
     """Another worker holds the run now."""
 
 
-class BudgetMoved(Exception):
-    """Another call was charged to a budget since it was read, so nothing was stored."""
+class Moved(Exception):
+    """Something in the store that a start rests on has changed since it was read, so nothing was stored."""
 
 
 class Bail(BaseException):

@@ -103,6 +103,13 @@ class Allowance(Stored):
     used: Decimal = Decimal(0)
     # How many charges the budget had had. A charge is stored only if there has been no other since.
     version: int = 0
+    # Why `per` could not be worked out, as the end of a sentence.
+    problem: str = ""
+
+    @property
+    def key(self) -> str:
+        """Where the store keeps its total and its version."""
+        return f"budget:{self.name}:{digest(self.per)}:total"
 
     @property
     def fits(self) -> bool:
@@ -136,6 +143,8 @@ class Stage(Stored):
     escalate_after: float | None = None
     escalate_to: list[str] = NEW_LIST
     expire_after: float | None = None
+    # For how long after its last vote the approval lets the call start. None is for ever.
+    valid_for: float | None = 86_400
     stop: bool = False
     name: str = ""
     delegable: bool = False
@@ -479,6 +488,8 @@ class WaitOpened(_Event):
     escalated: bool = False
     # Shown with the call, and no part of what is approved.
     note: str | None = None
+    # For an approval of a call that was allowed before: why that no longer does.
+    asked_because: str = ""
     # For a pause: the reviewer who made it, if it was not the requester or a limit.
     opened_by: str | None = None
 

@@ -215,6 +215,8 @@ def _start(run: Run, call: Call, event: ev.CallStarted) -> None:
         workflow.excused = list({stage.place: stage for stage in (*workflow.excused, *event.excused)}.values())
     if call.kind == "tool":
         _count_effect(run, call, 1)
+        for frame in () if call.role == "cleanup" else run.lineage(call):
+            frame.kept = None
         # This attempt may do again what those clean-ups have undone, so it is to defer them again.
         call.deferrals = [deferral for deferral in call.deferrals if not deferral.started]
     if call.role == "cleanup" and (parent := run.parent_of(call)):
@@ -419,6 +421,8 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
     wait.closed_for = event.on_behalf_of
     _hold(run, wait, None)
     _see(run, event.key)
+    if wait.kind in ("pause", "hold") and call.role != "cleanup":
+        _note_kept(run, wait, event.at)
     match wait.kind:
         case "review":
             wait.overtaken = event.outcome == "approved" and call.heard < call.steers
@@ -451,6 +455,15 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
                 del run.waits[wait.id]
         case _:
             assert_never(wait.kind)
+
+
+def _note_kept(run: Run, wait: Wait, until: float) -> None:
+    """A pause or a hold has ended. It did not keep a workflow that is still waiting for a step of its own."""
+    for frame in run.calls.values() if wait.kind == "pause" else run.lineage(run.calls[wait.call]):
+        if frame.kind == "workflow" and not frame.finished:
+            own_waits = (run.wait_on(run.calls[step]) for step in frame.children)
+            if all(other is None or other.kind == "hold" for other in own_waits):
+                frame.kept = (min(frame.kept[0], wait.opened) if frame.kept else wait.opened, until)
 
 
 def _recheck(call: Call) -> None:

@@ -70,6 +70,11 @@ def is_service(person: str) -> bool:
     return person.startswith("service:")
 
 
+def is_operator(person: str) -> bool:
+    """Someone at the `signoff` command, or a program that uses `Client`. Both have the store, so both are trusted."""
+    return person.startswith("operator:") or person == "client"
+
+
 def is_id(entry: str) -> bool:
     return "@" not in entry
 
@@ -101,6 +106,14 @@ class Directory(Protocol):
 
     async def expand(self, people: Sequence[str]) -> set[str] | None:
         """Everyone who counts, or None where the list is open-ended."""
+        ...
+
+    async def is_closed(self, person: str, *, fresh: bool = False) -> bool:
+        """Whether the account is known to be closed. With `fresh`, an answer is not kept for long."""
+        ...
+
+    async def unknown_groups(self, people: Sequence[str]) -> list[str]:
+        """The groups in the list that do not exist."""
         ...
 
 
@@ -139,3 +152,9 @@ class TrustingDirectory:
 
     async def expand(self, people: Sequence[str]) -> set[str] | None:
         return members_by_id(people)
+
+    async def is_closed(self, person: str, *, fresh: bool = False) -> bool:
+        return False
+
+    async def unknown_groups(self, people: Sequence[str]) -> list[str]:
+        return []

@@ -119,6 +119,8 @@ class Call(Stored):
     ran: dict[str, int] = NEW_DICT
     # For a workflow in a failed run: the lines after its latest result have been run.
     wound_up: bool = False
+    # For a workflow: from when to when pauses and holds have kept it, since it last started a tool.
+    kept: tuple[float, float] | None = None
     # For an agent: how many messages have come in since its request, and how many its latest turn had read.
     steers: int = 0
     heard: int = 0
@@ -161,7 +163,7 @@ class Vote(Stored):
 
     @property
     def people(self) -> list[str]:
-        """Whom it uses up."""
+        """The people who now count as having voted: the voter, and anyone whom they stood in for."""
         return [self.by.id] if self.on_behalf_of is None else [self.by.id, self.on_behalf_of]
 
 
@@ -224,6 +226,7 @@ class Wait(Stored):
     preview: str | None = None
     note: str | None = None
     opened_by: str | None = None
+    asked_because: str = ""
     queries: list[Query] = NEW_LIST
     answer_schema: dict[str, Any] | None = None
     until: float | None = None

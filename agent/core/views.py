@@ -296,6 +296,10 @@ class MaskedWait(_View):
         return self.mask(self._wait.prompt)
 
     @property
+    def asked_because(self) -> Masked:
+        return self.mask(self._wait.asked_because)
+
+    @property
     def exact_prompt(self) -> Masked:
         """For a prompt that says what is being approved or asked, where nothing may be hidden on a guess."""
         return self.mask_data(self._wait.prompt)

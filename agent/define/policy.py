@@ -2,16 +2,19 @@
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
 from typing import Any, Literal, cast
+from uuid import UUID
+
+from pydantic import SecretStr
 
 from ..core.errors import DefinitionError
 from ..core.events import Stage, StandingTerms
 from ..core.people import is_group, tidy
-from ..core.values import digest
+from ..core.values import as_text, digest, plain
 from . import fingerprints
 from .callbacks import Callback
 
@@ -95,6 +98,7 @@ class Approval:
         escalate_after: timedelta | None = None,
         escalate_to: Sequence[str] | None = None,
         expire_after: timedelta | None = None,
+        valid_for: timedelta | None = timedelta(hours=24),
         on_reject: Literal["continue", "stop"] = "continue",
         name: str | None = None,
         budget: Budget | None = None,
@@ -137,6 +141,7 @@ class Approval:
         if escalate_after is not None and not escalate_to:
             raise DefinitionError("`escalate_after` needs `escalate_to`")
         times = {"remind_every": remind_every, "escalate_after": escalate_after, "expire_after": expire_after}
+        times["valid_for"] = valid_for
         self._stage = Stage.model_validate(
             {
                 "reviewers": named,
@@ -162,7 +167,9 @@ class Approval:
         """Changes when a deploy changes anything about this stage."""
         budget = self.budget and (self.budget.name, str(self.budget.limit), self.budget.window)
         code = [fingerprints.of_reviewers(callback.function) for callback in self._callbacks]
-        return digest([self._stage.model_dump(), budget, self.standing and vars(self.standing), code])
+        # Standing votes of format 2 have a digest that was made without `valid_for`.
+        stage = self._stage.model_dump(exclude={"valid_for"} if self._stage.valid_for == Stage().valid_for else None)
+        return digest([stage, budget, self.standing and vars(self.standing), code])
 
     def failing(self, others: Sequence["Approval"]) -> "Approval":
         """A copy that leaves a call to `others` if any of them applies."""
@@ -206,6 +213,16 @@ def approvals(policy: Policy, owner: str, names: Collection[str]) -> list[Approv
     if twice := next((name for name in budgets if budgets.count(name) > 1), None):
         raise DefinitionError(f"{owner}: two stages have the budget {twice!r}. Give each a name of its own")
     return stages
+
+
+def budget_owner(per: object) -> str | None:
+    """What a budget's `per` gave, as text. None for a value that may differ between calls for the same owner."""
+
+    def is_name(part: object) -> bool:
+        return isinstance(part, str | SecretStr | int | UUID | Enum | date) and not isinstance(part, bool | datetime)
+
+    parts = cast(tuple[object, ...], per) if isinstance(per, tuple) else (per,)
+    return as_text(plain(cast(object, per))) if all(map(is_name, parts)) else None
 
 
 def readings(arguments: Mapping[str, Any], not_sent: Collection[str]) -> list[Mapping[str, Any]]:

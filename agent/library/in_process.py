@@ -1,7 +1,7 @@
 """Driving a continuation in this process, with its journal in memory."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
 
@@ -54,11 +54,16 @@ class MemoryJournal:
                     amounts[charge.version] = (counts and charge.amount) or Decimal(0)
         return sum(amounts.values(), Decimal(0)), len(amounts)
 
-    async def commit(self, decide: Decision, *, last: bool = False) -> list[Event]:
+    async def commit(
+        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
+    ) -> list[Event]:
         return self._continuation.apply(decide)
 
     async def commit_fact(self, decide: Decision) -> list[Event]:
         return self._continuation.apply(decide)
+
+    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
+        """The library has no audit trail. Its caller gets the exception."""
 
     async def confirm_start(self, call: int) -> None:
         """Memory has no second copy that could lack the start of `call`."""

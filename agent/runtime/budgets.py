@@ -1,23 +1,17 @@
-"""Measures a call against a budget, and charges it in the write that starts it.
+"""Measures a call against a budget. What is read here may be out of date at once, so conditions/budget.py pins it."""
 
-What is read here may be out of date at once. So a charge names the version of the budget that it was measured
-against, and the journal refuses it if there has been another since.
-"""
-
-import contextlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from ..core import next_steps
-from ..core.errors import BudgetMoved
-from ..core.events import Allowance, Event, Stage
+from ..core.events import Allowance, Stage
 from ..core.redaction import redact
-from ..core.state import Call, Decision
-from ..core.values import as_text, digest, plain, secrets_in
+from ..core.state import Call
+from ..core.values import digest, secrets_in
 from ..define.context import Context
-from ..define.policy import Budget, quantity
+from ..define.policy import Budget, budget_owner, quantity
 from .bound_run import BoundRun
 
 log = logging.getLogger("signoff")
@@ -35,15 +29,19 @@ async def measure(bound: BoundRun, call: Call, budget: Budget, arguments: Mappin
         # Only the type is logged: the message could quote an argument.
         log.warning("A callback of the budget %r raised %s, so the call is gated", budget.name, type(error).__name__)
         return wanted
-    if per is None:
+    if (owner := budget_owner(per)) is None:
+        given = "None" if per is None else f"a {type(per).__name__}"
+        wanted.problem = (
+            f"its `per` gave {given}, and not text, a whole number, a UUID, an enum, a date or a tuple of those"
+        )
         return wanted
-    wanted.per, wanted.amount = _named(bound, per, arguments), quantity(amount)
+    wanted.per, wanted.amount = _named(bound, owner, [per, arguments]), quantity(amount)
     taken = (c for c in call.charges if (c.name, c.per, c.amount) == (wanted.name, wanted.per, wanted.amount))
     return next(taken, None) or await afresh(bound, call, wanted)
 
 
-def _named(bound: BoundRun, per: object, arguments: Mapping[str, Any]) -> str:
-    text, secrets = as_text(plain(per)), [*bound.run.secrets, *secrets_in([per, arguments])]
+def _named(bound: BoundRun, text: str, made_of: object) -> str:
+    secrets = [*bound.run.secrets, *secrets_in(made_of)]
     return text if len(text) <= PER_CHARS and redact(text, secrets, guess=False) == text else digest(text)
 
 
@@ -69,17 +67,6 @@ def uncharged(call: Call, excused: Sequence[Stage]) -> list[Stage]:
     return [stage for stage in excused if stage.budget not in call.charges]
 
 
-async def commit_start(
-    bound: BoundRun, call: Call, excused: Sequence[Stage], start: Callable[[list[Stage]], Decision]
-) -> list[Event]:
-    """Store a call's start with its charges. Stores nothing if it no longer fits, and its next step is then a card."""
-    if not (owing := uncharged(call, excused)):
-        return await bound.journal.commit(start([]))
-    async with bound.budgeting:
-        while True:
-            budgets = [stage.budget and await _read(bound, call, stage.budget) for stage in owing]
-            if not all(budget and budget.fits for budget in budgets):
-                return []
-            charged = [stage.model_copy(update={"budget": b}) for stage, b in zip(owing, budgets, strict=True)]
-            with contextlib.suppress(BudgetMoved):
-                return await bound.journal.commit(start(charged))
+async def measured_again(bound: BoundRun, call: Call, stage: Stage) -> Stage:
+    """The stage with its budget as it is now. The caller holds `bound.budgeting`."""
+    return stage.model_copy(update={"budget": stage.budget and await _read(bound, call, stage.budget)})

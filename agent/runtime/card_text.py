@@ -20,14 +20,19 @@ async def problem(bound: BoundRun, call: Call, callee: Callee, checked: Checked)
     """What the tool's `check` has against these arguments. Nothing holds a clean-up back."""
     if callee.check is None or call.role == "cleanup":
         return None
-    secrets = [*bound.run.secrets, *checked.values.secrets]
     try:
         await callee.check(checked.native, bound.context(call))
     except ToolError as error:
-        return redact(as_text(plain(str(error))), secrets) or f"The check of {callee.name} refused these arguments."
+        return objection(bound, callee, checked, error)
     except Exception as error:
-        return f"The check of {callee.name} failed: {describe(error, secrets)}"
+        return f"The check of {callee.name} failed: {describe(error, [*bound.run.secrets, *checked.values.secrets])}"
     return None
+
+
+def objection(bound: BoundRun, callee: Callee, checked: Checked, error: ToolError) -> str:
+    """What a `check` said in refusing, masked."""
+    said = redact(as_text(plain(str(error))), [*bound.run.secrets, *checked.values.secrets])
+    return said or f"The check of {callee.name} refused these arguments."
 
 
 async def preview(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> str | None:

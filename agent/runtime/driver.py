@@ -14,9 +14,9 @@ from ..define import direct_calls
 from . import tracing
 from .attempts import Report
 from .bound_run import BoundRun
-from .holding import Looks
 from .host import Host
 from .journal import Held
+from .starting import Looks
 from .steps import perform
 
 log = logging.getLogger("signoff")

@@ -49,6 +49,9 @@ async def matching(
         if not (stored or await _applies(approval, readings(arguments, not_sent), ctx)):
             continue
         stage = stored.model_copy() if stored else stage
+        if bound.run.token and call.role == "top":
+            # A caller's run has no later call for a standing vote to cover.
+            terms = None
         if terms:
             terms.tool, terms.policy = callee.fingerprint, fingerprint(policy)
         stage.standing = stage.standing and terms
@@ -66,7 +69,10 @@ async def matching(
 
 
 def _is_excusable(run: Run, call: Call, stage: ev.Stage) -> bool:
-    """Not from a stage that people have passed for it, which would spend the budget for nothing, nor in a repeat."""
+    """Whether a budget may excuse the call from this stage.
+
+    It may not in a fork's repeat of a call. Nor may it where people have passed the stage, which would waste it.
+    """
     approval = run.approval_of(call)
     return call.tool not in run.confirm and not (approval and any(s.place == stage.place for s in approval.stages))
 
@@ -74,15 +80,15 @@ def _is_excusable(run: Run, call: Call, stage: ev.Stage) -> bool:
 def bar_so_far(run: Run, wait: Wait) -> list[ev.Stage]:
     """The wait's stages, and those of any approval that its call was given before a deploy."""
     stages = wait.stages
-    for earlier in _passed(run, wait.call):
+    for earlier in passed(run, wait.call):
         stages = covering(stages, earlier.stages)
     return stages
 
 
-def _passed(run: Run, call: int) -> list[Wait]:
+def passed(run: Run, call: int) -> list[Wait]:
     """Each approval and Run again that a call has been given, the latest last."""
-    passed = [wait for wait in run.waits.values() if wait.call == call and wait.outcome == "approved"]
-    return sorted(passed, key=lambda wait: wait.closed or 0)
+    waits = [wait for wait in run.waits.values() if wait.call == call and wait.outcome == "approved"]
+    return sorted(waits, key=lambda wait: wait.closed or 0)
 
 
 async def _applies(approval: Approval, possible: Sequence[Mapping[str, Any]], ctx: Context) -> bool:
@@ -167,39 +173,27 @@ async def opening(bound: BoundRun, call: Call, stages: list[ev.Stage], **fields:
     ]
 
 
-async def asking(bound: BoundRun, call: Call, callee: Callee, checked: Checked, stages: list[ev.Stage]) -> Decision:
+async def asking(
+    bound: BoundRun, call: Call, callee: Callee, checked: Checked, stages: list[ev.Stage], because: str = ""
+) -> Decision:
     require_stable(callee, checked)
     prompt = callee.description if callee.kind == "approve" else ""
     shown = await card_text.preview(bound, call, callee, checked)
     note = await card_text.note(bound, call, callee, checked)
-    return await opening(bound, call, stages, kind="approval", prompt=prompt, preview=shown, note=note)
+    return await opening(
+        bound, call, stages, kind="approval", prompt=prompt, preview=shown, note=note, asked_because=because
+    )
 
 
-async def objection(bound: BoundRun, call: Call, callee: Callee, checked: Checked, found: Required) -> Decision | None:
-    """A last look at the policy and arguments: what must happen instead of starting the call, if anything."""
-    run, (stages, excused) = bound.run, found
-    approval = run.approval_of(call)
-    changed = checked.values if checked.values.arguments != call.values.arguments else None
-    if approval is None:
-        if not stages:
-            return None
-        # Since it was checked, its budget has run out, or a deploy has gated it and may have given it new defaults.
-        again = await validated(bound, call, callee, checked)
-        again.gated, again.excused = True, excused
-        ask = await asking(bound, call, callee, checked, stages)
-        return lambda run, now: [again, *ask(run, now)]
-    require_stable(callee, checked)
-    enough = safety.is_paid_for(run, call, excused)
-    enough = enough and await reviewers.satisfied(bound, _passed(run, call.id)[-1], stages)
-    shown = await card_text.preview(bound, call, callee, checked)
-    if shown == approval.preview and not changed and enough:
-        return None
-    note = await card_text.note(bound, call, callee, checked)
-    if shown == approval.preview and not changed:
-        return await opening(bound, call, stages, kind="approval", prompt=approval.prompt, preview=shown, note=note)
-    merged = covering(bar_so_far(run, approval), () if enough else stages)
-    revised = ev.WaitRevised(wait=approval.id, stages=merged, preview=shown, note=note)
-    if changed:
-        revised.values, revised.excused = changed, excused
-        revised.title = await card_text.title(bound, call, callee, checked)
-    return lambda run, now: [revised]
+async def is_enough(bound: BoundRun, call: Call, found: Required) -> bool:
+    """For a call that has been approved: whether its latest votes also pass these stages."""
+    is_paid = safety.is_paid_for(bound.run, call, found.excused)
+    return is_paid and await reviewers.satisfied(bound, passed(bound.run, call.id)[-1], found.stages)
+
+
+def editable(wait_stage: ev.Stage, callee: Callee) -> list[str]:
+    """The parameters that both the stored stage and the policy in force let a reviewer edit."""
+    stages = [approval.stage(position, callee.parameters.names) for position, approval in enumerate(callee.policy)]
+    same = [stage for stage in stages if stage.bar == wait_stage.bar]
+    alike = [stage for stage in same or stages if stage.position == wait_stage.position] or same or stages
+    return [name for name in wait_stage.editable if all(name in stage.editable for stage in alike)]

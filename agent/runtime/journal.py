@@ -1,7 +1,7 @@
 """What the driver needs of a journal, wherever it is kept."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Protocol
 
@@ -28,18 +28,25 @@ class Journal(Protocol):
         ...
 
     async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
-        """How much of a budget is used within its window, and its version. A stale charge raises `BudgetMoved`."""
+        """How much of a budget is used within its window, and the version of its key."""
         ...
 
-    async def commit(self, decide: Decision, *, last: bool = False) -> list[Event]:
+    async def commit(
+        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
+    ) -> list[Event]:
         """Store a decision and what follows from it, deciding again if the run has changed meanwhile.
 
         With `last`, the holder has nothing else under way, so it may let go in the same write.
+        `pins` has other keys of the store, with the version that was read of each. If one has changed, it raises `Moved`.
         """
         ...
 
     async def commit_fact(self, decide: Decision) -> list[Event]:
         """Store what a tool did, which stays true even if its worker has lost the run."""
+        ...
+
+    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
+        """Record that `by` tried `action`, on `wait` if any, and was refused. `reason` is masked already."""
         ...
 
     async def confirm_start(self, call: int) -> Hold | None:

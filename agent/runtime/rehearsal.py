@@ -4,6 +4,7 @@ It looks each open call up as the driver would, so workflows are replayed and `e
 step or model is called. Code that lies beyond a run's open calls is not reached, and so is not judged.
 """
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from ..core import next_steps
@@ -33,13 +34,18 @@ class _Copy:
     async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
         return await self._real.spent(budget)
 
+    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
+        """Nobody acts in a rehearsal."""
+
     async def confirm_start(self, call: int) -> None:
         """A rehearsal starts nothing."""
 
     async def try_confirming(self) -> None:
         """Nor does it hold anything."""
 
-    async def commit(self, decide: Decision, *, last: bool = False) -> list[Event]:
+    async def commit(
+        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
+    ) -> list[Event]:
         return await self.commit_fact(decide)
 
     async def commit_fact(self, decide: Decision) -> list[Event]:

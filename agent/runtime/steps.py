@@ -1,4 +1,4 @@
-"""The steps that need the world: validating and starting calls, and finding reviewers.
+"""The steps that need the world: validating calls and finding reviewers. starting.py starts them.
 
 Each does its slow work first and gives back a decision. By the time that is stored the run may have
 moved on, so a decision begins by asking whether its step is still wanted.
@@ -8,9 +8,9 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, cast
+from typing import cast
 
-from ..core import clock, decisions, holds, limits, next_steps, outcomes, transaction
+from ..core import clock, decisions, limits, next_steps, outcomes, transaction
 from ..core import events as ev
 from ..core.errors import DefinitionError, Invalid, Missing, Refused, Stuck, Transient, Unsafe
 from ..core.next_steps import Step, if_wanted
@@ -20,10 +20,8 @@ from ..core.values import as_text
 from ..define import direct_calls
 from ..define.agents import BaseAgent
 from ..define.parameters import Checked, parse
-from ..define.questions import Question
 from ..define.tools import Callee
-from . import budgets, card_text, gate, holding, reviewers, standing_votes, tracing, turns
-from .attempts import attempt
+from . import card_text, gate, reviewers, standing_votes, starting, tracing, turns
 from .bound_run import BoundRun
 
 log = logging.getLogger("signoff")
@@ -42,7 +40,7 @@ async def _perform(bound: BoundRun, step: Step, draining: asyncio.Event) -> Deci
         return transaction.nothing
     try:
         if step.action == "start":
-            return await _start(bound, call, draining)
+            return await starting.start_call(bound, call, draining)
         decide = await _ACTIONS[step.action](bound, call)
         return decide if step.action in ("turn", "look") else if_wanted(step, decide)
     except Invalid as error:
@@ -136,57 +134,6 @@ def _turned_down(call: Call, callee: Callee, why: str, how: ev.TurnedDown | None
     return lambda run, now: [*gated, result]
 
 
-async def _start(bound: BoundRun, call: Call, draining: asyncio.Event) -> Decision:
-    step, barred = Step("start", call.id), list(bound.run.barred.get(bound.run.bar_name(call, call.kind), ()))
-    callee = await bound.resolve(call)
-    checked = callee.parameters.check(as_text(call.values.arguments))
-    if not await bound.enabled(callee, call, checked.native):
-        raise Refused(f"{call.tool} is no longer available to this requester.")
-    found = await gate.required(bound, call, callee, checked)
-    if instead := await gate.objection(bound, call, callee, checked, found):
-        return if_wanted(step, instead)
-    if hold := await holding.found(bound, call):
-        return if_wanted(step, lambda run, now: holds.changed_to(run, call, hold))
-
-    def begin(charged: list[ev.Stage]) -> Decision:
-        def decide(run: Run, now: float) -> list[ev.Event]:
-            # A rejection that came in meanwhile may have raised the bar, so the policy is asked again.
-            if draining.is_set() or run.barred.get(run.bar_name(call, call.kind), []) != barred:
-                return []
-            started = ev.CallStarted(call=call.id, idempotent=callee.idempotent, excused=charged)
-            return [*([started] if charged else []), _passed(run, call)] if call.kind == "approve" else [started]
-
-        return if_wanted(step, decide)
-
-    match callee.kind:
-        case "tool" | "agent" | "workflow" | "approve":
-            written = await budgets.commit_start(bound, call, found.excused, begin)
-            if call.kind == "tool" and any(isinstance(e, ev.CallStarted) and e.call == call.id for e in written):
-                if hold := await bound.journal.confirm_start(call.id):
-                    return lambda run, now: holds.never_entered(run, call, hold)
-                return await attempt(bound, bound.run.calls[call.id], callee, checked)
-            return transaction.nothing
-        case "ask":
-            prompt, schema = cast(Question, callee).pose(checked.native)
-            prompt = f"{prompt}\n\nThe last answer was not accepted: {call.summary}" if call.summary else prompt
-            stages = [cast(Question, callee).stage or bound.run.own_stage]
-            ask = await gate.opening(bound, call, stages, kind="question", prompt=prompt, answer_schema=schema)
-            return if_wanted(step, ask)
-        case "sleep":
-            seconds = cast(float, call.values.arguments["seconds"])
-            return if_wanted(
-                step,
-                lambda run, now: [ev.WaitOpened(wait=run.next_wait, call=call.id, kind="timer", until=now + seconds)],
-            )
-
-
-def _passed(run: Run, checkpoint: Call) -> ev.CallFinished:
-    """The result of a `ctx.approve` is those who approved it."""
-    approval = run.approval_of(checkpoint)
-    voters = [{"id": p.id, "name": p.name, "email": p.email} for p in (approval.voters if approval else ())]
-    return ev.CallFinished(call=checkpoint.id, outcome="ok", value=cast(Any, voters))
-
-
 async def _recover(bound: BoundRun, call: Call) -> Decision:
     return lambda run, now: [ev.CallLost(call=call.id, error="The worker stopped while this was running.")]
 
@@ -259,5 +206,5 @@ _ACTIONS: dict[next_steps.Action, Callable[[BoundRun, Call], Awaitable[Decision]
     "replay": _replay,
     "wind_up": _wind_up,
     "staff": _staff,
-    "look": holding.look,
+    "look": starting.look,
 }

@@ -16,7 +16,7 @@ from ...cards.run import notices
 from ...cards.wait import standing
 from ...cards.wait.card import card as one_card
 from ...cards.wait.progress import Scene, later_people
-from ...slack_api.links import link
+from ...slack_api.links import card_links, link
 from ...slack_api.web_client import SlackFailure
 from ...store.slack.outbox import Card, Posted, posted_cards
 from . import batching, thread
@@ -53,6 +53,8 @@ async def _message(visit: Visit, card: Card, waits: Sequence[MaskedWait]) -> Mes
     if (first := next(asking, None)) and run:
         scene = Scene(stand_ins=await stand_ins(visit.backend, run, run.waits[first.id]))
         mentions = await _names(visit, first, scene.stand_ins)
+    elif run and any(wait.call.wait for wait in waits):
+        scene = Scene(links=card_links(visit.backend.slack, visit.mail, run.requester))
     # No event marks the end of a standing vote's time, and the card must then stop offering Stop allowing.
     for _, given in standing.given_on(waits):
         if given.holds(clock.now()):

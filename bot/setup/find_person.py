@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from ...agent.core.errors import DefinitionError, Refused
-from ...agent.core.people import Person, is_group, is_id, is_service, tidy
+from ...agent.core.people import Person, is_group, is_id, is_operator, is_service, service, tidy
 from ...cards.kit.text import is_user
 from .settings import Settings
 
@@ -37,7 +37,11 @@ async def directory(settings: Settings) -> AsyncGenerator["SlackDirectory"]:
 
 
 async def identify(settings: Settings, text: str) -> Person:
-    """One person, with their name and address if Slack can be asked."""
+    """One person or service, with their name and address if Slack can be asked."""
+    if is_service(given := text.strip()):
+        if not (name := given.partition(":")[2].strip()):
+            raise Refused("Give the service a name, as in service:nightly.")
+        return service(name)
     entry = person_named(text)
     if is_group(entry):
         raise Refused(f"{entry} is a group. Give one person's user id or e-mail address.")
@@ -55,6 +59,6 @@ async def identify(settings: Settings, text: str) -> Person:
 async def as_recorded(settings: Settings, text: str) -> str:
     """Someone who asked or acted, as the store names them. An id is not looked up, since records outlive accounts."""
     given = text.strip()
-    if is_service(given) or given.startswith("operator:") or given == "client":
+    if is_service(given) or is_operator(given):
         return given
     return entry if is_id(entry := person_named(text)) else (await identify(settings, entry)).id

@@ -38,7 +38,7 @@ def card(wait: MaskedWait, mentions: t.Mentions, scene: Scene = IN_A_MESSAGE) ->
     more += [button("Show all", "show_all", ref_of(wait))] * (shown.cut or asked.cut)
     later = [*background(wait), *asked.blocks, *allowed([wait], scene)]
     if not wait.open:
-        return _settled(wait, shown.blocks, later, more)
+        return _settled(wait, shown.blocks, later, more, scene)
     blocks = [_heading(wait), *caption(wait), *shown.blocks, *later, progress([wait], mentions, scene)]
     buttons = [*_buttons(wait), *more]
     return Message(f"{_alert(wait)}  ·  {t.people(wait.reviewers, mentions) or 'nobody'}", blocks + actions(buttons))
@@ -66,9 +66,9 @@ def allowed(waits: Sequence[MaskedWait], scene: Scene) -> list[Block]:
     return [section("\n".join(lines))] if (lines := standing.granted(waits, scene.now)) else []
 
 
-def _settled(wait: MaskedWait, shown: list[Block], later: list[Block], more: list[Block]) -> Message:
+def _settled(wait: MaskedWait, shown: list[Block], later: list[Block], more: list[Block], scene: Scene) -> Message:
     title = f"{verdict(wait)}: {subject(wait)}"
-    ours, theirs = fate(wait)
+    ours, theirs = fate(wait, scene.links)
     reason = quoted(wait.reason) if wait.kind != "question" else []
     if reason and wait.kind == "review":
         shown, reason = [*shown, context("Why:"), *reason], []

@@ -25,6 +25,8 @@ class Scene(NamedTuple):
     stand_ins: Mapping[str, str] = {}
     # The time, if it is not now.
     now: float | None = None
+    # Where the cards of the run's other waits are.
+    links: Mapping[int, str] = {}
 
 
 IN_A_MESSAGE = Scene()
@@ -71,6 +73,8 @@ def _stand_ins(scene: Scene, names: t.Mentions) -> list[str]:
 def _revision(wait: MaskedWait) -> list[str]:
     if wait.editor:
         return [f"✏️ Edited by {editor(wait)}. Earlier approvals are void."]
+    if wait.asked_because and not wait.revision:
+        return [f"🔄 Asked again. {t.escape(wait.asked_because)}"]
     return ["🔄 The details changed after this was approved, so those approvals are void."] * bool(wait.revision)
 
 
@@ -124,6 +128,8 @@ def budget_use(waits: Sequence[MaskedWait]) -> list[str]:
     if wait.kind == "doubt":
         return [f"It was started without an approval, within {name}{_whose(wait, budget)}."] * budget.fits
     amounts = [budget.amount for budget in budgets if budget.amount is not None]
+    if budget.problem:
+        return [f"📊 Asked because {name} cannot tell whose it is: {t.escape(budget.problem)}."]
     if not amounts:
         return [f"📊 Asked because its amount for {name} could not be worked out."]
     if len(amounts) < len(waits) or len({budget.per for budget in budgets}) > 1:

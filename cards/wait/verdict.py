@@ -1,5 +1,7 @@
 """The top of a settled card: who decided, when, and what came of it."""
 
+from collections.abc import Mapping
+
 from ...agent.core.events import CallOutcome
 from ...agent.core.state import Wait
 from ...agent.core.views import MaskedCall, MaskedRun, MaskedWait
@@ -54,7 +56,7 @@ def editor(wait: MaskedWait) -> str:
     return t.user(wait.editor or "") + (f" (a secret value changed: {shown}{more})" if names else "")
 
 
-def fate(wait: MaskedWait) -> tuple[str, str]:
+def fate(wait: MaskedWait, links: Mapping[int, str] | None = None) -> tuple[str, str]:
     """What has come of the wait's call so far, in our words and then in the tool's or a hold's."""
     call = wait.call
     if wait.overtaken:
@@ -66,6 +68,9 @@ def fate(wait: MaskedWait) -> tuple[str, str]:
         if wait.kind == "approval" and (call.approved or (call.wait and call.wait.kind == "approval")):
             return "It was put up for approval again, on another card.", ""
         return _UNKNOWN if wait.kind == "doubt" else _cut_short(call), ""
+    if (again := call.wait) and again.kind == "approval":
+        where = f"<{url}|another card>" if (url := (links or {}).get(again.id)) else "another card"
+        return f"It needs a new approval, on {where}. {t.escape(again.asked_because)}".strip(), ""
     # Our own notes are for the model.
     words = "" if call.summary_is_note else call.summary
     match call.outcome:
@@ -130,8 +135,6 @@ def _cut_short(call: MaskedCall) -> str:
 
 def _progress(run: MaskedRun, call: MaskedCall) -> str:
     match call.wait and call.wait.kind:
-        case "approval":
-            return "It needs a new approval, on another card."
         case "doubt":
             return "⚠️ It was started, but its outcome is unknown."
         case "result":
@@ -143,7 +146,7 @@ def _progress(run: MaskedRun, call: MaskedCall) -> str:
         case "hold":
             assert call.wait is not None
             return f"It is {on_hold(call.wait)}, and will be tried by itself. The reason:"
-        case "question" | "pause" | None:
+        case "approval" | "question" | "pause" | None:
             pass
     held_up = run.ending or run.paused
     if call.running:

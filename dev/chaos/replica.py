@@ -176,12 +176,12 @@ def _remove_started() -> None:
     def admit_anything(run: Run, event: ev.Event) -> None:
         pass
 
-    async def forgetful(self: StoredJournal, decide: Decision, *, last: bool = False) -> list[ev.Event]:
+    async def forgetful(self: StoredJournal, decide: Decision, *, **options: Any) -> list[ev.Event]:
         match list(decide(self.run, clock.now())):
             case [ev.CallStarted() as started] if self.run.calls[started.call].kind == "tool":
                 return [started]
             case _:
-                return await commit(self, decide, last=last)
+                return await commit(self, decide, **options)
 
     async def unconfirmed(self: StoredJournal, call: int) -> None:
         pass
@@ -195,7 +195,7 @@ def _remove_budget_version() -> None:
     write = Store.write
 
     async def unchecked(self: Store, *arguments: Any, **options: Any) -> bool:
-        return await write(self, *arguments, **options | {"budgets": None})
+        return await write(self, *arguments, **options | {"pins": None})
 
     Store.write = unchecked
 

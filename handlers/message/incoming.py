@@ -12,7 +12,7 @@ from ...agent.define.agents import BaseAgent
 from ...agent.define.tools import Callee
 from ...slack_api.backend import Backend
 from ...slack_api.web_client import Json, SlackFailure
-from ...store.redis.pacing import Pace
+from ...store.redis.pacing import Pace, turn
 from ..shared import start_run
 from . import attachments, thread_history
 from .rich_text import Content, content_of

@@ -98,6 +98,7 @@ def _of_wait(wait: MaskedWait, event: ev.Event) -> Record | None:
         case ev.WaitOpened():
             words = {"request": wait.run.request[:SUMMARY_CHARS], "prompt": wait.prompt or None}
             words |= {"added": wait.added[:SUMMARY_CHARS] or None, "caller_reason": wait.run.reason or None}
+            words["asked_because"] = wait.asked_because or None
             return entry(f"{open_kind(wait.kind)}_opened", None, **words, **_about(wait))
         case ev.WaitRevised(by=None):
             return entry("revised", None, revision=wait.revision, **_about(wait))

@@ -1,53 +1,70 @@
-"""How much of each budget is used, across runs and replicas.
+"""How much of each budget is used, across runs and replicas, at a cost that does not grow with its charges.
 
-A budget is a sorted set, one for each name and `per`. A member is a charge, scored by its time. One more member holds
-the version, as a negative score, and commit.lua takes a charge only on top of the version that it was measured
-against. These keys have no expiry, since Redis could evict such a key and so hand the budget out again.
+A budget has two keys for each name and `per`. Neither has an expiry, since Redis could evict such a key and so hand the
+budget out again.
+
+- A sorted set has its charges, each named `VERSION:AMOUNT` and scored by its time.
+- A hash has its `version`, and the `sum` of the charges that are later than `since`. Lua cannot add decimals, so a
+  write only leaves a mark there: `+CHARGE` for a new one, or `-CHARGE` for one that is given back.
+
+A reader adds the marks to the sum, and corrects it by the charges between `since` and the start of its own window. When
+those are more than a few, it stores its result as the new sum.
 """
 
 from decimal import Decimal
 
 from ...agent.core import clock
 from ...agent.core import events as ev
-from ...agent.core.values import digest
 from ..redis.connection import Command, Connection
 
-VERSION = "version"
+# A deploy may lengthen a window, so charges are kept this long even where it is shorter.
+KEPT_SECONDS = 31 * 86_400
+FOLDED_AT = 8
 SWEPT_AT_ONCE = 1000
 
 
-def key(connection: Connection, budget: ev.Allowance) -> str:
-    return connection.key("budget", budget.name, digest(budget.per))
+def _keys(connection: Connection, budget: ev.Allowance) -> list[str]:
+    total = connection.key(budget.key)
+    return [total.removesuffix(":total"), total]
 
 
 def _member(charge: ev.Allowance) -> str:
     return f"{charge.version}:{charge.amount}"
 
 
+def _amount(member: bytes) -> Decimal:
+    return Decimal(member.partition(b":")[2].decode())
+
+
 async def spent(connection: Connection, budget: ev.Allowance) -> tuple[Decimal, int]:
     """What is used within the window, and the version."""
-    words = ("ZRANGE", key(connection, budget), 0, -1, "WITHSCORES")
-    scores: dict[bytes, float] = dict(await connection.command(*words, withscores=True))
-    version, since = -int(scores.pop(VERSION.encode(), 0)), clock.now() - budget.window
-    amounts = (Decimal(member.partition(b":")[2].decode()) for member, at in scores.items() if at > since)
-    return sum(amounts, Decimal(0)), version
+    keys, now = _keys(connection, budget), clock.now()
+    start = round(now - budget.window, 3)
+    version, folds, stored, since, marks, between = await connection.script("journal/spent", keys, start)
+    used, since = Decimal(stored.decode()), float(since)
+    used += sum(_amount(mark) * (1 if mark[:1] == b"+" else -1) for mark, at in marks if float(at) > since)
+    given_back = {mark[1:] for mark, _ in marks if mark[:1] == b"-"}
+    used += sum(_amount(member) for member in between if member not in given_back) * (1 if start < since else -1)
+    if len(marks) + len(between) >= FOLDED_AT:
+        oldest = min(start, now - KEPT_SECONDS)
+        await connection.script("journal/fold", keys, folds, str(used), start, oldest, *(mark for mark, _ in marks))
+    return used, int(version)
 
 
 def commands(connection: Connection, event: ev.CallStarted | ev.GivenBack) -> list[Command]:
-    if isinstance(event, ev.GivenBack):
-        return [["ZREM", key(connection, charge), _member(charge)] for charge in event.charges]
     found: list[Command] = []
     for charge in event.charges:
-        # Taken from the time, so that a budget which was swept away never comes back with a version that it has had.
-        name, version = key(connection, charge), max(charge.version + 1, int(event.at * 1000))
-        found += [
-            ["ZREMRANGEBYSCORE", name, 0, event.at - charge.window],
-            ["ZADD", name, event.at, _member(charge), -version, VERSION],
-            ["ZADD", connection.key("budgets"), "GT", event.at + charge.window, name],
-        ]
+        (charges, total), member = _keys(connection, charge), _member(charge)
+        if isinstance(event, ev.GivenBack):
+            found.append(["HSET", total, f"-{member}", ""])
+        else:
+            # Taken from the time, so that a budget which was swept away never comes back with a version that it has had.
+            version = max(charge.version + 1, int(event.at * 1000))
+            found += [["ZADD", charges, event.at, member], ["HSET", total, f"+{member}", "", "version", version]]
+        found.append(["ZADD", connection.key("budgets"), "GT", event.at + max(charge.window, KEPT_SECONDS), charges])
     return found
 
 
 async def sweep(connection: Connection) -> None:
-    """Delete the budgets whose last charge has left its window."""
+    """Delete the budgets whose last charge is no longer kept."""
     await connection.script("journal/sweep", [connection.key("budgets")], clock.now(), SWEPT_AT_ONCE)

@@ -55,8 +55,6 @@ class Change:
         self._notes: list[Note] = []
         self._records: list[records.Record] = []
         self._spending: list[Command] = []
-        # The version at which each budget that is charged must still be.
-        self.budgets: dict[str, int] = {}
         # The tools that it starts and, once `commands` has been called, what it adds to the journal.
         self.started: list[int] = []
         self.pieces: list[bytes] = []
@@ -69,10 +67,8 @@ class Change:
             self._records.append(entry)
         if isinstance(event, ev.CallStarted | ev.GivenBack):
             self._spending += budgets.commands(self._store.connection, event)
-        if isinstance(event, ev.CallStarted):
-            self.budgets |= {budgets.key(self._store.connection, charge): charge.version for charge in event.charges}
-            if self.run.calls[event.call].kind == "tool":
-                self.started.append(event.call)
+        if isinstance(event, ev.CallStarted) and self.run.calls[event.call].kind == "tool":
+            self.started.append(event.call)
 
     def inherit(self, events: list[ev.Event]) -> None:
         """Take a fork's copied events, which have been announced and audited once already."""

@@ -14,7 +14,7 @@ local args = cjson.decode(ARGV[1])
 -- args.letting_go       give that lease up
 -- args.wake             {work = bool, mail = bool}: the queues to put the run in
 -- args.offer            a lease token for the author's own worker, which is free to take the run; '' for none
--- args.budgets          for each budget that this write charges, the version that its author read
+-- args.pins             other hashes that the write rests on, each with the `version` field that its author read
 -- args.replication      the author needs to know which replicas the server had at this write
 -- The rest of ARGV is the commands, each as its length and then its words. All keys share one hash tag.
 local REMEMBERED_WRITES = 16
@@ -33,8 +33,8 @@ if string.find(writes, args.write_id, 1, true) then return stored(work_lease == 
 if args.lease ~= '' and lease ~= args.lease then return 'lost' end
 if args.read_version ~= '' and args.read_version ~= version then return 'stale' end
 if message_mark and redis.call('EXISTS', message_mark) == 1 then return 'taken' end
-for budget, read_version in pairs(args.budgets) do
-  if -tonumber(redis.call('ZSCORE', budget, 'version') or 0) ~= read_version then return 'moved' end
+for key, read_version in pairs(args.pins) do
+  if tonumber(redis.call('HGET', key, 'version') or 0) ~= read_version then return 'moved' end
 end
 
 -- Redis has no rollback. So the caller puts first the command that could fail on a damaged key, and we change

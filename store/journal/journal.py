@@ -1,10 +1,11 @@
 """One run's journal in Redis, for a handler or, with a lease, for a worker."""
 
 import asyncio
+import contextlib
 import logging
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -16,7 +17,9 @@ from ...agent.core.fold import apply, fold
 from ...agent.core.format import FORMAT, decode, decode_head, encode_head, without_endings
 from ...agent.core.holds import Hold
 from ...agent.core.state import Decision, Run
+from ...agent.core.views import MaskedRun
 from ...agent.runtime import tracing
+from ..audit import records
 from ..redis.connection import Unavailable, Word
 from ..redis.replication import Receipt, TakenBack
 from . import budgets
@@ -168,14 +171,26 @@ class StoredJournal:
         except ValueError:
             raise Unreadable(self.run.id) from None
 
-    async def commit(self, decide: Decision, *, last: bool = False) -> list[ev.Event]:
-        return await self._commit(decide, self._lease, last)
+    async def commit(
+        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
+    ) -> list[ev.Event]:
+        return await self._commit(decide, self._lease, last, pins)
 
     async def commit_fact(self, decide: Decision) -> list[ev.Event]:
         if self._lease:
             async with self._lock:
                 await self._read_again()
         return await self._commit(decide, None, False)
+
+    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
+        """The person is told in any case, so a store that is away does not stand in the way of that."""
+        run = MaskedRun(self.run)
+        about = run.wait(wait) if wait else None
+        details = {"action": action, "wait": about and about.name, "reason": reason}
+        with contextlib.suppress(Unavailable):
+            await self._store.audit.add(
+                records.record(run, clock.now(), "refused", by, about and about.call, **details)
+            )
 
     async def confirm_start(self, call: int) -> Hold | None:
         """Wait until Redis's replicas have the start of the tool `call`. Gives a hold if they have not."""
@@ -218,7 +233,9 @@ class StoredJournal:
         transaction.transact(change.run, lambda run, now: events, clock.now(), change.record, catch_up=False)
         return await self._write(change, None, letting_go=False, message=message)
 
-    async def _commit(self, decide: Decision, lease: Lease | None, last: bool) -> list[ev.Event]:
+    async def _commit(
+        self, decide: Decision, lease: Lease | None, last: bool, pins: Mapping[str, int] | None = None
+    ) -> list[ev.Event]:
         async with self._lock:
             while True:
                 # The draft is ours again only if it ends up equal to what is stored.
@@ -231,12 +248,20 @@ class StoredJournal:
                     self._draft = change.run
                     return []
                 keys = (e.key for e in change.events if isinstance(e, ev.Steered | ev.WaitClosed | ev.Replied))
-                if await self._write(change, lease, letting_go=letting_go, message=next(filter(None, keys), None)):
+                if await self._write(
+                    change, lease, letting_go=letting_go, message=next(filter(None, keys), None), pins=pins
+                ):
                     return change.events
                 await self._read_again()
 
     async def _write(
-        self, change: Change, lease: Lease | None, *, letting_go: bool, message: str | None = None
+        self,
+        change: Change,
+        lease: Lease | None,
+        *,
+        letting_go: bool,
+        message: str | None = None,
+        pins: Mapping[str, int] | None = None,
     ) -> bool:
         run, before = change.run, self._layout
         has_work = (lease is None or letting_go) and next_steps.has_work(run)
@@ -260,7 +285,7 @@ class StoredJournal:
             patient=self._lease is not None,
             offer=offer,
             message=message,
-            budgets=change.budgets,
+            pins=pins,
             receipt=receipt,
         )
         if not written:

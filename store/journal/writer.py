@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
 from ...agent.core import events as ev
-from ...agent.core.errors import BudgetMoved, LeaseLost
+from ...agent.core.errors import LeaseLost, Moved
 from ...agent.core.state import Run
 from ..audit.trail import Audit
 from ..redis.connection import Command, Connection, Unavailable
@@ -55,7 +55,7 @@ class Writer:
         patient: bool = False,
         offer: Lease | None = None,
         message: str | None = None,
-        budgets: Mapping[str, int] | None = None,
+        pins: Mapping[str, int] | None = None,
         receipt: Receipt | None = None,
     ) -> bool:
         """Run commands and go from one version to the next. False if the run is at another. See commit.lua.
@@ -85,7 +85,7 @@ class Writer:
                     letting_go=letting_go,
                     wake={"work": work, "mail": mail},
                     offer=offer.token if offer else "",
-                    budgets=dict(budgets or {}),
+                    pins={self.connection.key(key): version for key, version in (pins or {}).items()},
                     replication=receipt is not None and self.replication.replicas is None,
                 )
             except Unavailable as error:
@@ -107,7 +107,7 @@ class Writer:
         if result == b"lost":
             raise LeaseLost
         if result == b"moved":
-            raise BudgetMoved
+            raise Moved
         if result == b"taken":
             raise AlreadyTaken
         if offer and result not in (b"done", b"stale"):

@@ -1,13 +1,14 @@
 """Budgets in Redis, where runs and replicas share them."""
 
 import asyncio
+import random
 from decimal import Decimal
 
 import pytest
 from harness import ADA, DAN, MAYA, play
 from signoff.agent import Agent, Approval, Budget, ToolError, tool
 from signoff.agent.core import events as ev
-from signoff.agent.core.errors import BudgetMoved
+from signoff.agent.core.errors import Moved
 from signoff.sandbox import Call
 from signoff.store.journal import budgets
 
@@ -42,13 +43,13 @@ async def charge(runs, budget):
     journal = await runs.store.open(await runs.start())
     stage = ev.Stage(budget=budget)
     events = [ev.CallChecked(call=0, kind="tool", excused=[stage]), ev.CallStarted(call=0, excused=[stage])]
-    await journal.commit(lambda run, now: events)
+    await journal.commit(lambda run, now: events, pins={budget.key: budget.version})
     return journal
 
 
 async def test_a_charge_is_stored_only_on_the_version_that_it_was_measured_against(runs):
     await charge(runs, REFUNDS)
-    with pytest.raises(BudgetMoved):
+    with pytest.raises(Moved):
         await charge(runs, REFUNDS)
     assert (await budgets.spent(runs.store.connection, REFUNDS))[0] == 300
 
@@ -61,11 +62,33 @@ async def test_a_fork_does_not_charge_its_inherited_calls_again(runs):
     assert await budgets.spent(runs.store.connection, REFUNDS) == before
 
 
-async def test_a_budget_is_swept_away_only_after_its_window(runs, clock):
+async def test_a_budget_is_swept_away_only_once_its_charges_are_no_longer_kept(runs, clock):
     connection = runs.store.connection
     await charge(runs, REFUNDS)
-    for minutes, used, keys in [(59, 300, 2), (2, 0, 0)]:
+    for minutes, used, keys in [(59, 300, 3), (2, 0, 3), (31 * 24 * 60, 0, 0)]:
         clock.advance(minutes=minutes)
         assert (await budgets.spent(connection, REFUNDS))[0] == used
         await budgets.sweep(connection)
         assert len(await connection.command("KEYS", connection.key("budget*"))) == keys
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_running_total_is_the_sum_of_the_charges_in_whatever_window_is_in_force(runs, clock, seed):
+    rng, connection, charged = random.Random(seed), runs.store.connection, {}
+    for _ in range(300):
+        clock.advance(seconds=rng.choice([0, 10, 10, 100]))
+        budget = REFUNDS.model_copy(update={"window": rng.choice([55, 3605, 3605, 3605])})
+        used, budget.version = await budgets.spent(connection, budget)
+        assert used == sum(each.amount for each, at in charged.values() if at > clock.now() - budget.window)
+        if charged and rng.random() < 0.2:
+            event = ev.GivenBack(call=0, charges=[charged.pop(rng.choice(list(charged)))[0]])
+        else:
+            budget.amount = Decimal(rng.randrange(1000)) / 100
+            event, charged[budget.version] = (
+                ev.CallStarted(call=0, excused=[ev.Stage(budget=budget)]),
+                (budget, clock.now()),
+            )
+        event.at = clock.now()
+        for command in budgets.commands(connection, event):
+            await connection.command(*command)
+    assert await connection.command("HLEN", connection.key(REFUNDS.key)) <= 5 + budgets.FOLDED_AT

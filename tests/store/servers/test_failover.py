@@ -6,7 +6,8 @@ import contextlib
 import aiohttp
 import pytest
 from harness import ADA
-from signoff.agent.runtime import holding
+from signoff.agent.runtime import conditions
+from signoff.agent.runtime.conditions.answers import Condition, Go
 from signoff.store.redis import replication
 
 
@@ -70,12 +71,13 @@ async def cut_off_after_the_vote(pair, shop, world):
     card = await shop.wait_for_approval()
     with pytest.MonkeyPatch.context() as patch:
 
-        async def then_cut(bound, call):
+        async def then_cut(start):
             await pair.primary.ask("SET", "mark", 1)
             await pair.replica.ask("GET", "mark", until=bool)
             pair.link.dropping = True
+            return Go()
 
-        patch.setattr(holding, "CONDITIONS", [then_cut, *holding.CONDITIONS])
+        patch.setattr(conditions, "CONDITIONS", [Condition(then_cut), *conditions.CONDITIONS])
         await world.slack.click(ADA, card, "Approve")
         await world.until(lambda: pair.link.dropping)
 

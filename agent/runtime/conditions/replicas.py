@@ -1,0 +1,9 @@
+"""The store's replicas confirm writes, so that a failover could not repeat the start."""
+
+from .answers import Answer, Go, Start
+
+
+async def can_confirm(start: Start) -> Answer:
+    """Asked only of a tool that is held already. For any other, storing its start is what finds this out."""
+    is_held = start.call.kind == "tool" and start.run.wait_on(start.call)
+    return (await start.bound.journal.try_confirming() if is_held else None) or Go()
