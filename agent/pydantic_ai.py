@@ -37,7 +37,6 @@ with extra("pydantic-ai"):
     from pydantic_ai.direct import model_request
     from pydantic_ai.messages import is_multi_modal_content
     from pydantic_ai.tool_manager import ToolManager
-    from pydantic_ai.toolsets.external import TOOL_SCHEMA_VALIDATOR
 
 __all__ = ["PydanticAgent"]
 
@@ -80,7 +79,7 @@ class PydanticAgent(FrameworkAgent):
         self._deps = Callback(deps if inspect.isroutine(deps) else lambda: deps, "`deps`")
         self._deps.verify(name, ())
 
-    async def _own_tools(self) -> Sequence[FrameworkTool]:
+    async def own_tools(self) -> Sequence[FrameworkTool]:
         toolsets = self._agent.toolsets
         fixed = [each for each in toolsets if isinstance(each, ai.FunctionToolset)]
         declared = {name: tool for toolset in fixed for name, tool in toolset.tools.items()}
@@ -116,7 +115,7 @@ class PydanticAgent(FrameworkAgent):
             seal(function, definition.name)
         schema = definition.parameters_json_schema
         # External and MCP tools come with a validator that accepts anything.
-        if validator.title == TOOL_SCHEMA_VALIDATOR.title:
+        if validator.title in ("any", "dict[str,any]"):
             return _Tool(self, definition, SchemaParameters(schema, sends_defaults=function is not None))
         return _Tool(self, definition, _Typed(schema, validator, context))
 

@@ -83,7 +83,7 @@ class StrandsAgent(FrameworkAgent):
     def _listed(self) -> dict[str, AgentTool]:
         return self._agent.tool_registry.registry | self._agent.tool_registry.dynamic_tools
 
-    async def _own_tools(self) -> Sequence[FrameworkTool]:
+    async def own_tools(self) -> Sequence[FrameworkTool]:
         listed, found = self._listed(), list[FrameworkTool]()
         self.policies.verify(listed)
         for name, tool in listed.items():

@@ -10,11 +10,12 @@ from pydantic import JsonValue
 from ..agent.core import decisions, next_steps
 from ..agent.core import events as ev
 from ..agent.core.errors import Refused
-from ..agent.core.people import Person
-from ..agent.core.state import Decision, Run, split_call_id
+from ..agent.core.people import Person, is_service
+from ..agent.core.state import Run, split_call_id
 from ..agent.core.values import as_text, plain
 from ..agent.core.views import MaskedRun, OpenWait
 from ..agent.define.parameters import values_of
+from ..agent.runtime import acts
 from ..store.redis.connection import Unavailable
 from ..store.runs import Store
 from .setup.errors import SetupError
@@ -94,6 +95,8 @@ class Client:
             raise Refused("The key is empty. Leave it out, or give one that names this request.")
         # Policies may read the requester's name and address, so Slack is asked for them if it can be.
         person = requester if isinstance(requester, Person) else await identify(self._settings, requester)
+        if is_service(person) and not channel:
+            raise Refused("A service has no DM, so give the `channel` in which its run is to be shown.")
         origin = ev.Origin(channel=channel_name(channel) if channel else person.id, direct=not channel)
         text, values = (request, None) if arguments is None else (request or agent, values_of(arguments))
         asked = decisions.ask(agent, as_text(plain(text)), person, values=values, history=history, origin=origin)
@@ -106,19 +109,16 @@ class Client:
         """Give the result of a call that returned `Pending`, or say that it failed. False if it had one."""
         run_id, call = split_call_id(call_id)
         value = plain(result if error is None else error, strict=True)
-        return await self._decide(run_id, lambda run, now: decisions.complete(run, call, value, error is not None))
+        return await acts.complete(await self._store.open(run_id), "client", call, value, failed=error is not None)
 
     async def progress(self, call_id: str, status: str) -> None:
         run_id, call = split_call_id(call_id)
-        await self._decide(run_id, lambda run, now: decisions.progress(run, call, status))
+        await acts.progress(await self._store.open(run_id), "client", call, status)
 
     async def cancel(self, run_id: str) -> None:
         """End a run. Of one that is done, run the clean-ups that are still to come."""
-        await self._decide(run_id, lambda run, now: decisions.cancel(run, "client"))
+        await acts.cancel(await self._store.open(run_id), "client")
 
     async def fork(self, run_id: str, at: int) -> str:
         """Start a new run from step `at` of this one, as `signoff show` numbers them, and give its id."""
         return await self._store.fork(run_id, at, "client")
-
-    async def _decide(self, run_id: str, decide: Decision) -> bool:
-        return bool(await (await self._store.open(run_id)).commit(decide))

@@ -1,6 +1,6 @@
 """The modals: reasons, edits, answers, new instructions, and the whole of a long call."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..agent.core.limits import QUERY_CHARS
 from ..agent.core.views import MaskedRun, MaskedWait
@@ -88,8 +88,10 @@ def instruct(run: MaskedRun) -> Block:
     return modal("Resume", blocks, submit="Resume", callback="instruct", about=Ref(run.id))
 
 
-def edit_form(wait: MaskedWait, schema: Schema) -> Form:
-    return Form(schema, current=wait.call.arguments, only=wait.stage.editable, not_sent=wait.call.not_sent)
+def edit_form(wait: MaskedWait, schema: Schema, editable: Collection[str] | None = None) -> Form:
+    """`editable` narrows what the wait's stage allows."""
+    only = wait.stage.editable if editable is None else editable
+    return Form(schema, current=wait.call.arguments, only=only, not_sent=wait.call.not_sent)
 
 
 def edit(wait: MaskedWait, form: Form) -> Block:

@@ -12,6 +12,7 @@ from ..agent.core.state import Run
 from ..agent.core.views import MaskedRun
 from ..agent.define.tools import Callee
 from ..agent.define.workflows import BaseWorkflow
+from ..agent.runtime import acts
 from ..agent.runtime.bound_run import BoundRun
 from ..cards import help
 from ..cards.inbox.overview import MOST_WAITS, status_list
@@ -206,8 +207,6 @@ async def _steer(incoming: Incoming, bound: BoundRun) -> Message | None:
         return notices.not_steerable(MaskedRun(run))
     await start_run.require_turn(backend, run.requester, callee)
     text, setting = await incoming.for_agent(incoming.text, run.requester, callee, run)
-    written = await bound.journal.commit(
-        lambda run, now: [] if key in run.seen else decisions.steer(run, run.requester, text, key, **setting)
-    )
+    written = await acts.steer(bound.journal, run.requester, text, key, **setting)
     # A follow-up to a finished run gets no receipt, since the agent's answer comes next.
     return notices.noted(MaskedRun(bound.run)) if written and not run.ending else None

@@ -54,13 +54,6 @@ class FrameworkAgent(Agent):
         copied._bound, copied._frame = bound, call
         return copied
 
-    async def toolbox(self, ctx: Context | None = None) -> dict[str, Callee]:
-        return self._by_name([*await self._own_tools(), *(await super().toolbox(ctx)).values()])
-
-    async def _own_tools(self) -> Sequence["FrameworkTool"]:
-        """In a run, the tools that the wrapped agent has now. At start-up, those that can be known without one."""
-        raise NotImplementedError
-
     def _context(self) -> Context | None:
         return self._bound.context(self._frame) if self._bound else None
 

@@ -1,7 +1,7 @@
 """What follows by itself, with no person, tool or model involved: from an event, from a state, and from time."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, assert_never
 
 from . import events as ev
 from . import next_steps, outcomes, safety, voting
@@ -23,8 +23,18 @@ def of_event(run: Run, event: ev.Event) -> list[ev.Event]:
             return _standing_ended(run, event.call, "doubt", event.at)
         case ev.WaitClosed(outcome="rejected") if run.waits[event.wait].kind == "approval":
             return _standing_ended(run, run.waits[event.wait].call, "rejection", event.at)
-        case _:
+        case ev.Asked() | ev.Forked() | ev.Briefed() | ev.Reshaped() | ev.ModelReplied() | ev.Steered():
             return []
+        case ev.StepRequested() | ev.Deferred() | ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.CallStarted():
+            return []
+        case ev.GivenBack() | ev.CallLost() | ev.ResultReceived() | ev.Progressed() | ev.AskedAgain() | ev.Told():
+            return []
+        case ev.WaitOpened() | ev.WaitRevised() | ev.Voted() | ev.StandingGranted() | ev.StandingEnded() | ev.Queried():
+            return []
+        case ev.Replied() | ev.StagePassed() | ev.Staffed() | ev.Chased() | ev.WaitClosed() | ev.Ended() | ev.Retried():
+            return []
+        case _:
+            assert_never(event)
 
 
 def _standing_ended(run: Run, call: int, why: ev.StandingEnd, now: float) -> list[ev.Event]:

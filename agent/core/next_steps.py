@@ -12,7 +12,7 @@ each one. They must cover all that this file and consequences.py read of other c
 """
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from . import events as ev
 from .state import Call, Decision, Run
@@ -124,8 +124,18 @@ def subject(run: Run, event: ev.Event) -> int | None:
         case ev.WaitRevised() | ev.Voted() | ev.StagePassed() | ev.Staffed() | ev.Chased() | ev.WaitClosed():
             wait = run.waits[event.wait]
             return None if wait.kind == "pause" else wait.call
-        case _:
+        case ev.Asked() | ev.Forked() | ev.Briefed() | ev.Reshaped() | ev.ModelReplied() | ev.Steered():
             return getattr(event, "call", None)
+        case ev.StepRequested() | ev.Deferred() | ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.CallStarted():
+            return getattr(event, "call", None)
+        case ev.CallNotEntered() | ev.GivenBack() | ev.CallLost() | ev.ApprovalDemanded() | ev.ResultReceived():
+            return getattr(event, "call", None)
+        case ev.Progressed() | ev.CallFinished() | ev.AskedAgain() | ev.Told() | ev.StandingGranted():
+            return getattr(event, "call", None)
+        case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.Ended() | ev.Retried():
+            return getattr(event, "call", None)
+        case _:
+            assert_never(event)
 
 
 def around(run: Run, number: int | None) -> set[int]:

@@ -20,18 +20,19 @@ command sent the event. Stored events are never judged again: a run from an olde
 7. No finished turn, step or run is done again.
 8. A run that cannot go on tries again or says why. Of this rule, only that a hold has a reason and can end is
    checked here. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
+9. Only the requester or an operator steers, retries or cancels a run. voting.py says who else may pause or resume it.
 
 Some things are taken on trust, because they need code or a directory that this file cannot reach: whether a policy's
 `when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, and who is
 away. How much of a budget is used spans runs, so the store checks that in the same write (`store/journal/commit.lua`).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import assert_never
 
 from . import events as ev
 from . import limits, next_steps, voting
-from .errors import Unsafe
+from .errors import Refused, Unsafe
 from .state import Call, Run, Wait
 
 
@@ -91,16 +92,26 @@ def admit(run: Run, event: ev.Event) -> None:
         case ev.Staffed():
             stage = _open(run, event.wait).stage
             _require(event.reviewers is None or bool(event.by or stage.callback), 3, "these reviewers are fixed")
+            _admit_actor(run, event.by, voting.require_operator)
         case ev.WaitClosed():
             _admit_closing(run, _open(run, event.wait), event)
         case ev.Ended():
             _require(not run.over, 7, "the run has ended")
+            _admit_actor(run, event.by, voting.require_requester)
         case ev.Retried():
             _require(run.retryable, 7, "the run has not failed")
+            _admit_actor(run, event.by, voting.require_requester)
+        case ev.Steered(feedback=True):
+            sent_back = (
+                wait for wait in run.waits.values() if wait.outcome == "sent_back" and wait.call in event.calls
+            )
+            _require(any((wait.closed_by or "") == event.by for wait in sent_back), 9, "they sent no answer back")
+        case ev.Steered():
+            _admit_actor(run, event.by, voting.require_requester)
         case ev.Briefed() | ev.Reshaped():
             # They change only what a model reads.
             pass
-        case ev.Steered() | ev.Progressed() | ev.Told() | ev.CleanedUp() | ev.WoundUp() | ev.Chased():
+        case ev.Progressed() | ev.Told() | ev.CleanedUp() | ev.WoundUp() | ev.Chased():
             # Words, reminders, and escalation to people whom the policy names. None starts or allows a call.
             pass
         case _:
@@ -110,6 +121,15 @@ def admit(run: Run, event: ev.Event) -> None:
 def _require(condition: bool, rule: int, problem: str) -> None:
     if not condition:
         raise Unsafe(f"Signoff refused a change that would break its rule {rule}: {problem}.")
+
+
+def _admit_actor(run: Run, person: str | None, require: Callable[[Run, str], None]) -> None:
+    """Rule 9. An event that names nobody is the engine's own, or comes from whoever holds a continuation."""
+    try:
+        if person:
+            require(run, person)
+    except Refused as refusal:
+        _require(False, 9, str(refusal).rstrip("."))
 
 
 def _open(run: Run, wait: int) -> Wait:
@@ -182,6 +202,9 @@ def _admit_wait(run: Run, call: Call, event: ev.WaitOpened) -> None:
     _require(event.wait >= run.next_wait, 7, "a wait is opened once")
     if event.kind == "pause":
         _require(not run.paused, 7, "the run is paused already")
+        waits, by = [wait for wait in run.open_waits if wait.kind in ev.DECIDED], event.opened_by or ""
+        decides = any(wait.stage.delegable or voting.may_be_listed(run, wait, by) for wait in waits)
+        _admit_actor(run, by, lambda run, by: voting.require_pauser(run, by, decides))
         return
     _require(not call.finished and not run.wait_on(call), 6, "the call is over, or waits already")
     _require(bool(event.stages) or event.kind not in ev.VOTED_ON, 3, "there is no stage to pass")
@@ -239,6 +262,9 @@ def _admit_closing(run: Run, wait: Wait, event: ev.WaitClosed) -> None:
         _require(run.calls[wait.call].finished, 1, "an approval is ended by votes, not by an answer")
     elif event.by is not None and wait.kind in ev.DECIDED and event.outcome != "cancelled":
         _admit_decider(run, wait, event.by, event.on_behalf_of)
+    elif event.outcome == "answered" and wait.kind in ("pause", "timer"):
+        may = voting.require_resumer if wait.kind == "pause" else voting.require_requester_or_approver
+        _admit_actor(run, event.by, may)
 
 
 def covering(stages: Sequence[ev.Stage], floor: Sequence[ev.Stage]) -> list[ev.Stage]:

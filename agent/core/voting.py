@@ -8,8 +8,8 @@
 - One reviewer's no is enough. It runs nothing, so it is taken even from someone who has voted.
 - At a `delegable` stage, a delegate decides for a reviewer who is away. A vote of theirs uses up both people.
 - A standing vote is its giver's own vote, cast for them on later calls within its terms (`is_covered`).
-- Only the requester steers a run. Whoever may decide one of its waits can pause it, and whoever approved something in
-  it can have its clean-ups run early.
+- Only the requester, or an operator, steers a run. Whoever may decide one of its waits can pause it, and whoever
+  approved something in it can have its clean-ups run early.
 
 Only a directory knows who is in a group, so callers ask theirs and pass the answers in: `listed`, whether the person
 is among the open stage's reviewers, and `pools`, everyone whom each of `lists_to_fill` stands for.
@@ -19,7 +19,7 @@ from collections.abc import Collection, Sequence
 
 from .errors import NotListed, Refused
 from .events import Stage
-from .people import is_id, is_service, listed_by_id, members_by_id
+from .people import is_id, is_operator, is_service, listed_by_id, members_by_id, service
 from .state import Run, Standing, Wait
 
 # Stands for whoever filled in a continuation file's `decision` without saying who they are.
@@ -118,26 +118,37 @@ def has_quorum(wait: Wait) -> bool:
     return bool(wait.votes) and len(wait.stage_voters) >= wait.stage.quorum
 
 
+def speaks_for(run: Run, person: str) -> bool:
+    """Whether this is the requester, the token that made the run, or an operator."""
+    return person == run.requester or is_operator(person) or (run.token is not None and person == service(run.token))
+
+
+def require_operator(run: Run, person: str) -> None:
+    """For handing a wait to other people."""
+    if not is_operator(person):
+        raise Refused("Only an operator can do that.")
+
+
 def require_requester(run: Run, person: str) -> None:
     """For Cancel, Retry and new instructions."""
-    if person != run.requester:
+    if not speaks_for(run, person):
         raise Refused("Only the person who started this run can do that.")
 
 
 def require_pauser(run: Run, person: str, decides: bool) -> None:
     """`decides` says that the person may decide one of the run's open waits."""
-    if person != run.requester and not decides:
+    if not speaks_for(run, person) and not decides:
         raise Refused("Only the person who started this run, and those who may decide something in it, can pause it.")
 
 
 def require_resumer(run: Run, person: str) -> None:
-    if person != run.requester and not (run.paused and run.paused.opened_by == person):
+    if not speaks_for(run, person) and not (run.paused and run.paused.opened_by == person):
         raise Refused("Only the person who started this run, and whoever paused it, can resume it.")
 
 
 def require_requester_or_approver(run: Run, person: str) -> None:
     """For running clean-ups early."""
-    if person != run.requester and person not in run.approvers:
+    if not speaks_for(run, person) and person not in run.approvers:
         raise Refused("Only the person who started this run, and those who approved it, can do that.")
 
 

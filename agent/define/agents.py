@@ -148,8 +148,12 @@ class BaseAgent(Served):
                     tool for tool in ([entry] if isinstance(entry, BaseAgent) else entry.family()) if tool not in found
                 ]
 
+    async def own_tools(self) -> Sequence[Callee]:
+        """The tools that another framework's agent brings: in a run those it has now, and else those that are known."""
+        return ()
+
     async def toolbox(self, ctx: Context | None = None) -> dict[str, Callee]:
-        tools: list[Callee] = []
+        tools = list(await self.own_tools())
         for entry in self.tools:
             tools += [entry] if isinstance(entry, Callee) else await entry.tools(ctx)
         return self._by_name(tools)

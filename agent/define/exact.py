@@ -11,6 +11,7 @@ import json
 import math
 import sqlite3
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, MappingView
 from datetime import datetime, timezone
 from typing import Any, NoReturn, cast
@@ -24,6 +25,10 @@ from ..core.values import Unstorable, numpy_item, plain
 # Loads JSON as the type that a step's annotation names, or raises.
 Annotated = Callable[[JsonValue], Any]
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_DICTS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)}
+_DICTS |= {
+    f"defaultdict{kind.__name__}": functools.partial(defaultdict, kind) for kind in (int, float, list, set, dict)
+}
 
 
 class Unkept:
@@ -32,7 +37,7 @@ class Unkept:
     def __init__(self, step: str, kind: str) -> None:
         self._problem = (
             f"{step} ran, but its result holds a {kind}, which cannot be stored so that it comes back equal. "
-            "Return plain data, or annotate the result with a type that Pydantic can load."
+            "Return plain data. In a class, give each field an exact type, and name the class in the step's annotation."
         )
 
     def __getattribute__(self, name: str) -> Any:
@@ -112,12 +117,17 @@ def _tagged(value: Any) -> JsonValue:
     if type(value) in _SEQUENCES.values():
         return [type(value).__name__, *map(_tagged, value)]
     if isinstance(value, Mapping):
-        return ["dict", *([_tagged(k), _tagged(v)] for k, v in cast(Mapping[Any, Any], value).items())]
+        return [_kind_of_dict(value), *([_tagged(k), _tagged(v)] for k, v in cast(Mapping[Any, Any], value).items())]
     for form in (_as_basic, _as_instance, _as_base):
         tagged = _tried(form, value)
         if tagged is not _FAILED and _same(value, _tried(lambda it: _untagged(it, ""), tagged)):
             return tagged
     return ["unkept", type(value).__name__]
+
+
+def _kind_of_dict(value: Any) -> str:
+    factory = getattr(getattr(value, "default_factory", None), "__name__", "")
+    return kind if (kind := type(value).__name__ + factory) in _DICTS else "dict"
 
 
 def _as_basic(value: Any) -> JsonValue:
@@ -143,9 +153,9 @@ def _as_base(value: Any) -> JsonValue:
 
 def _untagged(tagged: Any, step: str) -> Any:
     match tagged:
-        case ["dict", *pairs]:
+        case [str(kind), *pairs] if kind in _DICTS:
             made = _tried(dict, [(_untagged(key, step), _untagged(value, step)) for key, value in pairs])
-            return Unkept(step, "dict with such keys") if made is _FAILED else made
+            return Unkept(step, "dict with such keys") if made is _FAILED else _DICTS[kind](made)
         case [str(kind), *items] if kind in _SEQUENCES:
             made = _tried(_SEQUENCES[kind], [_untagged(item, step) for item in items])
             return Unkept(step, f"{kind} of such items") if made is _FAILED else made

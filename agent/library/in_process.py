@@ -78,7 +78,7 @@ class MemoryJournal:
         """Nobody else writes to memory behind our back."""
 
     async def release(self) -> None:
-        soon = [wait.until for wait in self.run.open_waits if wait.kind == "retry" and wait.until is not None]
+        soon = [wait.until for wait in self.run.open_waits if wait.kind in ("retry", "hold") and wait.until is not None]
         delay = min(soon, default=float("inf")) - clock.now()
         if delay <= LONGEST_INLINE_RETRY:
             await asyncio.sleep(min(delay, 0.1))

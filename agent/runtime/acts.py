@@ -1,24 +1,51 @@
-"""Decisions that need the directory or the developer's code: a click by someone, an edit, a typed answer."""
+"""All that a person, an operator or a program does to a stored run. Slack, the API, the commands and `Client` call it.
+
+An act asks the directory and the developer's code what it has to, and then decides inside the transaction, on the
+newest state. It raises `Refused` if it does not count, and the audit trail then says who tried what.
+"""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from typing import cast
+import contextlib
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, cast
 
 from pydantic import JsonValue
 
-from ..core import decisions, transaction, voting
+from ..core import clock, decisions, transaction, voting
 from ..core import events as ev
-from ..core.errors import Invalid, NotListed, Refused
+from ..core.errors import Invalid, NotListed, Refused, Transient
 from ..core.people import Person
-from ..core.state import Run, Wait
+from ..core.state import Decision, Run, Wait
 from ..core.values import as_text, leaves, secrets_in
+from ..core.views import MaskedRun
 from ..define.questions import Question
 from . import card_text, gate, reviewers
 from .bound_run import BoundRun
+from .journal import Journal
 from .reviewers import Capacity
 
 # The events of a decision, given the wait and whether the person may decide it.
 Build = Callable[[Run, Wait, bool], list[ev.Event]]
+
+
+_is_attempting = ContextVar("is_attempting", default=False)
+
+
+@contextlib.asynccontextmanager
+async def attempt(journal: Journal, by: str, action: str, wait: int | None = None) -> AsyncGenerator[None]:
+    """Masks a refusal from within, and records it. Of nested attempts the outermost counts, such as a button's own."""
+    is_inner, token = _is_attempting.get(), _is_attempting.set(True)
+    try:
+        yield
+    except (Refused, Transient) as refusal:
+        if not is_inner:
+            # The error of a developer's callback may quote a secret.
+            refusal.args = (MaskedRun(journal.run).mask(str(refusal)),)
+            await journal.note_refusal(by, action, wait, str(refusal))
+        raise
+    finally:
+        _is_attempting.reset(token)
 
 
 class _Moved(Exception):
@@ -29,10 +56,11 @@ def _asked(wait: Wait) -> object:
     return wait.passed, wait.escalated, wait.assigned
 
 
-async def decide(bound: BoundRun, wait_id: int, revision: int, person: str, build: Build) -> None:
+async def decide(bound: BoundRun, wait_id: int, revision: int, person: str, action: str, build: Build) -> None:
     """Store a decision, telling `build` whether the person may decide the stage then open. Raises `Refused`."""
-    for refusal in (await decide_all(bound, {wait_id: revision}, person, build)).values():
-        raise refusal
+    async with attempt(bound.journal, person, action, wait_id):
+        for refusal in (await decide_all(bound, {wait_id: revision}, person, build)).values():
+            raise refusal
 
 
 async def decide_all(bound: BoundRun, revisions: Mapping[int, int], person: str, build: Build) -> dict[int, Refused]:
@@ -103,7 +131,7 @@ async def require_decider(bound: BoundRun, wait: Wait, person: str) -> str | Non
 
 async def approve(bound: BoundRun, wait_id: int, revision: int, person: Person, *, standing: bool = False) -> None:
     """Vote for an approval, or for Run again. With `standing`, also for more calls like it. Raises `Refused`."""
-    await decide(bound, wait_id, revision, person, await _vote(bound, [wait_id], person, standing))
+    await decide(bound, wait_id, revision, person, "approve", await _vote(bound, [wait_id], person, standing))
 
 
 async def approve_all(bound: BoundRun, revisions: Mapping[int, int], person: Person) -> dict[int, Refused]:
@@ -126,6 +154,25 @@ async def _vote(bound: BoundRun, wait_ids: Sequence[int], person: Person, standi
     return vote
 
 
+async def reject(bound: BoundRun, wait_id: int, revision: int, person: str, reason: str | None = None) -> None:
+    """Reject an approval, or give up on a doubt."""
+    await decide(
+        bound, wait_id, revision, person, "reject", lambda r, w, ok: decisions.reject(r, w, person, ok, reason)
+    )
+
+
+async def send_back(bound: BoundRun, wait_id: int, revision: int, person: str, feedback: str) -> None:
+    """Have the agent write its answer again."""
+    await decide(
+        bound, wait_id, revision, person, "send_back", lambda r, w, ok: decisions.send_back(r, w, person, ok, feedback)
+    )
+
+
+async def it_ran(bound: BoundRun, wait_id: int, revision: int, person: str) -> None:
+    """Settle a doubt: the call took effect, and its result is lost."""
+    await decide(bound, wait_id, revision, person, "it_ran", lambda r, w, ok: decisions.it_ran(r, w, person, ok))
+
+
 async def reject_all(
     bound: BoundRun, revisions: Mapping[int, int], person: str, reason: str | None = None
 ) -> dict[int, Refused]:
@@ -135,26 +182,33 @@ async def reject_all(
 async def query(bound: BoundRun, wait_id: int, person: str, text: str) -> None:
     """Put a reviewer's question to the requester. It holds for any revision, since it decides nothing."""
     revision = decisions.current(bound.run, wait_id).revision
-    await decide(bound, wait_id, revision, person, lambda r, w, ok: decisions.query(r, w, person, ok, text))
+    await decide(bound, wait_id, revision, person, "query", lambda r, w, ok: decisions.query(r, w, person, ok, text))
 
 
-async def stop_allowing(bound: BoundRun, wait_id: int, person: str) -> None:
-    """End the standing votes that were given on this wait's card. A reviewer of any of its stages may."""
+async def reply(bound: BoundRun, wait: int, number: int, person: str, text: str, key: str | None = None) -> bool:
+    """The requester's reply to a reviewer's question. False if the message with this key has been taken before."""
+
+    def replied(run: Run, now: float) -> list[ev.Event]:
+        return [] if key in run.seen else decisions.reply(run, decisions.current(run, wait), person, number, text, key)
+
+    return bool(await _store(bound.journal, person, "reply", replied))
+
+
+async def stop_allowing(bound: BoundRun, wait_id: int, person: str, batch: Collection[int] = ()) -> None:
+    """End the standing votes that were given on a wait's card, or a batch's. A reviewer of any of its stages may."""
+    holding = {given.wait for given in bound.run.standing if given.holds(clock.now())}
+    for number in sorted(holding.intersection(batch)) or [wait_id]:
+        await _stop_allowing(bound, number, person)
+
+
+async def _stop_allowing(bound: BoundRun, wait_id: int, person: str) -> None:
     if (wait := bound.run.waits.get(wait_id)) is None:
         raise Refused("This allows no more calls already.")
     people = [entry for stage in wait.stages for entry in (*bound.run.named_in(stage), *stage.escalate_to)]
     listed = person in wait.voters or await bound.host.directory.includes(people, person)
-    await bound.journal.commit(lambda run, now: decisions.stop_allowing(run, wait, person, listed, now))
-
-
-async def may_pause(bound: BoundRun, person: str) -> bool:
-    """Whether this is the requester, or someone who may decide one of the run's open waits."""
-    if person == bound.run.requester:
-        return True
-    for wait in bound.run.open_waits:
-        if wait.kind in ev.DECIDED and await reviewers.listed(bound, wait, person):
-            return True
-    return False
+    await _store(
+        bound.journal, person, "stop_allowing", lambda r, now: decisions.stop_allowing(r, wait, person, listed, now)
+    )
 
 
 async def mind_absences(bound: BoundRun) -> None:
@@ -168,13 +222,22 @@ async def mind_absences(bound: BoundRun) -> None:
         await bound.journal.commit(escalate)
 
 
+async def editable(bound: BoundRun, wait: Wait) -> list[str]:
+    """The parameters that the reviewers of the wait may edit now."""
+    if wait.kind != "approval" or not wait.stage.editable:
+        return []
+    return gate.editable(wait.stage, await bound.resolve(bound.run.calls[wait.call]))
+
+
 async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, changes: ev.Arguments) -> bool:
     """Change the editable arguments, and say whether that was a vote for them too. Raises `Invalid` or `Refused`."""
     wait = decisions.current(bound.run, wait_id, revision)
     absent = await require_decider(bound, wait, person)
     call = bound.run.calls[wait.call]
-    if wait.kind != "approval" or not wait.stage.editable or not changes.keys() <= set(wait.stage.editable):
-        raise Refused("Those arguments cannot be edited.")
+    allowed = await editable(bound, wait)
+    if not allowed or not changes.keys() <= set(allowed):
+        narrowed = bool(changes) and changes.keys() <= set(wait.stage.editable)
+        raise Refused("The policy no longer lets that be edited." if narrowed else "Those arguments cannot be edited.")
     callee = await bound.resolve(call)
     before = callee.parameters.check(as_text(call.values.arguments))
     after = callee.parameters.check(as_text(call.values.arguments | changes))
@@ -230,7 +293,7 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
             raise Refused("This has passed to other reviewers since you opened the form. Look at the card again.")
         return [revised, *vote]
 
-    await decide(bound, wait_id, revision, person, revise)
+    await decide(bound, wait_id, revision, person, "edit", revise)
     return bool(vote)
 
 
@@ -256,4 +319,93 @@ async def answer(
     def answered(run: Run, wait: Wait, listed: bool) -> list[ev.Event]:
         return decisions.answer(run, wait, person, listed, value, key, hidden, files)
 
-    await decide(bound, wait_id, 0, person, answered)
+    await decide(bound, wait_id, 0, person, "answer", answered)
+
+
+async def _store(
+    journal: Journal, by: str, action: str, decision: Decision, may: Callable[[Run, str], None] | None = None
+) -> list[ev.Event]:
+    """Store a decision if `may`, which is asked in the same transaction, raises nothing."""
+
+    def decide(run: Run, now: float) -> Sequence[ev.Event]:
+        if may:
+            may(run, by)
+        return decision(run, now)
+
+    async with attempt(journal, by, action):
+        return await journal.commit(decide)
+
+
+async def pause(bound: BoundRun, by: str) -> None:
+    """The requester may, and so may whoever could decide one of the run's open waits."""
+    theirs = set[int]()
+    for wait in () if by == bound.run.requester else bound.run.open_waits:
+        if wait.kind in ev.DECIDED and await reviewers.listed(bound, wait, by):
+            theirs.add(wait.id)
+
+    def may(run: Run, by: str) -> None:
+        voting.require_pauser(run, by, any(wait.id in theirs for wait in run.open_waits))
+
+    await _store(bound.journal, by, "pause", lambda run, now: decisions.pause(run, by=by), may)
+
+
+async def resume(journal: Journal, by: str) -> None:
+    await _store(journal, by, "resume", lambda run, now: decisions.resume(run, by), voting.require_resumer)
+
+
+async def instruct(journal: Journal, by: str, text: str) -> None:
+    """Resume with new instructions."""
+    await _store(journal, by, "instruct", lambda run, now: decisions.resume(run, by, text), voting.require_requester)
+
+
+async def steer(journal: Journal, by: str, text: str, key: str, **setting: Any) -> bool:
+    """New words from the requester. False if the message with this key has been taken before."""
+
+    def steered(run: Run, now: float) -> list[ev.Event]:
+        return [] if key in run.seen else decisions.steer(run, by, text, key, **setting)
+
+    return bool(await _store(journal, by, "steer", steered, voting.require_requester))
+
+
+async def cancel(journal: Journal, by: str, *, unless_ended: bool = False) -> bool:
+    """End the run, and say whether this did. Of a run that is done, it brings the clean-ups forward."""
+
+    def cancelled(run: Run, now: float) -> list[ev.Event]:
+        return [] if unless_ended and run.ending else decisions.cancel(run, by)
+
+    events = await _store(journal, by, "cancel", cancelled, voting.require_requester)
+    return any(isinstance(event, ev.Ended) and event.by == by for event in events)
+
+
+async def retry(journal: Journal, by: str) -> None:
+    await _store(journal, by, "retry", lambda run, now: decisions.retry(run, by), voting.require_requester)
+
+
+async def clean_up(journal: Journal, by: str) -> None:
+    """Run the clean-ups now."""
+    await _store(
+        journal, by, "clean_up", lambda run, now: decisions.clean_up(run, by), voting.require_requester_or_approver
+    )
+
+
+async def reassign(journal: Journal, by: str, wait: Wait, named: list[str], everyone: list[str]) -> None:
+    """Hand the open stage of `wait` to `named`, who stand for `everyone`. Too few of those are refused."""
+
+    def reassigned(run: Run, now: float) -> list[ev.Event]:
+        current = decisions.current(run, wait.id)
+        if current.passed != wait.passed:
+            raise Refused("That stage has just been passed. Look at the run again.")
+        decisions.reassign(run, current, everyone, by)
+        return decisions.reassign(run, current, named, by)
+
+    await _store(journal, by, "reassign", reassigned, voting.require_operator)
+
+
+async def complete(journal: Journal, by: str, call: int, value: JsonValue, *, failed: bool = False) -> bool:
+    """Give an outside result, for whoever has the store or the call's address. False if the call had one."""
+    return bool(await _store(journal, by, "complete", lambda run, now: decisions.complete(run, call, value, failed)))
+
+
+async def progress(journal: Journal, by: str, call: int, status: str) -> bool:
+    """As `complete`, for how far the call has got."""
+    return bool(await _store(journal, by, "progress", lambda run, now: decisions.progress(run, call, status)))

@@ -37,7 +37,7 @@ class Journal(Protocol):
         """Store a decision and what follows from it, deciding again if the run has changed meanwhile.
 
         With `last`, the holder has nothing else under way, so it may let go in the same write.
-        `pins` has other keys of the store, with the version that was read of each. If one has changed, it raises `Moved`.
+        `pins` has other keys of the store, each with the version that was read. If one has changed, it raises `Moved`.
         """
         ...
 

@@ -1,6 +1,7 @@
 """What a caller is told of its run. A pipeline acts on the status alone, so it is worked out from the journal."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 from pydantic import JsonValue
 from pydantic_core import from_json
@@ -97,6 +98,18 @@ def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
             case ev.CallFinished(outcome="error") if event.call in unpassed:
                 # A step needed approval and could not get it, as when nobody may give it.
                 denial = "failed", as_text(event.value)
-            case _:
+            case ev.Asked() | ev.Forked() | ev.Briefed() | ev.Reshaped() | ev.ModelReplied() | ev.Steered():
                 pass
+            case ev.Deferred() | ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.CallNotEntered():
+                pass
+            case ev.GivenBack() | ev.CallLost() | ev.ApprovalDemanded() | ev.ResultReceived() | ev.Progressed():
+                pass
+            case ev.CallFinished() | ev.AskedAgain() | ev.Told() | ev.WaitRevised() | ev.Voted() | ev.StandingGranted():
+                pass
+            case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.StagePassed() | ev.Staffed() | ev.Chased():
+                pass
+            case ev.WaitClosed() | ev.Ended() | ev.Retried():
+                pass
+            case _:
+                assert_never(event)
     return denial

@@ -13,6 +13,7 @@ from ...agent.core.errors import Refused
 from ...agent.core.events import Arguments
 from ...agent.core.people import service
 from ...agent.core.values import as_text, plain
+from ...agent.runtime import acts
 from ...slack_api.backend import Backend
 from ...store.callers.repeats import Repeats
 from ...store.journal.endings import Endings
@@ -115,7 +116,7 @@ class Calls:
     async def cancel(self, caller: Caller, call_id: str) -> Call:
         """A call that has ended stays as it is."""
         journal, by = await self._own(caller, call_id), service(caller.token.name).id
-        await journal.commit(lambda run, now: [] if run.ending else decisions.cancel(run, by))
+        await acts.cancel(journal, by, unless_ended=True)
         return await call_of(journal)
 
     async def _find(self, run_id: str) -> StoredJournal | None:

@@ -8,10 +8,11 @@ from pydantic_core import from_json
 
 from ...agent.core import decisions
 from ...agent.core.errors import Refused
-from ...agent.core.events import DECIDED, Ended, Event
+from ...agent.core.events import DECIDED
 from ...agent.core.people import is_group
 from ...agent.core.state import Run, Wait, split_call_id
 from ...agent.core.values import as_text, is_finite, plain
+from ...agent.runtime import acts
 from ..setup.find_person import directory, person_named
 from ..setup.settings import Settings
 from ..setup.terminal import say
@@ -27,9 +28,9 @@ async def complete(call_id: str, result: bytes | None, error: str | None, progre
     async with session(demo) as (_, store):
         journal = await store.open(run_id)
         if progress is None:
-            taken = await journal.commit(lambda run, now: decisions.complete(run, call, value, error is not None))
+            taken = await acts.complete(journal, operator(None), call, value, failed=error is not None)
         else:
-            taken = await journal.commit(lambda run, now: decisions.progress(run, call, as_text(value)))
+            taken = await acts.progress(journal, operator(None), call, as_text(value))
     what = "result" if result is not None else "failure" if error is not None else "progress"
     already = "its result" if progress is None else "that status, or its result,"
     name = journal.run.call_id(call)
@@ -56,8 +57,8 @@ async def cancel(run_id: str, by: str | None, demo: bool) -> None:
     run_id, who = run_of(run_id), operator(by)
     async with session(demo) as (_, store):
         journal = await store.open(run_id)
-        events = await journal.commit(lambda run, now: decisions.cancel(run, who))
-    if any(isinstance(event, Ended) and event.by == who for event in events):
+        is_cancelled = await acts.cancel(journal, who)
+    if is_cancelled:
         say(f"Cancelled {run_id}.")
     else:
         say(f"Run {run_id} stays {journal.run.ending}. Its clean-ups are due now, and a running bot will start them.")
@@ -66,7 +67,7 @@ async def cancel(run_id: str, by: str | None, demo: bool) -> None:
 async def retry(run_id: str, by: str | None, demo: bool) -> None:
     run_id, who = run_of(run_id), operator(by)
     async with session(demo) as (_, store):
-        await (await store.open(run_id)).commit(lambda run, now: decisions.retry(run, who))
+        await acts.retry(await store.open(run_id), who)
     say(f"Run {run_id} goes on from where it stopped.")
 
 
@@ -76,16 +77,7 @@ async def reassign(target: str, people: Sequence[str], by: str | None, demo: boo
     async with session(demo) as (settings, store):
         journal = await store.open(run_id)
         wait = _meant(journal.run, target)
-        # Tried first with the people whom the names stand for, so that a slip cannot strand the wait.
-        decisions.reassign(journal.run, wait, await _everyone(settings, named), who)
-
-        def decide(run: Run, now: float) -> list[Event]:
-            current = decisions.current(run, wait.id)
-            if current.passed != wait.passed:
-                raise Refused("That stage has just been passed. Look at the run again.")
-            return decisions.reassign(run, current, named, who)
-
-        await journal.commit(decide)
+        await acts.reassign(journal, who, wait, named, await _everyone(settings, named))
     say(f"Handed {journal.run.wait_id(wait.id)} to {', '.join(named)}.")
 
 

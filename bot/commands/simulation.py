@@ -13,7 +13,7 @@ from ...agent.core.redaction import MASK
 from ...agent.core.values import as_text
 from ...agent.define.agents import BaseAgent, Toolset
 from ...agent.define.callbacks import Callback
-from ...agent.define.policy import Approval, Budget, quantity, readings
+from ...agent.define.policy import Approval, Budget, budget_owner, quantity, readings
 from ...agent.define.tools import Callee
 from ...agent.define.workflows import BaseWorkflow
 from ...agent.runtime.host import Host
@@ -50,7 +50,7 @@ class Code:
         self._note(top, callee.name, callee)
         if isinstance(callee, BaseAgent):
             host.hold(callee)
-            for entry in callee.tools:
+            for entry in (*await callee.own_tools(), *callee.tools):
                 for tool in await _tools_of(entry):
                     await self._add(host, top, tool)
         elif isinstance(callee, BaseWorkflow):
@@ -130,9 +130,11 @@ class Past:
             raise CannotJudge("the tool does not take the recorded arguments") from None
         self._readings = readings(checked.native, checked.values.not_sent) if checked else [shown]
 
-    async def matches(self, when: Callback) -> bool:
-        """Whether a stage with this `when` would apply to the call."""
-        return any([await self.ask(when, values) is not False for values in self._readings])
+    async def matches(self, stage: Approval) -> bool:
+        """Whether the stage would apply to the call."""
+        if any([await self.matches(other) for other in stage.unless]):
+            return False
+        return stage.when is None or any([await self.ask(stage.when, each) is not False for each in self._readings])
 
     async def ask(self, callback: Callback, values: Mapping[str, Any] | None = None) -> Any:
         if self._masked and (callback.takes_all or self._masked & callback.takes):
@@ -143,10 +145,10 @@ class Past:
             raise CannotJudge(f"{callback.what} raised {type(error).__name__}") from None
 
     async def charge(self, budget: Budget) -> Charge | None:
-        """None if the amount is negative or no number, which gates the call."""
+        """None if the amount or its owner cannot be worked out, which gates the call."""
         amount = quantity(await self.ask(budget.of) if budget.of else 1)
         per = await self.ask(budget.per) if budget.per else self.requester.id
-        return None if amount is None else Charge(budget, str(per), amount)
+        return None if amount is None or (owner := budget_owner(per)) is None else Charge(budget, owner, amount)
 
 
 class Simulation:
@@ -183,7 +185,7 @@ class Simulation:
         asking: list[Approval] = []
         charges: list[Charge] = []
         for approval in policy:
-            if approval.when and not await call.matches(approval.when):
+            if not await call.matches(approval):
                 continue
             charge = approval.budget and await call.charge(approval.budget)
             if charge and self._spending.fits(charge, at):

@@ -18,8 +18,6 @@ from . import thread
 from .sender import Later
 from .visit import Visit
 
-# In a rolling deploy, the next visit may fall to a replica that can read the run.
-NEWER_FORMAT_SECONDS = 2
 # Formatting more than this on the event loop could make an acknowledgement late.
 QUICK_CHARS = 4_000
 
@@ -126,8 +124,6 @@ async def _upload(visit: Visit, run: Run, note: Note, filename: str, content: by
 
 async def say_set_aside(visit: Visit) -> None:
     mail = visit.mail
-    if mail.unreadable and mail.unreadable.newer:
-        visit.come_back(NEWER_FORMAT_SECONDS)
     if note := mail.notes.get("aside"):
         message = notices.set_aside(note.text)
         if mail.status and not note.posted:

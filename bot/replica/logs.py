@@ -80,8 +80,6 @@ def _fields(run: MaskedRun, event: ev.Event) -> dict[str, object]:
 
 
 def _outcome(event: ev.Event) -> str | None:
-    match event:
-        case ev.CallFinished(outcome=word) | ev.WaitClosed(outcome=word) | ev.Ended(status=word) | ev.Chased(how=word):
-            return word
-        case _:
-            return None
+    """The word for how something ended, from any event that has one."""
+    named = ("outcome", "how", "status") if isinstance(event, ev.Ended) else ("outcome", "how")
+    return next((word for name in named if (word := getattr(event, name, None))), None)

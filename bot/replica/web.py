@@ -14,10 +14,11 @@ from slack_sdk.signature import Clock, SignatureVerifier
 
 from ...agent.core import clock, decisions
 from ...agent.core.errors import Refused, Stuck
-from ...agent.core.events import Event
-from ...agent.core.state import Run, split_call_id
+from ...agent.core.state import split_call_id
 from ...agent.core.values import as_text, is_finite
+from ...agent.runtime import acts
 from ...store.journal.errors import Unreadable
+from ...store.journal.journal import StoredJournal
 from ...store.redis.connection import Unavailable
 from ...store.runs import Store
 from .metrics import Metrics
@@ -91,9 +92,9 @@ class Routes:
                 return _answer(400, f'The body is not JSON ({error}). Send {{"result": ...}}.')
             if not is_finite(body):
                 return _answer(400, "Numbers must be finite.")
-            written = await journal.commit(lambda run, now: _reported(run, call, body))
+            written = await _report(journal, call, body)
         except Unreadable as error:
-            # A sender tries again after a 503, and in a deploy it then reaches a replica that can read the run.
+            # A sender tries again after a 503, by when this replica may have been upgraded.
             return _answer(503 if error.newer else 409, str(error))
         except (Refused, Stuck) as refusal:
             return _answer(409, str(refusal))
@@ -102,9 +103,10 @@ class Routes:
         return _answer(200, "Taken." if written else "Nothing changed: the call has that, or its result, already.")
 
 
-def _reported(run: Run, call: int, body: JsonValue) -> list[Event]:
+async def _report(journal: StoredJournal, call: int, body: JsonValue) -> bool:
     """An object with only `progress`, `error` or `result` is that. Any other JSON is itself the result."""
     kind, value = next(iter(body.items())) if isinstance(body, dict) and len(body) == 1 else ("", body)
     if kind == "progress":
-        return decisions.progress(run, call, as_text(value))
-    return decisions.complete(run, call, value if kind in ("result", "error") else body, failed=kind == "error")
+        return await acts.progress(journal, "result_url", call, as_text(value))
+    result = value if kind in ("result", "error") else body
+    return await acts.complete(journal, "result_url", call, result, failed=kind == "error")

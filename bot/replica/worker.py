@@ -39,9 +39,7 @@ class Worker:
         try:
             await self._suspects.handle(lease, self._work_on)
         except Unreadable as error:
-            # In a rolling deploy, a replica that can read the newer format is about to take it.
-            quiet_for = self._host.handover if error.newer else 0
-            await self._set_aside(lease, str(error), UNREADABLE_SECONDS, quiet_for)
+            await self._set_aside(lease, str(error), UNREADABLE_SECONDS)
 
     async def _work_on(self, lease: Lease) -> None:
         why = f"This run was set aside, because {lease.strikes} workers in a row died while they held it."
@@ -67,6 +65,6 @@ class Worker:
         finally:
             self._drivers.discard(driver)
 
-    async def _set_aside(self, lease: Lease, why: str, again: float, quiet_for: float = 0) -> None:
-        if await set_aside.set_aside(self._store, lease, why, quiet_for=quiet_for, again=again):
+    async def _set_aside(self, lease: Lease, why: str, again: float) -> None:
+        if await set_aside.set_aside(self._store, lease, why, again=again):
             log.error("%s", why, extra={"run": lease.run_id})

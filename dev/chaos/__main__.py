@@ -29,7 +29,7 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.option("--only", default="", metavar="TEXT", help="Only the faults with this in their name.")
 @click.option("--without", multiple=True, type=click.Choice(list(GUARDS)), help="Take a guard out of the replicas.")
 @click.option("--shape", "shapes", multiple=True, type=click.Choice(list(SHAPES)), help="Only runs of this shape.")
-@click.option("--upgrade-from", "release", type=FOLDER, help="Begin on the release in this checkout, and roll it over.")
+@click.option("--upgrade-from", "release", type=FOLDER, help="Begin on the release in this checkout, then upgrade.")
 @click.option("--keep", is_flag=True, help="Keep the logs, the ledger and the store even if all is well.")
 def main(seed: int, shapes: tuple[str, ...], keep: bool, **options: Any) -> None:
     """Run three replicas under load and faults, then check Signoff's guarantees. Exits with 1 on a violation."""

@@ -218,8 +218,7 @@ class Crowd:
         label = "Approve" if label == ALLOW and ALLOW not in card.buttons else label
         clicks, heard = self._note(calls, person, label), len(self._slack.ephemerals(person))
         delivery = await self._slack.click(person, card, _button(card, label))
-        # Release 0.1 may explain a refusal in the card's own thread.
-        told = any(m.thread_ts in (card.thread_ts, card.ts, None) for m in self._slack.ephemerals(person)[heard:])
+        told = any(m.thread_ts in (card.thread_ts, None) for m in self._slack.ephemerals(person)[heard:])
         for click in clicks:
             click.accepted = time.time() if delivery.acked and not told else None
         if repeat:

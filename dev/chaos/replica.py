@@ -176,7 +176,7 @@ def _remove_started() -> None:
     def admit_anything(run: Run, event: ev.Event) -> None:
         pass
 
-    async def forgetful(self: StoredJournal, decide: Decision, *, **options: Any) -> list[ev.Event]:
+    async def forgetful(self: StoredJournal, decide: Decision, **options: Any) -> list[ev.Event]:
         match list(decide(self.run, clock.now())):
             case [ev.CallStarted() as started] if self.run.calls[started.call].kind == "tool":
                 return [started]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -33,7 +34,7 @@ RUNS_AT_ONCE = 16
 FAULTS_AT_ONCE = 2
 # A run or a fault that takes longer is given up on. The checks then say what became of it.
 STALL_SECONDS = 120
-# How long each mixture of old and new replicas works together.
+# How long the old replicas have to post their cards.
 UPGRADE_SECONDS = 10
 
 
@@ -123,21 +124,17 @@ class Trial:
         self._taken = self._faults_begun = 0
 
     async def upgrade(self, fleet: Fleet) -> None:
-        """Leave runs waiting under the last release, and replace its replicas one by one while other runs go on."""
+        """Leave runs waiting under an earlier release, stop all of its replicas, and start those of this one."""
         shapes, self._jobs.shapes = self._jobs.shapes, OLD_SHAPES
         while len(self.crowd.held_back) < self._runs // 2:
             self.crowd.held_back.add((job := self._jobs.add()).number)
             await self.crowd.ask(job)
-        upgraded = asyncio.Event()
-        load = asyncio.gather(*(self._load(lambda: not upgraded.is_set()) for _ in range(RUNS_AT_ONCE)))
         await asyncio.sleep(UPGRADE_SECONDS)
         fleet.release = None
-        await fleet.roll(UPGRADE_SECONDS)
-        upgraded.set()
-        await load
+        await asyncio.gather(*(fleet.end(pid, signal.SIGTERM) for pid in fleet.pids))
         held = sum(self.crowd.accepted(self._jobs.all[number]) for number in self.crowd.held_back)
-        self._counts = {"runs that waited through the upgrade": held, "runs made during it": self._taken}
-        self._jobs.shapes, self._taken = shapes, 0
+        self._counts = {"runs that waited through the upgrade": held}
+        self._jobs.shapes = shapes
         self.crowd.all_may_go.set()
 
     async def play(self) -> Report:

@@ -13,7 +13,7 @@ from ...agent.runtime.bound_run import BoundRun
 from ...cards.kit import text as t
 from ...cards.kit.blocks import Message, notice
 from ...cards.kit.schema_form import Form, choices
-from ..shared import acting, dates, typed_text
+from ..shared import dates, typed_text
 from .incoming import Incoming
 
 _YES_OR_NO = {
@@ -65,7 +65,7 @@ async def take(incoming: Incoming, bound: BoundRun) -> Message | None:
 async def _reply(incoming: Incoming, bound: BoundRun, asked_on: Wait, number: int) -> Message | None:
     if not incoming.text:
         raise Refused("A reviewer gets only your words, and this message has none, so I did not take it.")
-    if not await acting.reply(bound, asked_on.id, number, bound.run.requester, incoming.text, incoming.key):
+    if not await acts.reply(bound, asked_on.id, number, bound.run.requester, incoming.text, incoming.key):
         return None
     if incoming.has_more:
         incoming.gaps.append("A reviewer gets only your words, so I left out what came with them.")

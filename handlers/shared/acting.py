@@ -1,16 +1,14 @@
-"""What clicks and form submissions share: who may act, and the record of those who may not."""
+"""What clicks and form submissions share: finding the wait that someone may decide or read."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Collection, Sequence
 
-from ...agent.core import clock, decisions, voting
+from ...agent.core import decisions, voting
 from ...agent.core.errors import NotListed, Refused, Transient
-from ...agent.core.events import Event
 from ...agent.core.fold import last_holding
 from ...agent.core.people import Person
 from ...agent.core.state import Run, Wait
-from ...agent.core.views import MaskedRun, MaskedWait
+from ...agent.core.views import MaskedWait
 from ...agent.runtime import acts, reviewers
 from ...agent.runtime.bound_run import BoundRun
 from ...cards import modals
@@ -18,27 +16,6 @@ from ...cards.kit.blocks import Block
 from ...cards.kit.refs import Ref
 from ...cards.kit.schema_form import Form
 from ...slack_api.backend import Backend
-from ...store.audit import records
-from ...store.redis.connection import Unavailable
-
-
-@contextlib.asynccontextmanager
-async def acting(backend: Backend, ref: Ref, user: str, action: str) -> AsyncGenerator[BoundRun]:
-    """The run that someone is acting on. If they are refused, the audit trail says so."""
-    bound = await backend.open(ref.run)
-    try:
-        yield bound
-    except (Refused, Transient) as refusal:
-        run = MaskedRun(bound.run)
-        wait = run.wait(ref.wait)
-        # The error of a developer's callback may quote a secret.
-        refusal.args = (run.mask(str(refusal)),)
-        details = {"action": action, "wait": wait and wait.name, "reason": str(refusal)}
-        with contextlib.suppress(Unavailable):
-            await backend.store.audit.add(
-                records.record(run, clock.now(), "refused", user, wait and wait.call, **details)
-            )
-        raise
 
 
 async def decidable(bound: BoundRun, ref: Ref, user: str) -> Wait:
@@ -48,9 +25,9 @@ async def decidable(bound: BoundRun, ref: Ref, user: str) -> Wait:
     return wait
 
 
-async def edit_form(bound: BoundRun, wait: Wait) -> Form:
+async def edit_form(bound: BoundRun, wait: Wait, editable: Collection[str]) -> Form:
     callee = await bound.resolve(bound.run.calls[wait.call])
-    return modals.edit_form(MaskedWait(bound.run, wait), callee.parameters.schema)
+    return modals.edit_form(MaskedWait(bound.run, wait), callee.parameters.schema, editable)
 
 
 async def voter(backend: Backend, user: str) -> Person:
@@ -90,18 +67,11 @@ async def is_reviewer(bound: BoundRun, run: Run, wait: Wait, user: str) -> bool:
     return user == wait.closed_by or await bound.host.directory.includes(run.reviewers(wait), user)
 
 
-def form(run: Run, ref: Ref, user: str) -> Block:
-    """A Reply button has the number of its question where others have a revision."""
-    wait = decisions.current(run, ref.wait)
-    # Whatever would refuse the reply refuses the form.
-    decisions.reply(run, wait, user, ref.revision, "…")
-    return modals.reply(MaskedWait(run, wait), ref.revision)
-
-
-async def reply(bound: BoundRun, wait: int, number: int, user: str, text: str, key: str | None = None) -> bool:
-    """False if the message with this key has been taken before."""
-
-    def replied(run: Run, now: float) -> list[Event]:
-        return [] if key in run.seen else decisions.reply(run, decisions.current(run, wait), user, number, text, key)
-
-    return bool(await bound.journal.commit(replied))
+async def in_full(bound: BoundRun, ref: Ref, user: str, page: int) -> Block:
+    [(run, wait)] = await held(bound, [ref.wait])
+    if wait.open:
+        decisions.current(run, wait.id, ref.revision)
+    # The requester and the voters may read it whatever a slow or failing look-up would say.
+    known = user in wait.voters or (user == run.requester and wait.kind != "review")
+    await require_reader(bound, run, wait, user, not known and await is_reviewer(bound, run, wait, user))
+    return modals.everything(MaskedWait(run, wait), page)

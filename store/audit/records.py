@@ -2,13 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
 from ...agent.core import events as ev
 from ...agent.core.limits import SUMMARY_CHARS
 from ...agent.core.views import MaskedCall, MaskedRun, MaskedWait, open_kind
 
 Record = dict[str, Any]
+_OfWait = (
+    ev.WaitOpened
+    | ev.WaitRevised
+    | ev.Voted
+    | ev.Staffed
+    | ev.Chased
+    | ev.WaitClosed
+    | ev.StandingGranted
+    | ev.Queried
+    | ev.Replied
+)
 
 
 def record(
@@ -55,8 +66,14 @@ def record_for(run: MaskedRun, event: ev.Event) -> Record | None:
             return (wait := run.wait(event.wait)) and _of_wait(wait, event)
         case ev.WaitOpened() | ev.WaitRevised() | ev.Voted() | ev.Staffed() | ev.Chased() | ev.WaitClosed():
             return (wait := run.wait(event.wait)) and _of_wait(wait, event)
-        case _:
+        case ev.Briefed() | ev.Reshaped() | ev.ModelReplied() | ev.Steered() | ev.StepRequested() | ev.Deferred():
             return None
+        case ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.ApprovalDemanded() | ev.ResultReceived():
+            return None
+        case ev.Progressed() | ev.AskedAgain() | ev.Told() | ev.StagePassed():
+            return None
+        case _:
+            assert_never(event)
 
 
 def _of_call(
@@ -81,7 +98,7 @@ def _of_call(
     return entry("finished", event.by, outcome=event.outcome, result=call.summary[:SUMMARY_CHARS])
 
 
-def _of_wait(wait: MaskedWait, event: ev.Event) -> Record | None:
+def _of_wait(wait: MaskedWait, event: _OfWait) -> Record | None:
     absent = getattr(event, "on_behalf_of", None)
     entry = partial(record, wait.run, event.at, call=wait.call, wait=wait.name, on_behalf_of=absent)
     match event:
@@ -123,5 +140,7 @@ def _of_wait(wait: MaskedWait, event: ev.Event) -> Record | None:
             doubts = {"approved": "run_again", "rejected": "gave_up", "answered": "it_ran", "cancelled": "withdrawn"}
             names = doubts if wait.kind == "doubt" else {"cancelled": "withdrawn"}
             return entry(names.get(event.outcome, event.outcome), event.by, reason=wait.reason or None)
-        case _:
+        case ev.Staffed() | ev.Chased():
             return None
+        case _:
+            assert_never(event)

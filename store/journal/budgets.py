@@ -58,7 +58,7 @@ def commands(connection: Connection, event: ev.CallStarted | ev.GivenBack) -> li
         if isinstance(event, ev.GivenBack):
             found.append(["HSET", total, f"-{member}", ""])
         else:
-            # Taken from the time, so that a budget which was swept away never comes back with a version that it has had.
+            # Taken from the time, so that a budget which was swept away never has one of its old versions again.
             version = max(charge.version + 1, int(event.at * 1000))
             found += [["ZADD", charges, event.at, member], ["HSET", total, f"+{member}", "", "version", version]]
         found.append(["ZADD", connection.key("budgets"), "GT", event.at + max(charge.window, KEPT_SECONDS), charges])

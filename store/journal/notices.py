@@ -2,12 +2,9 @@
 
 A note holds facts, and cards/run/notices.py puts them into words. It holds its own copy of any fact about a call, since
 the head may forget the call first.
-
-In a deploy, a replica of release 0.1 may read a note. It leaves one of a kind that it does not know for a newer
-replica. Of a `trouble` note it posts the text and the ids, which is less than we say, but true.
 """
 
-from typing import Literal
+from typing import Literal, assert_never
 
 from pydantic import ConfigDict
 
@@ -27,7 +24,7 @@ class Note(ev.Stored):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     kind: Kind
-    # What trouble is about. Release 0.1 gave none, and put a whole sentence in `text`.
+    # What trouble is about. A note of format 1 has none, and a whole sentence in `text`.
     cause: Cause | None = None
     # Someone else's words, unmasked: an answer, a message or an error.
     text: str = ""
@@ -75,8 +72,20 @@ def notes_for(run: Run, event: ev.Event) -> list[Note]:
             # With no model above it, a step that could not start fails the run, and that has a notice of its own.
             is_news = call.attempts or any(frame.kind == "agent" for frame in run.lineage(call))
             return [_of_call("trouble", call, "call")] if failed and is_news else []
-        case _:
+        case ev.Asked() | ev.Forked() | ev.Briefed() | ev.Reshaped() | ev.ModelReplied() | ev.Steered():
             return []
+        case ev.StepRequested() | ev.Deferred() | ev.WoundUp() | ev.CallChecked() | ev.CallStarted():
+            return []
+        case ev.CallNotEntered() | ev.GivenBack() | ev.CallLost() | ev.ApprovalDemanded() | ev.ResultReceived():
+            return []
+        case ev.Progressed() | ev.CallFinished() | ev.AskedAgain() | ev.WaitOpened() | ev.WaitRevised() | ev.Voted():
+            return []
+        case ev.StandingGranted() | ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.StagePassed() | ev.Staffed():
+            return []
+        case ev.Chased() | ev.WaitClosed() | ev.Ended() | ev.Retried():
+            return []
+        case _:
+            assert_never(event)
 
 
 def _of_call(kind: Kind, call: Call, cause: Cause | None = None) -> Note:

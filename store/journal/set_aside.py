@@ -6,10 +6,6 @@ from .notices import Note
 from .queues import Lease
 from .writer import ANY_VERSION, Writer
 
-# While nobody has been told, the run is offered again this soon, so that another replica gets its chance.
-QUIET_RETRY_SECONDS = 0.5
-TOLD = float("inf")
-
 
 async def strike(store: Writer, lease: Lease) -> None:
     """Count the death of the run's last holder on this queue.
@@ -21,23 +17,18 @@ async def strike(store: Writer, lease: Lease) -> None:
     await store.write(lease.run_id, ANY_VERSION, [count], lease=lease, patient=True)
 
 
-async def set_aside(store: Writer, lease: Lease, why: str, *, again: float, quiet_for: float = 0) -> bool:
+async def set_aside(store: Writer, lease: Lease, why: str, *, again: float) -> bool:
     """Let go, changing nothing of the run, and offer it again in `again` seconds. True if people are told now.
 
-    They are told once for each version of the run, when it has been stuck there for `quiet_for` seconds.
+    They are told once for each version of the run.
     """
-    connection, now = store.connection, clock.now()
+    connection = store.connection
     key = connection.key("run", lease.run_id)
-    version, stuck_at, tell_at = await store.patiently(
-        lambda: connection.command("HMGET", key, "version", "aside:version", "aside:tell")
-    )
-    version = version or b""
-    tell_at = float(tell_at) if version == stuck_at else now + quiet_for
-    telling = tell_at <= now
-    delay = QUIET_RETRY_SECONDS if now < tell_at < TOLD else again
+    version, told_at = await store.patiently(lambda: connection.command("HMGET", key, "version", "aside:version"))
+    telling = (version := version or b"") != told_at
     commands: list[Command] = [
-        ["HSET", key, "aside:version", version, "aside:tell", TOLD if telling else tell_at],
-        ["ZADD", connection.key("due"), now + delay, f"work:{lease.run_id}"],
+        ["HSET", key, "aside:version", version],
+        ["ZADD", connection.key("due"), clock.now() + again, f"work:{lease.run_id}"],
     ]
     if telling:
         commands.append(

@@ -19,9 +19,9 @@ import numpy
 import pandas
 import pytest
 from harness import play
-from in_memory import approved, only, restored, results
+from in_memory import approved, only, rejected, restored, results
 from pydantic import BaseModel, SecretStr
-from signoff.agent import Agent, OutcomeUnknown, tool, workflow
+from signoff.agent import Agent, OutcomeUnknown, Rejected, tool, workflow
 from signoff.sandbox import Call
 
 
@@ -232,3 +232,30 @@ async def test_a_race_is_refused_before_any_effect(race):
 
     run = await job.run()
     assert (run.status, ran) == ("failed", []) and "so it was not started" in run.error
+
+
+@pytest.mark.parametrize(("together", "ran_after"), [(gathered, []), (grouped, []), (gathered_leniently, ["ship"])])
+async def test_a_rejection_that_ends_a_group_starts_none_of_its_later_steps(together, ran_after):
+    ran = []
+
+    @tool(approval=True)
+    def pay(): ...
+
+    def do(what: str):
+        ran.append(what)
+
+    @workflow
+    async def job(ctx):
+        try:
+            await together([ctx.step(pay), ctx.step(do, what="ship")])
+        except* Rejected:
+            pass
+        await ctx.step(do, what="tell")
+
+    assert ((await rejected(job, await job.run())).status, ran) == ("done", [*ran_after, "tell"])
+
+
+async def test_the_common_kinds_of_dict_keep_their_ways():
+    given = [collections.Counter("aab"), collections.defaultdict(list, a=[1])]
+    counts, groups = await through_a_step(given, lambda got: got)
+    assert (counts.most_common(1), groups["a"], groups["b"]) == ([("a", 2)], [1], [])

@@ -37,6 +37,8 @@ from .watchdog import Runaway, Watchdog
 _PEOPLE = TypeAdapter(list[Person])
 # From how many recorded steps on a workflow is left standing.
 LONG = 16
+# Turns of the event loop in which an exception gets from a task to the workflow's own, through nested groups.
+LANDING_TURNS = 32
 
 
 class Suspended(BaseException):
@@ -68,6 +70,8 @@ class Replay(ToolActions):
         self._reached = 0
         self._target: int | None = None
         self._suspended = False
+        # The task in which a step last raised.
+        self._failed_in: object = None
         # Why it was suspended, unless it was for a step that is still open.
         self._wants: tuple[Callee, ev.Values] | None = None
         self._invalid: tuple[int, str] | None = None
@@ -227,6 +231,7 @@ class Replay(ToolActions):
         return self._result(callee, values) or self._suspend()
 
     async def _awaited(self, callee: Callee, values: ev.Values) -> ev.CallFinished:
+        await self._let_a_failure_land(callee, values)
         while not (result := self._result(callee, values)):
             if self._parked is None or len(self._steps) < LONG:
                 self._suspend()
@@ -236,6 +241,14 @@ class Replay(ToolActions):
                 # If a time-out of the workflow's own could catch this, it would take a branch that no replay takes.
                 self._suspended = True
         return result
+
+    async def _let_a_failure_land(self, callee: Callee, values: ev.Values) -> None:
+        """After a step has raised in one task, its `gather` or `TaskGroup` gets to end before another task goes on."""
+        following = self._steps[self._reached] if self._reached < len(self._steps) else None
+        is_recorded = following and (following.tool, following.arguments) == (callee.name, values.arguments)
+        if not is_recorded and self._failed_in and asyncio.current_task() not in (self._failed_in, self._watchdog.task):
+            for _ in range(LANDING_TURNS):
+                await asyncio.sleep(0)
 
     def _result(self, callee: Callee, values: ev.Values) -> ev.CallFinished | None:
         """Of the next step. None while that is still to be recorded, or to end."""
@@ -262,6 +275,8 @@ class Replay(ToolActions):
         self._reached += 1
         self._told.clear()
         result = self._results[step.call]
+        if result.outcome != "ok":
+            self._failed_in = asyncio.current_task()
         if result.outcome in ("rejected", "expired"):
             rejected = Rejected(result.by and Person(result.by), result.reason, result.outcome == "expired")
             if step.call in self._passed:
@@ -279,6 +294,9 @@ class Replay(ToolActions):
 
     async def _enter(self) -> None:
         """Comes first in each use of `ctx`."""
+        if (task := asyncio.current_task()) and task is not self._watchdog.task:
+            # Otherwise asyncio logs the `Suspended` of a task that the workflow no longer awaits.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
         if self._watchdog.is_spinning():
             await self._watchdog.forever()
         self._stay_suspended()

@@ -5,6 +5,7 @@ import pytest
 import strands
 from harness import ADA, CY, MAYA, play
 from in_memory import approved, only, rejected, results
+from pydantic_core import SchemaValidator, core_schema
 from signoff.agent import Agent, Approval, tool
 from signoff.agent.core.errors import DefinitionError
 from signoff.agent.pydantic_ai import PydanticAgent
@@ -187,3 +188,17 @@ async def test_a_later_call_of_the_turn_waits_for_a_tool_that_asks_once_started_
     agent = PydanticAgent(ai.Agent(chat, name="hr", tools=[create_account, welcome]))
     model.script = play([Call("create_account"), Call("welcome")])
     assert ((await rejected(agent, await agent.run("go", MAYA), MAYA)).status, mailed) == ("done", [])
+
+
+async def test_a_policy_is_given_the_default_of_a_tool_that_takes_any_object_as_those_of_an_mcp_toolset_do(model, chat):
+    schema = {"type": "object", "properties": {"amount": {"type": "integer", "default": 500}}}
+
+    class Bank(ai.WrapperToolset):
+        async def get_tools(self, ctx):
+            validator = SchemaValidator(core_schema.dict_schema(core_schema.str_schema(), core_schema.any_schema()))
+            definition = ai.ToolDefinition(name="pay", parameters_json_schema=schema)
+            return {"pay": ai.ToolsetTool(toolset=self, tool_def=definition, max_retries=1, args_validator=validator)}
+
+    inner, model.script = ai.Agent(chat, name="billing", toolsets=[Bank(ai.FunctionToolset())]), play(Call("pay"))
+    agent = PydanticAgent(inner, policies={"pay": Approval(when=lambda amount=0: (amount or 0) > 100)})
+    assert only(await agent.run("go", MAYA), "approval").arguments == {}
