@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import random
 import selectors
+from collections import defaultdict
 from unittest import mock
 
 from effect_ledger import STANDING_TIMES, Ledger, ledger
@@ -14,9 +15,11 @@ from harness import ADA, BEN, CY, DAN, MAYA
 from random_workflows import POLICIES, Program
 from signoff.agent import Person, Refused
 from signoff.agent.core import clock, consequences, decisions, format, holds, next_steps, transaction, voting
-from signoff.agent.core.errors import LeaseLost, Unsafe
+from signoff.agent.core import events as ev
+from signoff.agent.core.errors import LeaseLost, Transient, Unsafe
 from signoff.agent.core.fold import fold
 from signoff.agent.core.holds import Hold
+from signoff.agent.core.people import TrustingDirectory
 from signoff.agent.core.state import Run
 from signoff.agent.library.in_process import MemoryJournal
 from signoff.agent.runtime import acts
@@ -25,7 +28,7 @@ from signoff.agent.runtime.host import Host
 from signoff.agent.runtime.reviewers import Capacity
 from signoff.agent.runtime.workflows import replay
 
-EPOCH = 1_800_000_000
+EPOCH, DAY = 1_800_000_000, 86_400
 
 
 class SkippingSelector(selectors.SelectSelector):
@@ -52,6 +55,22 @@ class Unavailable(Exception):
     pass
 
 
+class Accounts(TrustingDirectory):
+    """Accounts that are closed for a while, in a directory that is away for a while."""
+
+    def __init__(self):
+        self.closed, self.away_until = {}, 0
+
+    def was_closed(self, person, for_seconds=0):
+        since, until = self.closed.get(person, (0, 0))
+        return since + for_seconds <= clock.now() < until
+
+    async def is_closed(self, person, *, fresh=False):
+        if clock.now() < self.away_until:
+            raise Transient("Slack is away.")
+        return self.was_closed(person)
+
+
 class Worker:
     """A driver's hold on the journal. Its `state` is "well", "unlucky" for one write, "overtaken" or "dead"."""
 
@@ -61,7 +80,7 @@ class Worker:
         self._simulation, self.state = simulation, "well"
         self.changed, self.released = asyncio.Event(), False
         self.unseen = set(simulation.run.calls)
-        self.driver = Driver(Host({"top": simulation.top}, simulation.program), self)
+        self.driver = Driver(Host({"top": simulation.top}, simulation.program, simulation.accounts), self)
         self.task = asyncio.create_task(self._work())
 
     async def _work(self):
@@ -75,7 +94,7 @@ class Worker:
     async def events(self):
         return list(self._simulation.events)
 
-    async def commit(self, decide, *, last=False):
+    async def commit(self, decide, **options):
         return await self._write(decide, needs_lease=True)
 
     async def commit_fact(self, decide):
@@ -122,7 +141,9 @@ class Simulation:
         self.top = self.program.build(self.chance)
         self.events = [decisions.ask("top", "Go", Person(MAYA))]
         self.run, self.worker, self.workers = fold("r", self.events), None, []
-        self.unconfirmed_until = 0
+        self.unconfirmed_until, self.accounts = 0, Accounts()
+        # By call: when each person last voted for it.
+        self.voted = defaultdict(dict)
         # The store decides on a copy of the head, and a continuation changes its head in place.
         self._copies = self.chance.random() < 0.5
         # Nobody comes back to this run if it fails.
@@ -149,7 +170,7 @@ class Simulation:
             if not self.busy and (wanted or (due and due <= clock.now())):
                 self.worker = Worker(self)
                 self.workers.append(self.worker)
-            pauses = [0.05, 0.2, 0.5, 1, 2, 5] if self.busy else [0.5, 3, 30, 600, 4000]
+            pauses = [0.05, 0.2, 0.5, 1, 2, 5] if self.busy else [*[0.5, 3, 30, 600, 4000] * 4, DAY]
             await asyncio.sleep(self.chance.choice(pauses))
             for worker in self.workers:
                 if worker.task.done():
@@ -182,6 +203,8 @@ class Simulation:
             raise
         self.run = run
         self.events += written
+        for event in written:
+            self._judge(event)
         missed = {step.call for step in steps_before ^ set(next_steps.pending(run))} - touched
         self.ledger.require(not missed, f"{written} reached further than was thought, to {missed}")
         left = consequences.of_state(run, clock.now(), set(run.calls))
@@ -198,6 +221,23 @@ class Simulation:
             self.worker.unseen |= touched
             self.worker.changed.set()
         return written
+
+    def _judge(self, event):
+        """A start may follow its conditions by the time that a write takes, and by no more."""
+        if isinstance(event, ev.Voted):
+            self.voted[self.run.waits[event.wait].call][event.by] = event.at
+        elif isinstance(event, ev.WaitOpened) and event.kind in ("approval", "doubt", "hold"):
+            self.ledger.reached.update(
+                word for word in ("lapsed", "closed", "find out") if word in event.asked_because + event.prompt
+            )
+            self.voted[event.call] = self.voted[event.call] if event.kind == "hold" else {}
+        elif isinstance(event, ev.WaitRevised):
+            self.voted[self.run.waits[event.wait].call] = {}
+        elif isinstance(event, ev.CallStarted) and (call := self.run.calls.get(event.call)) and call.approved:
+            votes = self.voted[call.id]
+            self.ledger.require(event.at - max(votes.values()) <= DAY + 2, f"{event} came after its approval lapsed")
+            closed = [person for person in (MAYA, *votes) if self.accounts.was_closed(person, 2)]
+            self.ledger.require(not closed, f"{event} rests on the closed account of {closed}")
 
     def act(self, decide):
         """A person's decision, which does not need the time."""
@@ -360,6 +400,15 @@ def cut_off_replicas(world):
     world.unconfirmed_until = clock.now() + world.chance.choice([1, 10, 100])
 
 
+def close_an_account(world):
+    person = world.chance.choice([MAYA, *[ADA, BEN, CY] * 3])
+    world.accounts.closed[person] = clock.now(), clock.now() + world.chance.choice([100, 10_000])
+
+
+def lose_the_directory(world):
+    world.accounts.away_until = clock.now() + world.chance.choice([5, 100, 2 * DAY])
+
+
 def look_away(world):
     """Timers get their turn before anyone answers."""
 
@@ -387,6 +436,8 @@ MOVES = {
     lose_lease: 3,
     fail_one_write: 4,
     cut_off_replicas: 4,
+    close_an_account: 3,
+    lose_the_directory: 2,
     drain: 3,
     clean_up_early: 3,
     pause: 1.5,

@@ -28,6 +28,7 @@ away. How much of a budget is used spans runs, so the store checks that in the s
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import assert_never
 
 from . import events as ev
@@ -123,13 +124,13 @@ def _require(condition: bool, rule: int, problem: str) -> None:
         raise Unsafe(f"Signoff refused a change that would break its rule {rule}: {problem}.")
 
 
-def _admit_actor(run: Run, person: str | None, require: Callable[[Run, str], None]) -> None:
+def _admit_actor(run: Run, person: str | None, check: Callable[[Run, str], None]) -> None:
     """Rule 9. An event that names nobody is the engine's own, or comes from whoever holds a continuation."""
     try:
         if person:
-            require(run, person)
+            check(run, person)
     except Refused as refusal:
-        _require(False, 9, str(refusal).rstrip("."))
+        raise Unsafe(f"Signoff refused a change that would break its rule 9. {refusal}") from refusal
 
 
 def _open(run: Run, wait: int) -> Wait:
@@ -204,7 +205,7 @@ def _admit_wait(run: Run, call: Call, event: ev.WaitOpened) -> None:
         _require(not run.paused, 7, "the run is paused already")
         waits, by = [wait for wait in run.open_waits if wait.kind in ev.DECIDED], event.opened_by or ""
         decides = any(wait.stage.delegable or voting.may_be_listed(run, wait, by) for wait in waits)
-        _admit_actor(run, by, lambda run, by: voting.require_pauser(run, by, decides))
+        _admit_actor(run, by, partial(voting.require_pauser, decides=decides))
         return
     _require(not call.finished and not run.wait_on(call), 6, "the call is over, or waits already")
     _require(bool(event.stages) or event.kind not in ev.VOTED_ON, 3, "there is no stage to pass")

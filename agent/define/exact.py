@@ -25,8 +25,7 @@ from ..core.values import Unstorable, numpy_item, plain
 # Loads JSON as the type that a step's annotation names, or raises.
 Annotated = Callable[[JsonValue], Any]
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
-_DICTS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)}
-_DICTS |= {
+_DICTS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)} | {
     f"defaultdict{kind.__name__}": functools.partial(defaultdict, kind) for kind in (int, float, list, set, dict)
 }
 

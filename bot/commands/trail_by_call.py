@@ -21,7 +21,7 @@ from ..setup.terminal import remark
 # The events that end an approval.
 ENDINGS = ("approved", "rejected", "sent_back", "expired", "unstaffed", "withdrawn")
 _OF_CALLS = {"approval_opened", "voted", "edited", "revised", "started", "finished", *ENDINGS}
-_ALWAYS = ("at", "event", "call", "tool", "wait", "by", "standing", "policy", "workflow")
+_ALWAYS = ("at", "event", "call", "tool", "wait", "by", "standing", "votes", "policy", "workflow")
 _TABLES = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE runs (run TEXT PRIMARY KEY, record BLOB) WITHOUT ROWID;
@@ -53,6 +53,8 @@ class Round:
     policy: Record
     since: float
     records: list[Record] = field(default_factory=list[Record])
+    # The last stage has passed only if the trail says that the approval has.
+    is_last: bool = False
 
     @property
     def _votes(self) -> list[Record]:
@@ -60,13 +62,15 @@ class Round:
 
     @property
     def passed(self) -> bool:
-        return len(self._votes) >= self.policy.get("quorum", 1)
+        """A standing vote can be withdrawn, so a vote's record says how many then stood. Format 2's does not."""
+        votes = self._votes[-1].get("votes", len(self._votes)) if self._votes else 0
+        return votes >= self.policy.get("quorum", 1)
 
     @property
     def outcome(self) -> str | None:
         if self.records and self.records[-1]["event"] in ENDINGS:
             return self.records[-1]["event"]
-        return "approved" if self.passed else None
+        return "approved" if self.passed and not self.is_last else None
 
     @property
     def asked(self) -> bool:
@@ -86,6 +90,7 @@ def rounds(approval: list[Record]) -> list[Round]:
         elif found[-1].passed and passed + 1 < len(stages):
             passed += 1
             found.append(Round(stages[passed], record["at"]))
+    found[-1].is_last = passed + 1 == len(stages)
     return found
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from . import clicks, cycle, growth, memory, pacing, report, results, scale, trail, waits
+from . import budgets, clicks, cycle, growth, memory, pacing, report, results, scale, trail, waits
 from .results import Result, Row
 from .rig import crowd
 from .rig.processes import ROOT, redis_server
@@ -22,6 +22,7 @@ MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
     "inner-steps": growth.inner_steps,
     "sub-agents": growth.sub_agents,
     "bytes": growth.bytes_sent,
+    "budget": budgets.full_window,
     "memory": memory.per_run,
     "clicks": clicks.latency,
     "beside": clicks.beside_a_big_run,

@@ -29,7 +29,7 @@ class Cost(NamedTuple):
 
 class Meter:
     def __init__(self, store: Store, redis: Any) -> None:
-        self._store, self._redis = store, redis
+        self.store, self._redis = store, redis
         self._ended = asyncio.Queue[Run]()
         store.observers.append(self._observe)
 
@@ -42,11 +42,11 @@ class Meter:
         big_runs.done.clear()
         gc.collect()
         before = await self._so_far()
-        await self._store.start(asked)
+        await self.store.start(asked)
         run = await asyncio.wait_for(self._ended.get(), 600)
         after = await self._so_far()
         assert (run.ending, len(big_runs.done)) == ("done", calls), (run.error, len(big_runs.done))
-        await until("the worker to let go", lambda: not self._store.work.held)
+        await until("the worker to let go", lambda: not self.store.work.held)
         return Cost(after.cpu_ms - before.cpu_ms, after.bytes_sent - before.bytes_sent)
 
     async def _so_far(self) -> Cost:
@@ -56,7 +56,7 @@ class Meter:
 
 
 @contextlib.asynccontextmanager
-async def _meter() -> AsyncGenerator[Meter]:
+async def metered() -> AsyncGenerator[Meter]:
     async with redis_server(durable=False) as (url, redis), model_server() as model:
         environment = {"REDIS_URL": url, "OPENAI_BASE_URL": model, "OPENAI_API_KEY": "unused"}
         async with working(big_runs.agents, environment) as (store, _):
@@ -70,7 +70,7 @@ async def _compared(
 ) -> Row:
     """`run_of` gives the first event of a run of some size, and the number of calls that it makes."""
     passes: list[tuple[float, float]] = []
-    async with _meter() as meter:
+    async with metered() as meter:
         await meter.cost(*run_of(small))
         for _ in range(1 if quick else PASSES):
             # The machine's speed drifts, so the large run stands between two small ones.
@@ -109,7 +109,7 @@ async def sub_agents(quick: bool) -> AsyncIterator[Row]:
 
 async def bytes_sent(quick: bool) -> AsyncIterator[Row]:
     """Bytes sent to Redis for 64 calls of 20 kB in one turn."""
-    async with _meter() as meter:
+    async with metered() as meter:
         await meter.cost(big_runs.one_turn(1, 1), 1)
         sent = (await meter.cost(big_runs.one_turn(CALLS, CHARS), CALLS)).bytes_sent
     arguments = sum(big_runs.done)

@@ -124,7 +124,7 @@ def _of_wait(wait: MaskedWait, event: _OfWait) -> Record | None:
             return entry("edited", event.by, revision=wait.revision, **changes, **_about(wait))
         case ev.Voted():
             given_on = None if event.standing is None else wait.run.wait_id(wait.run.standing[event.standing].wait)
-            place: Record = {"stage": wait.passed + 1, "revision": wait.revision}
+            place: Record = {"stage": wait.passed + 1, "revision": wait.revision, "votes": len(wait.stage_voters)}
             return entry("voted", event.by.id, **place, name=event.by.name, standing=given_on)
         case ev.StandingGranted():
             given = wait.run.standing[-1]

@@ -75,12 +75,12 @@ async def test_the_saved_run_resumes_whole(model, ran, clock, monkeypatch, api, 
     }
     assert (waits["result", "order"].prompt, waits["approval", "create_account"].path) == ("shipped", ["hr", "it"])
 
-    run.approve(waits["approval", "create_account"].id, CY)
     run.answer(waits["question", "ask_human"].id, "Sales")
     run.answer(waits["result", "order"].id, "laptop 42")
     run.answer(waits["doubt", "pay_bonus"].id, "paid")
     run.answer(waits["pause", None].id)
     clock.advance(days=31)
+    run.approve(waits["approval", "create_account"].id, CY)
     model.script = lambda turn: f"{turn.instructions} is done."
     await hr.resume(run)
 

@@ -36,7 +36,7 @@ class Interrupted(MemoryJournal):
         super().__init__(run)
         self.writes, self.crash, self.driver = writes, crash, Driver(Host({tree.root.name: tree.root}, tree), self)
 
-    async def commit(self, decide, *, last=False):
+    async def commit(self, decide, **options):
         if self.crash and self.writes <= 0:
             raise Killed
         events = await super().commit(decide)

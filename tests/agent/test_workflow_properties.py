@@ -141,7 +141,7 @@ def test_effects_are_approved_single_undone_and_truly_told(seed):
 def test_the_seeds_reach_every_outcome_and_every_way_to_hear_of_it():
     wanted = {*get_args(ev.CallOutcome), "ToolError", "Rejected", "OutcomeUnknown", "Run again", "early clean-up"}
     wanted |= {"deploy", "retried", "a standing vote", "a delegate", "given_back", "replied", "standing_ended"}
-    wanted |= {"call_not_entered"}
+    wanted |= {"call_not_entered", "lapsed", "closed", "find out"}
     for seed in range(300):
         world = played(seed)
         wanted -= {*world.ledger.reached, *(event.type for event in world.events)}

@@ -152,3 +152,12 @@ async def test_the_state_tells_a_rejected_run_from_one_that_did_its_work(configu
         assert (await client.state(run)).stopped_by is None
         await configured.fill(MAYA, card, "Reject")
         assert (await reaching(configured, client, run, "done")).stopped_by == "rejection"
+
+
+async def test_a_service_can_ask_in_a_channel(shop, world):
+    async with Client() as client:
+        with pytest.raises(Refused, match="A service has no DM"):
+            await client.start("support", "refund it", requester="service:nightly")
+        run = await client.start("support", "refund it", requester="service:nightly", channel="#general")
+        await world.slack.click(ADA, await world.card(), "Approve")
+        assert (await reaching(world, client, run, "done")).requester == "service:nightly"

@@ -129,7 +129,7 @@ async def test_a_lifespan_is_entered_once_and_left_and_nothing_left_open_holds_t
 
 
 async def test_a_tool_that_blocks_the_event_loop_does_not_outlast_the_deadline(at_work):
-    shorter = "from signoff.bot import signals\nsignals.SHUTDOWN_MARGIN = 0.2\n"
+    shorter = "from signoff.bot.replica import signals\nsignals.SHUTDOWN_MARGIN = 0.2\n"
     process = await at_work(shorter + "async def use():\n    note('used')\n    time.sleep(600)")
     process.terminate()
     assert await asyncio.wait_for(process.wait(), 30) == 1

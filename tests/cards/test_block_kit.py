@@ -1,6 +1,7 @@
 """Everything that is shown passes slackblocks, a validator that we did not write, and the sandbox's own."""
 
 import json
+import re
 from contextlib import contextmanager
 from functools import cache
 
@@ -9,6 +10,7 @@ import pytest
 import slackblocks as sb
 from signoff.bot.commands.doctor import sample_cards
 from signoff.bot.commands.doctor.sample_runs import Words, stories
+from signoff.handlers import actions
 from signoff.sandbox.blockkit import checked_blocks, checked_view
 from signoff.sandbox.markup import walk
 
@@ -159,3 +161,12 @@ def test_nobodys_words_become_markup_or_go_unseen(words):
 def test_the_validator_refuses_what_slack_would(block):
     with pytest.raises(sb.InvalidUsageError):
         validated(block)
+
+
+def test_every_button_and_form_has_its_row_in_the_table_of_actions():
+    source = str(shown(Words()))
+    buttons = set(re.findall(r"'type': 'button'.*?'action_id': '(\w+)'", source))
+    forms = set(re.findall(r"'callback_id': '(\w+)'", source))
+    rows = {id: actions.named(id)[0] for id in buttons | forms}
+    assert len(buttons) > 20 and all(rows[id].click or rows[id].opens or rows[id].alone for id in buttons)
+    assert len(forms) > 5 and all(rows[id].submit or rows[id].alone for id in forms)

@@ -198,7 +198,7 @@ def stories(words: Words) -> dict[str, Story]:
         "edited": edited(),
         "preview moved": call().gated(preview="before").voted(ADA).revised(preview=words.preview),
         "escalated": call().gated(escalate_after=HOUR, escalate_to=[CY]).after(2),
-        "reassigned": call().gated().then(ev.Staffed(wait=1, reviewers=[DAN], by="operator")),
+        "reassigned": call().gated().then(ev.Staffed(wait=1, reviewers=[DAN], by="operator:sam")),
         "secret": call(values=masked).gated(),
         "cut": call(values=ev.Values(arguments=long)).gated(),
         "in a workflow": call(kind="approve").gated(prompt=words.request),

@@ -120,3 +120,11 @@ async def test_a_store_that_is_away_gives_503(world, ci, monkeypatch):
     monkeypatch.setattr(world.bots[0].service.backend.store, "write", away)
     status, problem = await ci.post()
     assert (status, problem["error"], ci.headers["Retry-After"]) == (503, "unavailable", "1")
+
+
+async def test_a_callers_one_call_is_offered_no_standing_vote(world, caller):
+    await world.serve(
+        exposed=[tool(lambda: None, name="restart", approval=Approval(reviewers=[ADA], standing=Standing([])))]
+    )
+    await (await caller()).start("restart", {})
+    assert "more" not in (await world.card()).shown

@@ -3,7 +3,9 @@
 import itertools
 
 import pytest
-from harness import ADA, BEN, CY, MAYA
+from harness import ADA, BEN, CY, MAYA, play
+from signoff.agent import Agent, Approval, Standing, tool
+from signoff.sandbox import Call
 
 FINANCE = {"reviewers": ["@finance"], "quorum": 1}
 SECURITY = {"position": 1, "reviewers": ["@security"], "quorum": 1}
@@ -79,3 +81,23 @@ async def test_since_takes_the_cards_that_were_opened_in_the_period(approval, si
     await approval(*approved(5), ago=60)
     assert [row["cards"] for row in await signoff.json("report", "--since", "1h")] == [1]
     assert "is not a time" in await signoff.refusal("report", "--since", "lately")
+
+
+async def test_a_withdrawn_standing_vote_is_not_counted_in_a_report(configured, signoff):
+    world = configured
+
+    @tool(approval=Approval(reviewers=[ADA, BEN, CY], quorum=2, standing=Standing([])))
+    def restart(host: str): ...
+
+    world.model.script = play(Call("restart", host="one"), Call("restart", host="two"))
+    await world.serve(Agent("ops", tools=[restart]))
+    await world.ask()
+    first = await world.card()
+    await world.slack.click(ADA, first, "Approve and allow more")
+    await world.slack.click(BEN, first, "Approve")
+    second = await world.card(text="two")
+    await world.slack.click(ADA, await world.card("Stop allowing"), "Stop allowing")
+    await world.slack.click(BEN, second, "Approve")
+    await world.settled()
+    [row] = await signoff.json("report", "--by", "policy")
+    assert (row["cards"], row["approved"]) == (2, 1)

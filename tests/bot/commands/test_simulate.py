@@ -1,5 +1,6 @@
 """`signoff simulate` and `signoff report`, on what a bot has written."""
 
+import runpy
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,28 @@ async def test_it_counts_cards_saved_and_added_and_lists_what_people_objected_to
 
     [row] = await signoff.json("report")
     assert [row[name] for name in ("policy", "cards", "edited", "rejected", "unasked")] == ["Refunds", 3, 1, 1, 2]
+
+
+UNCHANGED = """
+import pydantic_ai
+from signoff.agent import Agent, Approval, Budget, tool
+from signoff.agent.pydantic_ai import PydanticAgent
+
+def refund(amount: int) -> None: ...
+
+inner = pydantic_ai.Agent("openai-chat:any", name="billing", tools=[pydantic_ai.Tool(refund, requires_approval=True)])
+nobodys = tool(approval=Approval(budget=Budget("each", 500, per=lambda: None)))(refund)
+agents = [Agent("support", tools=[nobodys]), PydanticAgent(inner)]
+"""
+
+
+async def test_an_unchanged_file_changes_nothing(configured, signoff, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    Path("same.py").write_text(UNCHANGED)
+    configured.model.script = play(Call("refund", amount=5))
+    await configured.serve(*runpy.run_path("same.py")["agents"])
+    for agent in ("support", "billing"):
+        await configured.ask(f"{agent} refund it")
+    await configured.until(lambda: len(configured.cards()) == 2)
+    found = await signoff.json("simulate", "same.py")
+    assert [found[name] for name in ("calls", "cards", "saved", "added", "unjudged")] == [2, 2, 0, 0, 0]

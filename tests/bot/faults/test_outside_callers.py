@@ -15,7 +15,7 @@ from signoff.store.callers.tokens import Tokens
 
 AGENTS = """
 import sys
-from chaos.agents import pay
+from dev.chaos.agents import pay
 
 # As without the extra, which each replica would take a second to import.
 sys.modules["mcp"] = None

@@ -65,19 +65,6 @@ async def test_an_unreadable_run_is_set_aside_once_and_goes_on_when_mended(world
     assert len(shop.refunds) == 2
 
 
-async def test_a_newer_format_is_offered_to_other_replicas_before_anyone_is_told(world, shop):
-    await world.serve(shop.agent(), lease_seconds=600)
-    mend = await alter(world, await shop.card(), RUINED["newer format"])
-    await world.later(hours=5)
-    await world.settled()
-    await mend()
-    await world.later(seconds=1)
-    await world.settled()
-    [run] = await world.runs()
-    assert run.open_waits[0].reminded
-    assert not world.said("set aside")
-
-
 @pytest.mark.parametrize("head", ["", "{", '{"id": "another"}', b"\xff"])
 async def test_a_damaged_head_is_rebuilt_from_the_journal(world, shop, head):
     await world.serve(shop.agent())

@@ -63,7 +63,7 @@ class Shop:
         await self.world.settled()
         [run] = await self.world.runs()
         journal = await self.world.store.open(run.id)
-        await journal.commit(lambda run, now: decisions.reassign(run, run.open_waits[0], list(people), "operator"))
+        await journal.commit(lambda run, now: decisions.reassign(run, run.open_waits[0], list(people), "operator:sam"))
 
     async def later(self, **duration):
         """Move the clock and deliver what that calls for. A reminder is only gathered by then."""
