@@ -250,6 +250,7 @@ async def test_a_rejection_that_ends_a_group_starts_none_of_its_later_steps(toge
             await together([ctx.step(pay), ctx.step(do, what="ship")])
         except* Rejected:
             pass
+        await asyncio.sleep(0.01)
         await ctx.step(do, what="tell")
 
     assert ((await rejected(job, await job.run())).status, ran) == ("done", [*ran_after, "tell"])

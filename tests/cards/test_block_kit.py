@@ -164,7 +164,7 @@ def test_the_validator_refuses_what_slack_would(block):
 
 
 def test_every_button_and_form_has_its_row_in_the_table_of_actions():
-    source = str(shown(Words()))
+    source = str(shown("ordinary"))
     buttons = set(re.findall(r"'type': 'button'.*?'action_id': '(\w+)'", source))
     forms = set(re.findall(r"'callback_id': '(\w+)'", source))
     rows = {id: actions.named(id)[0] for id in buttons | forms}

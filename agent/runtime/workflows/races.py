@@ -28,7 +28,16 @@ def race_around(future: Any, top: object) -> str | None:
     return None
 
 
-def _waiters(callback: Any, held: Any) -> Iterator[object]:
+def is_given_up(future: Any, top: object) -> bool:
+    """Whether a `gather` around this task has raised already. asyncio leaves its other tasks to run on."""
+    for callback, _ in () if future is top else getattr(future, "_callbacks", None) or ():
+        held: Any = inspect.getclosurevars(callback).nonlocals if inspect.isfunction(callback) else {}
+        if any(each.done() or is_given_up(each, top) for each in _waiters(callback, held)):
+            return True
+    return False
+
+
+def _waiters(callback: Any, held: Any) -> Iterator[Any]:
     """The futures that a callback wakes: a task that awaits, a task group's own task, or the future of a `gather`."""
     owner = getattr(callback, "__self__", None)
     candidates = [owner, getattr(owner, "_parent_task", None), held.get("outer"), held.get("waiter")]

@@ -30,7 +30,7 @@ from ..ctx import ToolActions
 from ..host import Host
 from ..journal import Journal
 from ..results import returned
-from .races import race_around
+from .races import is_given_up, race_around
 from .waiting_steps import Checkpoint, Sleep
 from .watchdog import Runaway, Watchdog
 
@@ -249,6 +249,8 @@ class Replay(ToolActions):
         if not is_recorded and self._failed_in and asyncio.current_task() not in (self._failed_in, self._watchdog.task):
             for _ in range(LANDING_TURNS):
                 await asyncio.sleep(0)
+            if is_given_up(asyncio.current_task(), self._watchdog.task):
+                raise asyncio.CancelledError
 
     def _result(self, callee: Callee, values: ev.Values) -> ev.CallFinished | None:
         """Of the next step. None while that is still to be recorded, or to end."""

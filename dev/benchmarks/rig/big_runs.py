@@ -4,7 +4,7 @@ import json
 import runpy
 from pathlib import Path
 
-from signoff.agent import Agent, Context, tool, workflow
+from signoff.agent import Agent, Approval, Budget, Context, tool, workflow
 from signoff.agent.core import decisions
 from signoff.agent.core.events import Asked, Origin
 from signoff.agent.core.people import Person
@@ -41,9 +41,24 @@ async def keep(text: str) -> str:
     return "Kept."
 
 
+SPENDING = Budget("bench", 10**9, per=lambda owner: owner)
+
+
+@tool(approval=Approval(budget=SPENDING))
+async def pay(owner: str, number: int) -> int:
+    return await count(number)
+
+
+@workflow
+async def payments(ctx: Context, owner: str, total: int) -> None:
+    for number in range(total):
+        await ctx.step(pay, owner=owner, number=number)
+
+
 clerk = Agent("clerk", tools=[keep])
 office = Agent("office", tools=[clerk])
 agents = [*runpy.run_path(str(Path(__file__).with_name("agents.py")))["agents"], office, clerk, steps, inner_steps]
+agents.append(payments)
 
 
 def _order(times: int, name: str, **given: str | int) -> str:
@@ -53,6 +68,11 @@ def _order(times: int, name: str, **given: str | int) -> str:
 
 def one_turn(calls: int, chars: int) -> Asked:
     return decisions.ask(clerk.name, _order(calls, keep.name, text=chars), REQUESTER)
+
+
+def spending(owner: str, calls: int) -> Asked:
+    """A run that makes so many calls under one owner's budget."""
+    return payments.asked({"owner": owner, "total": calls}, REQUESTER)
 
 
 def square(side: int, origin: Origin | None = None) -> Asked:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pytest
 from harness import ADA, GENERAL, MAYA, OPS
-from signoff.agent import Context, tool, workflow
+from signoff.agent import Approval, Context, Standing, tool, workflow
 from signoff.bot.setup.agents_file import read_agents_file
 from signoff.bot.setup.errors import SetupError
 from signoff.store.redis.connection import Unavailable

@@ -158,7 +158,7 @@ import os
 import signal
 
 from signoff.agent import Agent
-from signoff.handlers.slack import Slack
+from signoff.slack_api.web_client import Slack
 
 post = Slack.post
 
