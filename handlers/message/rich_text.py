@@ -1,6 +1,6 @@
 """All that a Slack message shows beyond its `text`: blocks, tables, forwarded messages and attachments. Pure.
 
-The result is Slack's wire text, so that mentions and links are spelled out in one place, by message_text.py.
+The result is Slack's wire text, so that mentions and links are spelled out in one place, by typed_text.py.
 Slack keeps adding kinds of block, so one that is unknown here is read by the fields that the known ones share.
 """
 

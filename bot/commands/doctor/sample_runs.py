@@ -1,4 +1,4 @@
-"""Made-up runs, one in each state that people can see, from which samples.py draws its cards and forms."""
+"""Made-up runs, one in each state that people can see, from which sample_cards.py draws its cards and forms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

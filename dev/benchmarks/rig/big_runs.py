@@ -41,7 +41,11 @@ async def keep(text: str) -> str:
     return "Kept."
 
 
-SPENDING = Budget("bench", 10**9, per=lambda owner: owner)
+def _owner(owner: str) -> str:
+    return owner
+
+
+SPENDING = Budget("bench", 10**9, per=_owner)
 
 
 @tool(approval=Approval(budget=SPENDING))
