@@ -71,7 +71,9 @@ class OpenWait(BaseModel):
 def _prompt(wait: Wait, tool: str) -> str:
     if wait.kind == "review":
         return wait.preview or ""
-    return {"approval": f"Approve {tool}?", "timer": f"Waiting: {tool}"}.get(open_kind(wait.kind), "Paused.")
+    return {"approval": f"Approve {tool}? {wait.asked_because}".strip(), "timer": f"Waiting: {tool}"}.get(
+        open_kind(wait.kind), "Paused."
+    )
 
 
 class _View:

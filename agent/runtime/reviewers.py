@@ -143,10 +143,10 @@ def _nobody(run: Run, wait: Wait, pools: Sequence[voting.Pool]) -> str:
     # The call may not have been stored as checked yet, and so may not have its kind.
     is_checkpoint = (call.role, call.tool) == ("step", "approve")
     subject = "the answer" if wait.kind == "review" else "this" if is_checkpoint else call.tool
-    if any(voting.is_excluded(run, stage, person) for stage, pool in by_stage for person in pool or ()):
-        why = "the requester cannot approve their own request"
-    elif is_service(run.requester) and any(stage.reviewers is None for stage in stages):
+    if is_service(run.requester) and any(stage.reviewers is None for stage in stages):
         why = "a program cannot confirm anything"
+    elif any(voting.is_excluded(run, stage, person) for stage, pool in by_stage for person in pool or ()):
+        why = "the requester cannot approve their own request"
     elif any(pool == set() for pool in pools):
         why = "I find no active member there (a guest counts only if named by id)"
     else:

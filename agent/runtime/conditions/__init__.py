@@ -5,13 +5,14 @@ They are asked in order, just before the start is stored and at each look at a h
 """
 
 from ...core.errors import Transient
-from . import account, budget, check, enabled, lapse, preview, replicas, users, votes
+from . import account, budget, check, edits, enabled, lapse, preview, replicas, users, votes
 from .answers import Answer, Condition, Go, Start, cannot_tell
 
 CONDITIONS: list[Condition] = [
     Condition(account.is_open),
     Condition(users.still_listed),
     Condition(enabled.is_enabled),
+    Condition(edits.still_allowed),
     Condition(check.passes),
     Condition(replicas.can_confirm, for_cleanups=True),
     Condition(preview.is_unchanged),

@@ -10,7 +10,7 @@ async def pass_the_policy(start: Start) -> Answer:
     if (approval := start.approval) is None:
         return Ask(required) if required.stages else Go()
     if not await gate.is_enough(start.bound, start.call, required):
-        return Ask(required, "The policy has changed since it was approved, and needs other votes.")
+        return Ask(required, "The policy has changed since it was approved, so every stage is asked afresh.")
     directory, latest = start.bound.host.directory, gate.passed(start.run, start.call.id)[-1]
     for person in latest.counted:
         if await directory.is_closed(person, fresh=True):

@@ -139,6 +139,15 @@ async def test_an_edit_that_a_deploy_has_forbidden_is_refused_in_a_form_that_was
     assert list((await world.until(lambda: world.slack.modal(ADA))).inputs) == ["Order"]
 
 
+async def test_an_edit_that_was_made_before_a_deploy_forbade_it_does_not_run(shop, world):
+    card = await shop.card(Approval(reviewers=["@finance"], quorum=2, editable=True), 10)
+    await shop.edit(ADA, card, Amount="9000")
+    await shop.deploy(Approval(reviewers=["@finance"], quorum=2, editable=["order"]))
+    await shop.click(BEN, card)
+    await world.showing(card, "edited amount, which the policy no longer allows")
+    assert await shop.made() == []
+
+
 @pytest.mark.parametrize(
     ("stored", "current", "hours", "lapses"),
     [(24, 24, 23, False), (24, 24, 720, True), (None, None, 720, False), (None, 1, 2, True), (1, None, 2, True)],
