@@ -178,7 +178,7 @@ async def test_a_reassignment_keeps_the_quorum_and_the_later_stages(world, shop)
     await shop.click(CY, card)
     assert await shop.made() == [120]
     [record] = await shop.records("reassigned")
-    assert (record["by"], record["reviewers"]) == ("operator", [DAN, MAYA, ADA])
+    assert (record["by"], record["reviewers"]) == ("operator:sam", [DAN, MAYA, ADA])
 
 
 @pytest.mark.parametrize("value", ["nonsense", "0000000000000000:1:0", "{run}:9:0", "{run}:1:7"])
