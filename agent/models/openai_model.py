@@ -39,6 +39,7 @@ class OpenAIModel:
         self.key, self.base_url = setting("OPENAI_API_KEY"), setting("OPENAI_BASE_URL")
         self.address = Address.of(self.base_url or OPENAI, (setting("SIGNOFF_MODEL_API") or "").lower())
         self.api, self.name = self.address.api, self.address.deployment or setting("SIGNOFF_MODEL") or DEFAULT_MODEL
+        self._vendor = providers.at(urlsplit(self.address.base).hostname or "")
         self.problem: str | None = None
         if self.api not in ("responses", "chat"):
             self.problem = f'SIGNOFF_MODEL_API must be "responses" or "chat", not {self.api!r}.'
@@ -78,8 +79,8 @@ class OpenAIModel:
 
         client, api = self.connect(), APIS[self.api]
         name = prompt.model or self.name
-        provider, vendor = _provider(self.address.base, name), providers.at(urlsplit(self.address.base).hostname or "")
-        body = {**prompt.settings, "model": name, **api.request(prompt, provider, vendor)}
+        provider = _provider(self.address.base, name)
+        body = {**prompt.settings, "model": name, **api.request(prompt, provider, self._vendor)}
         try:
             # `create` would walk every message of the history on every turn.
             raw = await client.post(self.address.url(api.path), content=to_json(body), cast_to=bytes)
@@ -94,11 +95,15 @@ class OpenAIModel:
             reply = api.read(answer)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
-        parsed = any("reasoning" in f"{item.get('type')} {' '.join(item)}" for item in reply.items)
-        if providers.OPENS_THOUGHTS.search(name) and not parsed:
+        if providers.OPENS_THOUGHTS.search(name) and not _has_reasoning(reply):
             reply.text = with_thoughts_opened(reply.text)
         reply.provider = provider if reply.items else ""
         return reply
+
+
+def _has_reasoning(reply: Reply) -> bool:
+    """Whether the server has taken the thoughts out of the text, into an item or a field of their own."""
+    return any("reasoning" in f"{item.get('type')} {' '.join(item)}" for item in reply.items)
 
 
 @functools.lru_cache(maxsize=64)

@@ -137,7 +137,22 @@ OTHERS = Provider(
         ]
     }
 )
-PROVIDERS = [each for each in list(globals().values()) if isinstance(each, Provider)]
+# Where an error fits the rows of two, the earlier counts.
+PROVIDERS = (
+    OPENAI,
+    AZURE,
+    ANTHROPIC,
+    BEDROCK,
+    GEMINI,
+    DEEPSEEK,
+    GROQ,
+    CEREBRAS,
+    MISTRAL,
+    OPENROUTER,
+    VLLM,
+    LLAMA_CPP,
+    OTHERS,
+)
 
 # Models whose chat template opens `<think>` itself. A server that does not parse it sends only the closing tag.
 OPENS_THOUGHTS = re.compile(r"deepseek.?r1|qwq|qwen3.*thinking", re.IGNORECASE)

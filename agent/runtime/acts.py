@@ -48,7 +48,7 @@ async def attempt(journal: Journal, by: str, action: str, wait: int | None = Non
         _is_attempting.reset(token)
 
 
-class _Moved(Exception):
+class _PassedOn(Exception):
     """The wait passed to other reviewers while we were checking the old ones."""
 
 
@@ -81,7 +81,7 @@ async def decide_all(bound: BoundRun, revisions: Mapping[int, int], person: str,
             refused.pop(number, None)
             try:
                 if _asked(wait := decisions.current(run, number, revisions[number])) != asked:
-                    raise _Moved
+                    raise _PassedOn
                 events += _in_capacity(run, wait, person, capacity, build)
             except Refused as refusal:
                 refused[number] = refusal
@@ -96,7 +96,7 @@ async def decide_all(bound: BoundRun, revisions: Mapping[int, int], person: str,
             if seen:
                 await bound.journal.commit(decided)
             break
-        except _Moved:
+        except _PassedOn:
             # Time alone may have moved it, and that is stored only by a write that goes through.
             await bound.journal.commit(transaction.nothing)
     return {number: await _explained(bound, number, person, refusal) for number, refusal in sorted(refused.items())}

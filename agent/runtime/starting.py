@@ -118,14 +118,13 @@ async def _asking(start: Start, answer: Ask) -> Decision:
         ask = await gate.asking(bound, call, callee, checked, stages, answer.reason)
         return lambda run, now: [again, *ask(run, now)]
     shown, note = await start.preview(), await card_text.note(bound, call, callee, checked)
-    is_changed = checked.values.arguments != call.values.arguments
-    if shown == approval.preview and not is_changed:
+    if await start.is_as_shown(approval):
         words = {"prompt": approval.prompt, "preview": shown, "note": note, "asked_because": answer.reason}
         return await gate.opening(bound, call, stages, kind="approval", **words)
     more = () if await gate.is_enough(bound, call, answer.required) else stages
     revised = ev.WaitRevised(wait=approval.id, stages=covering(gate.bar_so_far(bound.run, approval), more))
     revised.preview, revised.note = shown, note
-    if is_changed:
+    if start.has_other_arguments:
         revised.values, revised.excused = checked.values, excused
         revised.title = await card_text.title(bound, call, callee, checked)
     return lambda run, now: [revised]

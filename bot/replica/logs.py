@@ -80,6 +80,8 @@ def _fields(run: MaskedRun, event: ev.Event) -> dict[str, object]:
 
 
 def _outcome(event: ev.Event) -> str | None:
-    """The word for how something ended, from any event that has one."""
-    named = ("outcome", "how", "status") if isinstance(event, ev.Ended) else ("outcome", "how")
-    return next((word for name in named if (word := getattr(event, name, None))), None)
+    if isinstance(event, ev.CallFinished | ev.WaitClosed):
+        return event.outcome
+    if isinstance(event, ev.Ended):
+        return event.status
+    return event.how if isinstance(event, ev.Chased) else None

@@ -85,6 +85,15 @@ class Start:
         self._preview = self._preview or (await card_text.preview(self.bound, self.call, self.callee, self.checked),)
         return self._preview[0]
 
+    @property
+    def has_other_arguments(self) -> bool:
+        """Whether today's code makes other arguments of the stored ones, as a new default does."""
+        return self.checked.values.arguments != self.call.values.arguments
+
+    async def is_as_shown(self, approval: Wait) -> bool:
+        """Whether its preview and arguments are still those that the reviewers of `approval` saw."""
+        return await self.preview() == approval.preview and not self.has_other_arguments
+
     async def looked_up(self, look: Callable[[], Awaitable[Answer]]) -> Answer:
         """The answer of `look`. Where that cannot find out, a gated call is held and any other goes on."""
         if self.is_gated:

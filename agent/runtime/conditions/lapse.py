@@ -12,10 +12,9 @@ from .answers import Answer, Ask, Go, Start
 async def is_fresh(start: Start) -> Answer:
     required, approval = await start.required(), start.approval
     if approval:
-        stages = safety.covering(required.stages, approval.stages)
         span = _shortest([*required.stages, *approval.stages])
         if span is not None and clock.now() > _last_vote(gate.passed(start.run, start.call.id)[-1]) + span:
-            return _again(required, stages, span)
+            return _again(required, safety.covering(required.stages, approval.stages), span)
     elif (authority := start.run.authority(start.call)) and start.call.kind in ("tool", "workflow", "agent"):
         return await _of_step(start, authority)
     return Go()

@@ -8,7 +8,7 @@ async def is_unchanged(start: Start) -> Answer:
     if (approval := start.approval) is None:
         return Go()
     gate.require_stable(start.callee, start.checked)
-    if await start.preview() == approval.preview and start.checked.values.arguments == start.call.values.arguments:
+    if await start.is_as_shown(approval):
         return Go()
     # The card marks what has changed, so it needs no reason.
     return Ask(await start.required())
