@@ -154,6 +154,14 @@ def as_lines(value: JsonValue) -> str:
     return as_text(value)
 
 
+def as_duration(seconds: float) -> str:
+    """A length of time, in the largest unit that gives it exactly."""
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds % length == 0:
+            return f"{int(seconds // length):,} {unit}{'' if seconds == length else 's'}"
+    return f"{seconds:,g} second{'' if seconds == 1 else 's'}"
+
+
 def digest(value: object) -> str:
     """Stands for a JSON value where only equality matters."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -106,11 +106,3 @@ def count(number: int, noun: str) -> str:
 def at_most(lines: Sequence[str], most: int) -> list[str]:
     """The first lines, and how many are left out."""
     return [*lines[:most], *([f"…and {len(lines) - most:,} more"] if len(lines) > most else [])]
-
-
-def span(seconds: float) -> str:
-    """A length of time, in the largest unit that gives it exactly."""
-    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
-        if seconds % length == 0:
-            return count(int(seconds // length), unit)
-    return f"{seconds:,g} second{'' if seconds == 1 else 's'}"

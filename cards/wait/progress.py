@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...agent.core.events import APPROVALS, Allowance, Stage
 from ...agent.core.people import is_id
 from ...agent.core.redaction import is_password
+from ...agent.core.values import as_duration
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.blocks import Block, section
@@ -135,7 +136,7 @@ def budget_use(waits: Sequence[MaskedWait]) -> list[str]:
     if len(amounts) < len(waits) or len({budget.per for budget in budgets}) > 1:
         return [f"📊 Not covered by {name}. *Choose* has the figures for each."]
     used, limit, needed = _figures(budget.used, budget.limit, _total(amounts))
-    window, these = t.span(budget.window).removeprefix("1 "), "These need" if waits[1:] else "This needs"
+    window, these = as_duration(budget.window).removeprefix("1 "), "These need" if waits[1:] else "This needs"
     return [f"📊 Over {name}{_whose(wait, budget)}: {used} of {limit} was used in the last {window}. {these} {needed}."]
 
 

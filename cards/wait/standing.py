@@ -6,7 +6,7 @@ from ...agent.core import clock
 from ...agent.core.events import StandingEnd, StandingTerms
 from ...agent.core.redaction import MASK
 from ...agent.core.state import Standing
-from ...agent.core.values import as_text
+from ...agent.core.values import as_duration, as_text
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.blocks import Block, button
@@ -34,7 +34,7 @@ def is_offered(waits: Sequence[MaskedWait]) -> bool:
 def offer(waits: Sequence[MaskedWait]) -> list[str]:
     if not (is_offered(waits) and (terms := waits[0].stage.standing)):
         return []
-    return [f"*Allow more* gives your vote to {_covered(waits[0], terms)}, for {t.span(terms.within)}."]
+    return [f"*Allow more* gives your vote to {_covered(waits[0], terms)}, for {as_duration(terms.within)}."]
 
 
 def _covered(wait: MaskedWait, terms: StandingTerms) -> str:

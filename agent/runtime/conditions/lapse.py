@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...core import clock, safety
 from ...core.events import Stage
 from ...core.state import Wait
+from ...core.values import as_duration
 from .. import gate
 from .answers import Answer, Ask, Go, Start
 
@@ -46,10 +47,4 @@ def _last_vote(approval: Wait) -> float:
 
 
 def _again(required: gate.Required, stages: list[Stage], span: float) -> Ask:
-    return Ask(required._replace(stages=stages), f"Its approval was good for {_in_words(span)}, and has lapsed.")
-
-
-def _in_words(span: float) -> str:
-    units = (("day", 86_400), ("hour", 3_600), ("minute", 60))
-    unit, seconds = next((each for each in units if span % each[1] == 0), ("second", 1))
-    return f"{span / seconds:g} {unit}{'s' * (span != seconds)}"
+    return Ask(required._replace(stages=stages), f"Its approval was good for {as_duration(span)}, and has lapsed.")
