@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -33,6 +33,8 @@ class Backend:
     directory: SlackDirectory
     command: str
     requests_per_minute: int
+    # Who may get a token of their own.
+    token_users: Sequence[str] = ()
     background: set[asyncio.Task[Any]] = field(default_factory=set[asyncio.Task[Any]])
 
     async def open(self, run_id: str) -> BoundRun:

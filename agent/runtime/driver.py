@@ -12,11 +12,11 @@ from ..core.next_steps import Step
 from ..core.state import Decision
 from ..define import direct_calls
 from . import tracing
-from .attempts import Report
 from .bound_run import BoundRun
+from .calls.attempts import Report
+from .calls.starting import Looks
 from .host import Host
 from .journal import Held
-from .starting import Looks
 from .steps import perform
 
 log = logging.getLogger("signoff")

@@ -21,8 +21,9 @@ from ..define import direct_calls
 from ..define.agents import BaseAgent
 from ..define.parameters import Checked, parse
 from ..define.tools import Callee
-from . import card_text, gate, reviewers, standing_votes, starting, tracing, turns
+from . import card_text, gate, reviewers, standing_votes, tracing, turns
 from .bound_run import BoundRun
+from .calls import starting
 
 log = logging.getLogger("signoff")
 HANDOVER_TRIES = 20

@@ -1,1 +1,1 @@
-"""What each command does. cli.py declares their options, and imports one of these only to run it."""
+"""What each command does. The modules of `cli` declare their options, and import one of these only to run it."""

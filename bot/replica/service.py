@@ -85,6 +85,7 @@ def _backend(
     )
     limit = settings.signoff_requests_per_minute
     backend = Backend(store, Outbox(store), host, slack, directory, settings.signoff_command, limit)
+    backend.token_users = settings.signoff_token_users
     in_dms.append(runs_tool(backend))
     return backend
 

@@ -10,10 +10,12 @@ import platformdirs
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from ...agent.core.people import is_id, tidy
 from ...agent.core.redaction import remember
 from ...agent.define.credentials import in_environment
+from ...cards.kit.text import is_user
 from .errors import SetupError
 
 _SHAPES = {
@@ -51,6 +53,16 @@ def _expanded(folder: Path) -> Path:
         raise ValueError("its ~ stands for no home folder") from None
 
 
+def _people(given: str | list[str]) -> list[str]:
+    """User ids, @groups and e-mail addresses, with commas, semicolons or spaces between them."""
+    typed = re.findall(r"<[^>]*>|[^\s,;\[\]\"'“”‘’]+", given) if isinstance(given, str) else given
+    entries = [entry.upper() if is_id(entry) else entry for entry in tidy(typed, "it")]
+    if wrong := [entry for entry in entries if is_id(entry) and not is_user(entry)]:
+        raise ValueError(f"{wrong[0].lower()!r} is no user id (U012AB3CD), @group or e-mail address")
+    return entries
+
+
+People = Annotated[list[str], NoDecode, BeforeValidator(_people)]
 Channel = Annotated[str, AfterValidator(channel_name)]
 Folder = Annotated[Path, AfterValidator(_expanded)]
 _lower = BeforeValidator(lambda text: str(text).lower())
@@ -70,6 +82,9 @@ class Settings(BaseSettings):
     signoff_namespace: str = "signoff"
     signoff_approvals_channel: Channel | None = None
     signoff_ops_channel: Channel | None = None
+    signoff_admins: People = []
+    signoff_token_users: People = []
+    signoff_audit: Annotated[Literal["gated", "all"], _lower] = "gated"
     signoff_command: str = "/signoff"
     signoff_public_url: str | None = None
     signoff_lease_seconds: float = Field(30, ge=0.5, le=3600)

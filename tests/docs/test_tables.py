@@ -25,7 +25,8 @@ def test_every_setting_is_listed_with_its_default():
 
 
 def test_every_command_and_scope_is_listed():
-    assert set(re.findall(r"`signoff ([a-z-]+)", OPERATING)) == set(main.commands)
+    pages = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    assert set(re.findall(r"`signoff ([a-z][a-z-]*)", pages)) == set(main.commands)
     assert all(f"`{scope}`" in (DOCS / "setup.md").read_text() for scope in SCOPES)
 
 

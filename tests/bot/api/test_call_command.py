@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from harness import ADA
 from signoff.agent import ToolError, tool
-from signoff.bot.commands import call
+from signoff.bot.commands.outside import call
 
 NOWHERE = "http://127.0.0.1:1"
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from harness import ADA, GENERAL
-from signoff.bot.commands import call
+from signoff.bot.commands.outside import call
 from signoff.store.callers.tokens import Tokens
 
 AGENTS = """

@@ -5,19 +5,19 @@ import logging
 from collections.abc import Sequence
 from typing import Any, assert_never, cast
 
-from ..core import events as ev
-from ..core import holds, outcomes, transaction
-from ..core.errors import Moved
-from ..core.holds import Hold
-from ..core.next_steps import Step, if_wanted
-from ..core.safety import covering
-from ..core.state import Call, Decision, Run
-from ..core.values import as_text
-from ..define.questions import Question
-from . import card_text, conditions, gate
+from ...core import events as ev
+from ...core import holds, outcomes, transaction
+from ...core.errors import Moved
+from ...core.holds import Hold
+from ...core.next_steps import Step, if_wanted
+from ...core.safety import covering
+from ...core.state import Call, Decision, Run
+from ...core.values import as_text
+from ...define.questions import Question
+from .. import card_text, conditions, gate
+from ..bound_run import BoundRun
+from ..conditions.answers import Ask, Go, Refuse, Start
 from .attempts import attempt
-from .bound_run import BoundRun
-from .conditions.answers import Ask, Go, Refuse, Start
 
 log = logging.getLogger("signoff")
 

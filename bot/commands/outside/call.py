@@ -15,13 +15,13 @@ from typing import Any, cast
 
 from pydantic import JsonValue
 
-from ...agent.core.errors import Refused
-from ...agent.core.redaction import describe, redact, remember
-from ..api.bodies import KEY_CHARS, Call, Problem
-from ..setup.errors import SetupError
-from ..setup.settings import load_env_file
-from ..setup.terminal import remark, say_json
-from .durations import duration
+from ....agent.core.errors import Refused
+from ....agent.core.redaction import describe, redact, remember
+from ...api.bodies import KEY_CHARS, Call, Problem
+from ...setup.errors import SetupError
+from ...setup.settings import load_env_file
+from ...setup.terminal import remark, say_json
+from ..durations import duration
 
 OK, NOTHING_RAN, UNKNOWN = 0, 1, 3
 # Under the minute after which proxies commonly drop a quiet connection.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from ...store.audit.seals import Checkpoint, Cursor, Seals
-from ...store.audit.verify import Fault, Verdict, verify
-from ..setup.terminal import counted, say, timestamp
-from .common import session
+from ....store.audit.seals import Checkpoint, Cursor, Seals
+from ....store.audit.verify import Fault, Verdict, verify
+from ...setup.terminal import counted, say, timestamp
+from ..common import session
 
 _WHAT_HAPPENED = {
     "changed": "changed, or an earlier record was removed together with its seal",

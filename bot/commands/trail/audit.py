@@ -11,15 +11,15 @@ from typing import Any, Literal
 
 import click
 
-from ...agent.core import clock
-from ...agent.core.errors import Refused
-from ...agent.core.values import as_text
-from ...store.audit.records import Record
-from ...store.audit.trail import cursor_before
-from ..setup.find_person import as_recorded
-from ..setup.find_store import open_store
-from ..setup.terminal import counted, printable, remark, say, say_json, say_row, timestamp
-from .common import moment, operator, period, run_of, session, store_meant
+from ....agent.core import clock
+from ....agent.core.errors import Refused
+from ....agent.core.values import as_text
+from ....store.audit.records import Record
+from ....store.audit.trail import cursor_before
+from ...setup.find_person import as_recorded
+from ...setup.find_store import open_store
+from ...setup.terminal import counted, printable, remark, say, say_json, say_row, timestamp
+from ..common import moment, operator, period, run_of, session, store_meant
 
 TABLE = {"time": 20, "run": 16, "event": 15, "by": 11, "tool": 14}
 TIMES = ("up_to", "expires", "until")

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..core import events as ev
-from ..core import holds, limits, outcomes, safety
-from ..core.errors import ApprovalNeeded, Bail, ReportedFailure, Throttled, ToolError
-from ..core.redaction import describe, redact
-from ..core.state import Call, Run
-from ..core.values import as_text, plain
-from ..define.direct_calls import judged_by
-from ..define.parameters import Checked
-from ..define.tools import Callee, Pending
-from . import plain_calls, tracing
-from .bound_run import BoundRun
-from .ctx import ToolActions
-from .results import returned
+from ...core import events as ev
+from ...core import holds, limits, outcomes, safety
+from ...core.errors import ApprovalNeeded, Bail, ReportedFailure, Throttled, ToolError
+from ...core.redaction import describe, redact
+from ...core.state import Call, Run
+from ...core.values import as_text, plain
+from ...define.direct_calls import judged_by
+from ...define.parameters import Checked
+from ...define.tools import Callee, Pending
+from .. import tracing
+from ..bound_run import BoundRun
+from ..ctx import ToolActions
+from ..results import returned
+from . import plain_calls
 
 log = logging.getLogger("signoff")
 _Outcome = Callable[[Run, Call, float], list[ev.Event]]

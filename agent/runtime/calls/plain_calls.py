@@ -8,13 +8,13 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from ..core import safety, voting
-from ..core.events import Stage
-from ..core.people import tidy
-from ..core.state import Call, Run
-from ..define.context import Context
-from ..define.policy import Approval
-from ..define.tools import Function
+from ...core import safety, voting
+from ...core.events import Stage
+from ...core.people import tidy
+from ...core.state import Call, Run
+from ...define.context import Context
+from ...define.policy import Approval
+from ...define.tools import Function
 
 
 def is_allowed(

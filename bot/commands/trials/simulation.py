@@ -7,19 +7,19 @@ from decimal import Decimal
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self, cast
 
-from ...agent.core.errors import DefinitionError, Invalid, Transient
-from ...agent.core.people import Person
-from ...agent.core.redaction import MASK
-from ...agent.core.values import as_text
-from ...agent.define.agents import BaseAgent, Toolset
-from ...agent.define.callbacks import Callback
-from ...agent.define.policy import Approval, Budget, budget_owner, quantity, readings
-from ...agent.define.tools import Callee
-from ...agent.define.workflows import BaseWorkflow
-from ...agent.runtime.host import Host
-from ...store.audit.records import Record
-from ..setup.terminal import remark
-from .trail_by_call import Story, had_card
+from ....agent.core.errors import DefinitionError, Invalid, Transient
+from ....agent.core.people import Person
+from ....agent.core.redaction import MASK
+from ....agent.core.values import as_text
+from ....agent.define.agents import BaseAgent, Toolset
+from ....agent.define.callbacks import Callback
+from ....agent.define.policy import Approval, Budget, budget_owner, quantity, readings
+from ....agent.define.tools import Callee
+from ....agent.define.workflows import BaseWorkflow
+from ....agent.runtime.host import Host
+from ....store.audit.records import Record
+from ...setup.terminal import remark
+from ..trail.trail_by_call import Story, had_card
 
 # What the simulation needs of a record, besides what every story has.
 FIELDS = ("run", "requester", "arguments", "preview", "reason", "outcome", "cleanup")

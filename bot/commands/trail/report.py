@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from statistics import quantiles
 from typing import Any, Literal
 
-from ...store.audit.records import Record
-from ..setup.terminal import remark, say_json, say_table, shortened
-from .common import period, session
+from ....store.audit.records import Record
+from ...setup.terminal import remark, say_json, say_table, shortened
+from ..common import period, session
 from .trail_by_call import ENDINGS, Story, had_card, policy_name, rounds, stories, tool_name
 
 By = Literal["policy", "tool", "reviewer"]

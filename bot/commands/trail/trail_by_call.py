@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from ...agent.core.errors import Refused
-from ...store.audit.records import Record
-from ...store.audit.trail import Audit, cursor_before
-from ..setup.terminal import remark
+from ....agent.core.errors import Refused
+from ....store.audit.records import Record
+from ....store.audit.trail import Audit, cursor_before
+from ...setup.terminal import remark
 
 # The events that end an approval.
 ENDINGS = ("approved", "rejected", "sent_back", "expired", "unstaffed", "withdrawn")

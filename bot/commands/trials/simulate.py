@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
-from ...agent.core.values import as_text
-from ...agent.models.openai_model import OpenAIModel
-from ...store.audit.records import Record
-from ..setup.agents_file import read_agents_file
-from ..setup.settings import load_env_file
-from ..setup.terminal import counted, say, say_table, shortened, timestamp
-from .common import period, session
-from .hosting import hosting
+from ....agent.core.values import as_text
+from ....agent.models.openai_model import OpenAIModel
+from ....store.audit.records import Record
+from ...setup.agents_file import read_agents_file
+from ...setup.settings import load_env_file
+from ...setup.terminal import counted, say, say_table, shortened, timestamp
+from ..common import period, session
+from ..hosting import hosting
+from ..trail.trail_by_call import Story, had_card, stories, tool_name
 from .simulation import FIELDS, CannotJudge, Code, Simulation, objection
-from .trail_by_call import Story, had_card, stories, tool_name
 
 COUNTS = ("calls", "cards", "saved", "added", "unjudged")
 LIMITS = (

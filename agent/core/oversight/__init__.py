@@ -1,0 +1,1 @@
+"""What a company puts over all of its runs: freezes and windows."""

@@ -1,0 +1,1 @@
+"""Starting a call, and making one attempt at it."""

@@ -1,0 +1,1 @@
+"""Policies for shell commands."""

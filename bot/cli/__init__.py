@@ -1,0 +1,37 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from . import hook, hosting, outside, oversight, runs, tokens, trail, trials
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turn each failure that an operator can mend into one line."""
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+        except Exception as error:
+            from ..setup.errors import cause_of
+
+            if (cause := cause_of(error)) is None:
+                raise
+            raise click.ClickException(cause) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="signoff")
+def main() -> None:
+    """Run LLM agents in Slack, and stop them before they do anything risky."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+
+
+for module in (hook, hosting, outside, oversight, runs, tokens, trail, trials):
+    main.commands.update(module.commands.commands)

@@ -1,0 +1,5 @@
+"""The command that a coding agent runs as its hook."""
+
+import click
+
+commands = click.Group()

@@ -1,0 +1,50 @@
+"""The commands for tokens."""
+
+from typing import Any
+
+import click
+
+from .options import acting_as, in_demo, run
+
+commands = click.Group()
+
+
+@commands.group()
+def token() -> None:
+    """Make, list and revoke tokens for outside callers."""
+
+
+@token.command("create")
+@click.argument("name")
+@click.option("--for", "person", metavar="PERSON", help="Who its calls are from.  [default: the service NAME]")
+@click.option("--channel", metavar="CHANNEL", help="Where its calls are shown.  [default: that person's DM]")
+@click.option("--only", metavar="PATTERN", multiple=True, help="The tools that it may call. May be given again.")
+@click.option("--expires", metavar="AGE", help="How long it works, such as 36h or 90d.  [default: until revoked]")
+@acting_as
+@in_demo
+def create_token(**options: Any) -> None:
+    """Print a new token. It is shown only this once."""
+    from ..commands.token import create
+
+    run(create(**options))
+
+
+@token.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@in_demo
+def list_tokens(**options: Any) -> None:
+    """List tokens, without their secrets."""
+    from ..commands.token import list_tokens
+
+    run(list_tokens(**options))
+
+
+@token.command("revoke")
+@click.argument("name")
+@acting_as
+@in_demo
+def revoke_token(**options: Any) -> None:
+    """Stop a token from working, at once."""
+    from ..commands.token import revoke
+
+    run(revoke(**options))

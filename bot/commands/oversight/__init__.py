@@ -1,0 +1,1 @@
+"""The commands that stop agents and show what they can do."""

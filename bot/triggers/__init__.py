@@ -1,0 +1,1 @@
+"""Starting runs from schedules, webhooks and messages."""

@@ -1,0 +1,1 @@
+"""What is kept across all runs: freezes, what replicas serve, and what models have used."""

@@ -1,0 +1,1 @@
+"""What triggers keep between their occasions."""
