@@ -1,0 +1,103 @@
+"""One attempt at a permit's work, from asking to the report. `gated` and `signoff exec` both go through it."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+
+from . import connection
+from .connection import Deadline
+from .errors import NotAllowed, OutcomeUnknown, RemoteError
+from .replies import Call, Json, Tool
+from .steps import STEP_SECONDS, Claim, Steps, checked_key, random_name, why_not
+
+# How long an attempt that is being given up tries to say so.
+PARTING_SECONDS = 3
+
+
+class Attempt:
+    def __init__(self, steps: Steps, permit: str, key: str | None, timeout: float | None) -> None:
+        self._steps, self._permit, self._deadline = steps, permit, Deadline(timeout)
+        self._has_own_key = key is not None
+        self._key = random_name() if key is None else checked_key(key)
+        self._ask: Callable[[float], Call] | None = None
+        self._call: Call | None = None
+        self._claim: Claim | None = None
+        # Held around each step that changes the call, so that `give_up` in another thread sees how that step ended.
+        self._changing = threading.Lock()
+        self._given_up = False
+
+    def schema(self) -> Json:
+        """The permit's schema. A tool of that name is refused here, since asking for it would make the bot run it."""
+        try:
+            tools = self._steps.tools(timeout=self._deadline.left)
+        except RemoteError as error:
+            raise self._unanswered(error) from None
+        # The bot itself says best why a name is not listed.
+        if not (tool := tools.get(self._permit, Tool(self._permit, {}, True))).permit:
+            raise NotAllowed("not_a_permit", f"{self._permit} is a tool that the bot runs itself, and not a permit.")
+        return tool.schema
+
+    def obtain(
+        self,
+        arguments: Json,
+        reason: str | None,
+        started_by: str | None,
+        on_waiting: Callable[[Call], object] | None = None,
+    ) -> Claim | Call:
+        """Ask, wait and claim. Gives the call instead of a claim if an earlier attempt has reported it as done."""
+        self._ask = lambda timeout: self._steps.ask(
+            self._permit, arguments, key=self._key, reason=reason, started_by=started_by, timeout=timeout
+        )
+        try:
+            with self._changing:
+                self._stop_if_given_up()
+                call = self._call = self._ask(self._deadline.left)
+            if call.status == "waiting" and on_waiting:
+                on_waiting(call)
+            return self._claimed(call)
+        except RemoteError as error:
+            raise self._unanswered(error) from None
+
+    def _claimed(self, call: Call) -> Claim | Call:
+        while True:
+            if call.status == "waiting":
+                call = self._call = self._steps.wait(call.id, timeout=self._deadline.left)
+            if call.status == "waiting":
+                raise NotAllowed("waiting", f"The time is up. {call.reason or 'Nobody has decided yet.'}")
+            if call.status == "ok" and call.permit:
+                return call
+            if call.status != "allowed":
+                raise why_not(call)
+            try:
+                with self._changing:
+                    self._stop_if_given_up()
+                    self._claim = self._steps.claim(call.id, timeout=min(self._deadline.left, STEP_SECONDS))
+                return self._claim
+            except (NotAllowed, OutcomeUnknown):
+                # It has been held since it was allowed, or has ended, or another attempt was quicker.
+                time.sleep(min(connection.RETRY_SECONDS, self._deadline.left))
+                call = self._call = self._steps.read(call.id, timeout=self._deadline.left)
+                if call.status == "allowed" and not self._deadline.left:
+                    raise
+
+    def _stop_if_given_up(self) -> None:
+        if self._given_up:
+            raise NotAllowed("cancelled", "The caller gave up.")
+
+    def _unanswered(self, error: RemoteError) -> NotAllowed | OutcomeUnknown:
+        if self._has_own_key and not (error.found_no_call or error.code == "not_sent"):
+            return OutcomeUnknown(f"{error} This attempt ran nothing, but another with this key may have.")
+        return NotAllowed(error.code, error.message)
+
+    def give_up(self, why: str, *, withdraw: bool) -> Call | None:
+        """For work that has not begun: report a claim as not run, or else `withdraw` the call, if the bot answers."""
+        self._given_up = True
+        with self._changing, contextlib.suppress(RemoteError):
+            if claim := self._claim:
+                return self._steps.report(claim.id, claim.claimant, error=why, acted=False, timeout=PARTING_SECONDS)
+            if withdraw and self._ask and not (self._call and self._call.final):
+                # Where the answer to the first ask was lost, the key finds the call.
+                call = self._call or self._ask(0)
+                return self._steps.withdraw(call.id, timeout=PARTING_SECONDS)
+        return None
