@@ -3,7 +3,8 @@
 from .core.errors import OutcomeUnknown, Refused, Rejected, ToolError
 from .core.people import Person
 from .define.context import Context
-from .define.policy import Approval, Budget, Standing
+from .define.permits import permit
+from .define.policy import Approval, Budget, Standing, Window
 from .define.questions import ask_human
 from .define.tools import Pending, tool
 from .library.continuation import Continuation
@@ -22,7 +23,9 @@ __all__ = [
     "Rejected",
     "Standing",
     "ToolError",
+    "Window",
     "ask_human",
+    "permit",
     "tool",
     "workflow",
 ]

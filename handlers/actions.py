@@ -204,9 +204,13 @@ async def _in_full(on: On) -> Block:
 
 def _control(act: Callable[..., Awaitable[object]]) -> Action:
     async def click(on: On) -> None:
-        await act(on.bound.journal, on.user)
+        await act(on.bound.journal, await acts.in_role(on.bound, on.user))
 
     return Action(click)
+
+
+async def _pause(on: On) -> None:
+    await acts.pause(on.bound, await acts.in_role(on.bound, on.user))
 
 
 async def _tick(backend: Backend, body: Json) -> None:
@@ -244,7 +248,7 @@ ACTIONS: dict[str, Action] = {
     "it_ran": Action(lambda on: acts.it_ran(on.bound, on.ref.wait, on.ref.revision, on.user)),
     "give_up": Action(_reject),
     "choose_N": Action(_choose),
-    "pause": Action(lambda on: acts.pause(on.bound, on.user)),
+    "pause": Action(_pause),
     "resume": _control(acts.resume),
     "cancel": _control(acts.cancel),
     "retry": _control(acts.retry),

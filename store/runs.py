@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from ..agent.core import clock, decisions
 from ..agent.core import events as ev
 from ..agent.core.errors import Refused
-from ..agent.core.state import Run, Wait
+from ..agent.core.state import Call, Run, Wait, split_call_id
 from ..agent.core.views import MaskedRun
 from .audit import records
 from .journal.change import index
@@ -116,6 +116,15 @@ class Store(Writer):
         key = self.connection.key("approvals")
         oldest = await self.connection.command("ZRANGE", key, 0, 0, "WITHSCORES")
         return await self.connection.command("ZCARD", key), float(oldest[1]) if oldest else None
+
+    async def under_way(self, most: int) -> tuple[list[tuple[Run, Call]], int]:
+        """The `most` newest tools and permits that have started and not ended, and how many older ones there are."""
+        key = self.connection.key("running")
+        named = list(map(split_call_id, await self._members(key, 0, most - 1, "REV")))
+        runs = {run.id: run for run in await self.heads(list({run_id for run_id, _ in named}))}
+        calls = [(runs[id], runs[id].calls[number]) for id, number in named if id in runs and number in runs[id].calls]
+        older = max(await self.connection.command("ZCARD", key) - most, 0)
+        return [(run, call) for run, call in calls if call.under_way], older
 
     async def in_thread(self, channel: str, thread: str, person: str) -> StoredJournal | None:
         """The latest run that this person has in a thread."""

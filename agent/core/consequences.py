@@ -27,6 +27,8 @@ def of_event(run: Run, event: ev.Event) -> list[ev.Event]:
             return []
         case ev.StepRequested() | ev.Deferred() | ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.CallStarted():
             return []
+        case ev.TurnLost():
+            return []
         case ev.GivenBack() | ev.CallLost() | ev.ResultReceived() | ev.Progressed() | ev.AskedAgain() | ev.Told():
             return []
         case ev.WaitOpened() | ev.WaitRevised() | ev.Voted() | ev.StandingGranted() | ev.StandingEnded() | ev.Queried():
@@ -105,6 +107,9 @@ def _of_wait(run: Run, wait: Wait, now: float) -> list[ev.Event]:
             c.kind == "tool" and c.phase == "running" and c.role != "cleanup" for c in run.calls.values()
         ):
             return [ev.WaitClosed(wait=wait.id, outcome="answered")]
+    elif wait.kind == "report":
+        # Its caller is at work whatever has become of the run, and its report is still wanted.
+        pass
     elif run.over or (run.ending and wait.kind in (*ev.APPROVALS, "question", "pause", "hold")):
         return [ev.WaitClosed(wait=wait.id, outcome="cancelled", by=run.ended_by)]
     if call.finished and wait.kind != "pause":

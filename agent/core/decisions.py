@@ -82,7 +82,7 @@ def _checked_text(text: str, files: Sequence[ev.Attachment]) -> str:
     return as_text(plain(text))
 
 
-def _check_size(value: JsonValue, what: str) -> None:
+def check_size(value: JsonValue, what: str) -> None:
     if too_deep(value):
         raise Refused(f"The {what} is nested more than {limits.NESTING} deep.")
     if len(as_text(value)) > limits.RESULT_CHARS:
@@ -181,7 +181,7 @@ def send_back(run: Run, wait: Wait, by: str, listed: bool, feedback: str) -> lis
 def it_ran(run: Run, wait: Wait, by: str, listed: bool, value: JsonValue = None) -> list[ev.Event]:
     _expect(wait, "doubt")
     voting.require_decider(run, wait, by, listed)
-    _check_size(value, "result")
+    check_size(value, "result")
     note = "The call ran, as a person confirmed, but its result was lost." if value is None else ""
     return [
         ev.WaitClosed(wait=wait.id, outcome="answered", by=by or None),
@@ -202,7 +202,7 @@ def answer(
     """`hidden` has any secrets in the answer that its schema does not show to be such."""
     _expect(wait, "question")
     voting.require_decider(run, wait, by, listed)
-    _check_size(value, "answer")
+    check_size(value, "answer")
     hidden = [*hidden, *passwords_in(value, wait.answer_schema or {})]
     recited = redact(as_lines(value), [*run.secrets, *hidden], guess=False)[: limits.ANSWER_CHARS]
     shown = recited if isinstance(value, dict) or not hidden else None
@@ -219,7 +219,7 @@ def _expect(wait: Wait, *kinds: ev.WaitKind) -> None:
 
 def reassign(run: Run, wait: Wait, people: list[str], by: str) -> list[ev.Event]:
     _expect(wait, *ev.DECIDED)
-    voting.require_assignees(run, wait, people)
+    voting.require_assignees(run, wait, people, by)
     return [ev.Staffed(wait=wait.id, reviewers=people, by=by)]
 
 
@@ -243,7 +243,7 @@ def _awaiting_result(run: Run, call_id: int) -> Call | None:
 
 def complete(run: Run, call_id: int, value: JsonValue, failed: bool = False) -> list[ev.Event]:
     """An outside result. The first one counts, even before the tool has returned `Pending`."""
-    _check_size(value, "result")
+    check_size(value, "result")
     call = _awaiting_result(run, call_id)
     return [ev.ResultReceived(call=call.id, value=value, failed=failed)] if call else []
 
@@ -346,6 +346,8 @@ def fork(source: str, events: Sequence[ev.Event], at: int, by: str | None = None
     if not 1 <= at <= len(events):
         raise Refused(f"Run {source} has steps 1 to {len(events)}, and no step {at}.")
     then, now = fold(source, events[:at]), fold(source, events)
+    if now.calls[ev.ROOT].permit:
+        raise Refused(f"Run {source} is a permit, and no caller could claim a fork of it. Its caller can ask again.")
     following = events[at] if at < len(events) else None
     if then.over or (isinstance(following, ev.Ended) and following.status == "done"):
         raise Refused(f"At step {at} the run had nothing left to do. Choose an earlier step.")

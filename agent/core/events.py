@@ -24,7 +24,10 @@ CallKind = Literal["tool", "agent", "workflow", "approve", "ask", "sleep"]
 # review: the approval of an agent's answer. doubt: nobody knows whether a call took effect. result: it is to come
 # from outside. timer: a sleep, or the time until a clean-up. retry: the time until a failed step is tried again.
 # hold: something outside the run is in the way, for the reason in its prompt. See holds.py.
-WaitKind = Literal["approval", "review", "doubt", "question", "result", "pause", "timer", "retry", "hold"]
+# claim: a permit is allowed, and its caller has yet to claim it. report: it has, and is to say what came of it.
+WaitKind = Literal[
+    "approval", "review", "doubt", "question", "result", "pause", "timer", "retry", "hold", "claim", "report"
+]
 # error: it failed, and nothing happened. partial: it failed, and something did happen or may have.
 # unknown: nobody knows how it ended.
 CallOutcome = Literal["ok", "error", "partial", "rejected", "expired", "skipped", "cancelled", "unknown"]
@@ -127,6 +130,14 @@ class StandingTerms(Stored):
     policy: str = ""
 
 
+class WindowTerms(Stored):
+    """When a call may start. See oversight/windows.py."""
+
+    cron: str
+    seconds: float
+    timezone: str
+
+
 class Stage(Stored):
     """An `Approval` that matched a call, as data, so that no deploy can loosen it."""
 
@@ -151,6 +162,7 @@ class Stage(Stored):
     # The budget that excuses the call from this stage or, in a wait, that was too small to.
     budget: Allowance | None = None
     standing: StandingTerms | None = None
+    window: WindowTerms | None = None
 
     @property
     def bar(self) -> tuple[object, ...]:
@@ -214,6 +226,10 @@ class Asked(_Event):
     # Which token of that name it was, and a digest of its request, which a repeat must match.
     token_id: str = ""
     body_digest: str = ""
+    # The caller is to run it, once it has claimed it.
+    permit: bool = False
+    # The person whom the caller names as having set it off. That is unchecked, and only keeps them from approving.
+    started_by: Person | None = None
 
 
 class Forked(_Event):
@@ -263,6 +279,27 @@ class Reshaped(_Event):
     cause: str
 
 
+class Use(Stored):
+    """What the requests of one turn used."""
+
+    agent: str
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # A reply came without its usage, so some of these tokens are a guess from the length of the text.
+    estimated: bool = False
+    # What it took of the `spend` of this agent and of those above it.
+    charges: list[Allowance] = NEW_LIST
+
+
+class TurnLost(_Event):
+    """A turn's requests were paid for, and gave no reply that the run could use."""
+
+    type: Literal["turn_lost"] = "turn_lost"
+    call: int
+    use: Use
+
+
 class ModelReplied(_Event):
     type: Literal["model_replied"] = "model_replied"
     call: int
@@ -274,6 +311,8 @@ class ModelReplied(_Event):
     text: str = ""
     requests: list[Request] = NEW_LIST
     tokens: int = 0
+    # None in formats 1 and 2.
+    use: Use | None = None
     # How many of the agent's steering messages the model had been given.
     heard: int = 0
     # The agent has a policy for its answers.
@@ -362,6 +401,8 @@ class CallChecked(_Event):
     may_ask: bool = False
     # Its policy has standing votes, which must never cover a repeat of these arguments.
     remember: bool = False
+    # The audit trail records it, whether or not it has a policy.
+    audited: bool = False
 
 
 class CallStarted(_Event):
@@ -370,6 +411,8 @@ class CallStarted(_Event):
     idempotent: bool = False
     # The stages whose budgets this start is charged to. A later attempt is not charged again.
     excused: list[Stage] = NEW_LIST
+    # For a permit: a digest of whoever claimed it.
+    claimant: str = ""
 
     @property
     def charges(self) -> list[Allowance]:
@@ -483,6 +526,8 @@ class WaitOpened(_Event):
     until: float | None = None
     # For a hold: the seconds between looks at whether it can end.
     every: float | None = None
+    # For a hold: the key in the store whose change calls for a look at once.
+    rests_on: str = ""
     # A retry's time was named by the server, so it uses up none of the retries for failures.
     throttled: bool = False
     escalated: bool = False
@@ -561,7 +606,7 @@ class StagePassed(_Event):
 
 
 class Staffed(_Event):
-    """The open stage's reviewers, found afresh or, with `by`, set by an operator."""
+    """The open stage's reviewers, found afresh or, with `by`, set by an operator or an admin."""
 
     type: Literal["staffed"] = "staffed"
     wait: int
@@ -608,6 +653,7 @@ Event = (
     | Briefed
     | Reshaped
     | ModelReplied
+    | TurnLost
     | Steered
     | StepRequested
     | Deferred

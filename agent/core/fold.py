@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from . import events as ev
 from .events import CallFinished
 from .limits import SUMMARY_CHARS
+from .people import is_admin, person_behind
 from .state import Call, Deferral, Query, Run, Standing, Tally, Vote, Wait
 from .values import as_text, digest
 
@@ -54,6 +55,8 @@ def apply(run: Run, event: ev.Event) -> None:
             run.calls[ev.ROOT] = Call(
                 id=ev.ROOT, tool=event.agent, role="top", raw=as_text(event.arguments), values=ev.Values()
             )
+            run.calls[ev.ROOT].permit, run.started_by = event.permit, event.started_by
+            run.involved = [event.started_by.id] if event.started_by else []
         case ev.Forked():
             _fork(run, event)
         case ev.Briefed() | ev.Reshaped():
@@ -68,6 +71,8 @@ def apply(run: Run, event: ev.Event) -> None:
                 call = _add_call(run, frame.id, asked.call, asked.tool, asked.arguments)
                 call.why, call.refusal = _summary(event.text), asked.refusal
                 frame.children.append(call.id)
+        case ev.TurnLost():
+            run.tokens += event.use.input_tokens + event.use.output_tokens
         case ev.Steered():
             _steer(run, event)
         case ev.StepRequested():
@@ -137,6 +142,7 @@ def apply(run: Run, event: ev.Event) -> None:
             wait.staffed, wait.note = True, wait.note if event.note is None else event.note
             if event.by is not None:
                 wait.assigned, wait.reminded = event.reviewers, event.at
+                wait.assigners += [person_behind(event.by)] if is_admin(event.by) else []
             elif event.reviewers is not None:
                 wait.stage.reviewers = list(event.reviewers)
         case ev.Chased():
@@ -197,7 +203,7 @@ def _defer(run: Run, event: ev.Deferred) -> None:
 def _check(run: Run, call: Call, event: ev.CallChecked) -> None:
     call.kind, call.values, call.has_policy = event.kind, event.values, event.has_policy
     call.gated, call.excused = event.gated or bool(call.floor), list(event.excused)
-    call.may_ask = event.may_ask
+    call.may_ask, call.audited = event.may_ask, event.audited
     call.title, call.independent = event.title, event.independent
     call.phase, call.raw, call.retries = "ready", "", 0
     if event.remember:
@@ -208,6 +214,8 @@ def _check(run: Run, call: Call, event: ev.CallChecked) -> None:
 def _start(run: Run, call: Call, event: ev.CallStarted) -> None:
     call.phase, call.idempotent, call.retries = "running", event.idempotent, 0
     call.attempts += 1
+    if event.claimant:
+        call.claimant, call.claimed = event.claimant, event.at
     call.excused = [*(stage for stage in call.excused if stage.budget in call.charges), *event.excused]
     call.charges = [*call.charges, *event.charges]
     if call.kind == "approve" and (workflow := run.parent_of(call)):
@@ -237,6 +245,7 @@ def _demand(run: Run, call: Call, event: ev.ApprovalDemanded) -> None:
 
 def _undo_start(run: Run, tool: Call) -> None:
     tool.phase, tool.attempts, tool.not_entered = "ready", tool.attempts - 1, tool.not_entered + 1
+    tool.claimant, tool.claimed = "", 0
     _count_effect(run, tool, -1)
     if tool.role == "cleanup" and not tool.attempts and (parent := run.parent_of(tool)):
         for deferral in parent.deferrals:
@@ -304,7 +313,7 @@ def _forget_waits(run: Run) -> None:
         call = run.calls[wait.call]
         if any(given.wait == wait.id for given in run.standing):
             return False
-        if wait.open or wait.kind in ("review", "pause", "hold"):
+        if wait.open or wait.kind in ("review", "pause", "hold", "claim", "report"):
             return not wait.open
         return call.finished and all(above.finished for above in run.lineage(call) if above.kind == "workflow")
 
@@ -347,7 +356,7 @@ def _open(run: Run, event: ev.WaitOpened) -> None:
     call.retries += event.kind == "retry"
     if event.kind == "approval":
         call.gated, call.approved = True, False
-    if event.kind == "result":
+    if event.kind in ("result", "report"):
         call.phase, call.progress = "unsettled", call.progress or event.prompt
 
 
@@ -379,6 +388,7 @@ def _end_standing(run: Run, event: ev.StandingEnded) -> None:
     given.ended, given.ended_by = event.why, event.by
     for wait in run.open_waits:
         kept = [vote for vote in wait.votes if (vote.standing, vote.stage) != (event.standing, wait.passed)]
+        given.withdrawn_from += [wait.id] if kept != wait.votes else []
         given.used -= len(wait.votes) - len(kept)
         wait.votes = kept
 
@@ -438,7 +448,7 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
         case "approval" if event.outcome == "cancelled":
             call.floor = wait.stages
             _recheck(call)
-        case "approval" | "result" | "question" | "hold":
+        case "approval" | "result" | "question" | "hold" | "claim" | "report":
             pass
         case "doubt":
             call.phase = "ready" if event.outcome == "approved" else call.phase
@@ -451,7 +461,8 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
                 del run.waits[wait.id]
         case "pause":
             run.baseline = (run.turns, run.tokens, event.at)
-            if not wait.stages:
+            # A pause that someone else made or ended stays, since the audit trail says who did.
+            if not (wait.stages or wait.opened_by or event.by not in (None, run.requester)):
                 del run.waits[wait.id]
         case _:
             assert_never(wait.kind)
@@ -513,6 +524,8 @@ def count(run: Run, call: Call, result: CallFinished) -> None:
         started=call.attempts > 0,
         turned_down=result.turned_down,
         cleanup=call.role == "cleanup",
+        permit=call.permit,
+        unclaimed=result.outcome == "expired" and call.permit and (call.approved or not call.gated),
         title=call.title or _asked(run, call),
         arguments=dict(islice(((k, v) for k, v in call.values.shown.items() if _is_short(v)), NAMING_ARGUMENTS)),
         at=result.at,
@@ -550,5 +563,5 @@ def _matters(run: Run, call: Call, result: CallFinished) -> bool:
     if call.gated or result.outcome in ("rejected", "expired", "unknown") or result.turned_down == "unstaffed":
         return True
     if call.kind == "tool":
-        return call.has_policy or bool(run.authority(call) or run.excusals(call))
+        return call.has_policy or call.permit or bool(run.authority(call) or run.excusals(call))
     return bool(call.charges)

@@ -23,22 +23,24 @@ class Hold(NamedTuple):
             afresh, so leave out whatever changes from one look to the next, such as a count or the time.
         until: When the reason ends, if that is known. People are shown it. It too must not move with each look.
         every: The seconds between looks at whether the reason has ended sooner. With None, it lasts to `until`.
+        rests_on: The key of a hash in the store. The run is listed under it, so that a change there can bring a look.
     """
 
     reason: str
     until: float | None = None
     every: float | None = 60
+    rests_on: str = ""
 
 
 def changed_to(run: Run, call: Call, hold: Hold | None) -> list[ev.Event]:
     """The events that leave `call` under `hold`, or under no hold for None. There are none if that is so already."""
     events: list[ev.Event] = []
     if (wait := run.wait_on(run.calls[call.id])) and wait.kind == "hold":
-        if hold == Hold(wait.prompt, wait.until, wait.every):
+        if hold == Hold(wait.prompt, wait.until, wait.every, wait.rests_on):
             return []
         events.append(ev.WaitClosed(wait=wait.id, outcome="answered"))
     if hold:
-        terms = {"prompt": hold.reason, "until": hold.until, "every": hold.every}
+        terms = {"prompt": hold.reason, "until": hold.until, "every": hold.every, "rests_on": hold.rests_on}
         events.append(ev.WaitOpened.model_validate({"wait": run.next_wait, "call": call.id, "kind": "hold", **terms}))
     return events
 

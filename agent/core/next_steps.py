@@ -132,7 +132,7 @@ def subject(run: Run, event: ev.Event) -> int | None:
             return getattr(event, "call", None)
         case ev.Progressed() | ev.CallFinished() | ev.AskedAgain() | ev.Told() | ev.StandingGranted():
             return getattr(event, "call", None)
-        case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.Ended() | ev.Retried():
+        case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.Ended() | ev.Retried() | ev.TurnLost():
             return getattr(event, "call", None)
         case _:
             assert_never(event)

@@ -129,6 +129,13 @@ def retry_timer(run: Run, call: Call, why: str, until: float) -> ev.WaitOpened:
 
 
 def rung(run: Run, wait: Wait) -> list[ev.Event]:
+    if wait.kind == "claim":
+        note = "It was allowed, and expired before its caller claimed it."
+        result = ev.CallFinished(call=wait.call, outcome="expired", note=note)
+        return [ev.WaitClosed(wait=wait.id, outcome="expired", reason=note), result, *stopped(run, "expiry", note)]
+    if wait.kind == "report":
+        note = "Its caller claimed it, and did not report in time. It may have taken effect."
+        return [ev.CallFinished(call=wait.call, outcome="unknown", note=note)]
     events: list[ev.Event] = [ev.WaitClosed(wait=wait.id, outcome="answered")]
     if run.calls[wait.call].kind == "sleep" and wait.kind == "timer":
         events.append(ev.CallFinished(call=wait.call, outcome="ok"))

@@ -75,6 +75,27 @@ def is_operator(person: str) -> bool:
     return person.startswith("operator:") or person == "client"
 
 
+def as_admin(person: str) -> str:
+    """Who acts, for someone whom the directory has just found among the admins. Only the acts say this."""
+    return f"admin:{person}"
+
+
+def is_admin(by: str) -> bool:
+    return by.startswith("admin:")
+
+
+def person_behind(by: str) -> str:
+    """Whoever acted, without the role that they acted in."""
+    return by.partition(":")[2] if is_admin(by) else by
+
+
+def acting(by: str | None) -> dict[str, str]:
+    """The fields of an audit record that say who acted, and in which role."""
+    if not by:
+        return {}
+    return {"by": by} if (person := person_behind(by)) == by else {"by": person, "role": by.partition(":")[0]}
+
+
 def is_id(entry: str) -> bool:
     return "@" not in entry
 

@@ -20,11 +20,12 @@ command sent the event. Stored events are never judged again: a run from an olde
 7. No finished turn, step or run is done again.
 8. A run that cannot go on tries again or says why. Of this rule, only that a hold has a reason and can end is
    checked here. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
-9. Only the requester or an operator steers, retries or cancels a run. voting.py says who else may pause or resume it.
+9. Only the requester or an operator steers or retries a run. voting.py says who else may pause, resume or cancel it.
 
 Some things are taken on trust, because they need code or a directory that this file cannot reach: whether a policy's
-`when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, and who is
-away. How much of a budget is used spans runs, so the store checks that in the same write (`store/journal/commit.lua`).
+`when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, who is an
+admin, and who is away. Budgets and freezes span runs, so the store checks them in the same write
+(`store/journal/commit.lua`).
 """
 
 from collections.abc import Callable, Sequence
@@ -55,6 +56,9 @@ def admit(run: Run, event: ev.Event) -> None:
             _require(call.phase == "new" or (call.phase == "ready" and not call.gated), 2, "the call is settled")
         case ev.CallStarted():
             _admit_start(run, run.calls[event.call])
+            _require(
+                run.calls[event.call].permit == bool(event.claimant), 4, "a permit starts by a claim, and no other"
+            )
             _admit_charges(run, run.calls[event.call], event.excused)
         case ev.GivenBack():
             call = run.calls[event.call]
@@ -63,7 +67,8 @@ def admit(run: Run, event: ev.Event) -> None:
             _require(run.calls[event.call].phase == "running", 4, "only a running call can be lost")
         case ev.CallNotEntered():
             call = run.calls[event.call]
-            _require(call.kind == "tool" and call.phase == "running", 4, "only a running tool's start can be undone")
+            is_running = call.under_way if call.permit else call.phase == "running"
+            _require(call.kind == "tool" and is_running, 4, "only a running tool's start can be undone")
         case ev.ApprovalDemanded():
             _require(run.calls[event.call].under_way, 4, "only a call that is under way can ask for approval")
         case ev.ResultReceived():
@@ -91,14 +96,14 @@ def admit(run: Run, event: ev.Event) -> None:
             wait = _open(run, event.wait)
             _require(voting.has_quorum(wait) and not wait.at_last_stage, 3, "the stage lacks votes, or is the last")
         case ev.Staffed():
-            stage = _open(run, event.wait).stage
-            _require(event.reviewers is None or bool(event.by or stage.callback), 3, "these reviewers are fixed")
-            _admit_actor(run, event.by, voting.require_operator)
+            wait = _open(run, event.wait)
+            _require(event.reviewers is None or bool(event.by or wait.stage.callback), 3, "these reviewers are fixed")
+            _admit_actor(run, event.by, partial(voting.require_assigner, wait=wait))
         case ev.WaitClosed():
             _admit_closing(run, _open(run, event.wait), event)
         case ev.Ended():
             _require(not run.over, 7, "the run has ended")
-            _admit_actor(run, event.by, voting.require_requester)
+            _admit_actor(run, event.by, voting.require_canceller)
         case ev.Retried():
             _require(run.retryable, 7, "the run has not failed")
             _admit_actor(run, event.by, voting.require_requester)
@@ -111,6 +116,9 @@ def admit(run: Run, event: ev.Event) -> None:
             _admit_actor(run, event.by, voting.require_requester)
         case ev.Briefed() | ev.Reshaped():
             # They change only what a model reads.
+            pass
+        case ev.TurnLost():
+            # It only counts what was spent.
             pass
         case ev.Progressed() | ev.Told() | ev.CleanedUp() | ev.WoundUp() | ev.Chased():
             # Words, reminders, and escalation to people whom the policy names. None starts or allows a call.
@@ -217,6 +225,9 @@ def _admit_wait(run: Run, call: Call, event: ev.WaitOpened) -> None:
     elif event.kind == "hold":
         _require(not (call.kind == "tool" and call.under_way), 4, "a tool that has started cannot be held")
         _require(bool(event.prompt and (event.until or event.every)), 8, "a hold needs a reason and a way to end")
+    elif event.kind == "claim":
+        is_allowed = call.phase == "ready" and (call.approved or not needs_approval(run, call))
+        _require(call.permit and is_allowed and event.until is not None, 1, "this is no permit that may start")
     elif event.kind == "retry" and call.phase == "unsettled":
         _require(may_repeat_unasked(call), 4, "only a person can have this call run again")
 

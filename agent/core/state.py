@@ -80,6 +80,11 @@ class Call(Stored):
     title: str = ""
     independent: bool = False
     may_ask: bool = False
+    audited: bool = False
+    # Its caller runs it. Once that has claimed it: a digest of the claimant, and when.
+    permit: bool = False
+    claimant: str = ""
+    claimed: float = 0
     # The tool itself asked for approval, and the reason that it gave.
     demanded: bool = False
     demand: str = ""
@@ -183,6 +188,8 @@ class Standing(Stored):
     used: int = 0
     ended: StandingEnd | None = None
     ended_by: str | None = None
+    # The open waits that lost a vote of this one when it ended.
+    withdrawn_from: list[int] = NEW_LIST
 
     def holds(self, now: float) -> bool:
         return self.ended is None and self.used < self.terms.times and now < self.until
@@ -208,6 +215,9 @@ class Tally(Stored):
     started: bool = False
     turned_down: TurnedDown | None = None
     cleanup: bool = False
+    permit: bool = False
+    # A permit that was allowed, and never claimed.
+    unclaimed: bool = False
     count: int = 1
     title: str = ""
     # The first few short ones, to name a call that has no title.
@@ -233,6 +243,7 @@ class Wait(Stored):
     overdue: bool = False
     # For a hold: the seconds between looks at whether it can end.
     every: float | None = None
+    rests_on: str = ""
 
     stages: list[Stage] = NEW_LIST
     passed: int = 0
@@ -243,6 +254,8 @@ class Wait(Stored):
     escalated: bool = False
     # Set by an operator, in place of the open stage's reviewers.
     assigned: list[str] | None = None
+    # The admins who have chosen its reviewers, and so decide nothing on it.
+    assigners: list[str] = NEW_LIST
     # The open stage is known to have enough people who may decide, and has had its standing votes.
     staffed: bool = True
 
@@ -304,6 +317,9 @@ class Run(Stored):
     reason: str = ""
     token_id: str = ""
     body_digest: str = ""
+    started_by: Person | None = None
+    # Those besides the requester who have set it off or steered it. Like the requester, they approve nothing in it.
+    involved: list[str] = NEW_LIST
     # What came with the request and its follow-ups.
     files: list[Attachment] = NEW_LIST
     # How many messages of the thread the agent was given, and up to which.
@@ -362,6 +378,12 @@ class Run(Stored):
     def own_stage(self) -> Stage:
         """Who is asked where no policy names anyone: the requester or, since a service cannot answer, the operators."""
         return Stage(reviewers=[OPERATORS]) if is_service(self.requester) else Stage()
+
+    @property
+    def claimable(self) -> Wait | None:
+        """For a permit that its caller may claim now: the wait for that."""
+        wait = self.wait_on(self.calls[ROOT])
+        return wait if wait and wait.kind == "claim" and self.ending is None and self.pause is None else None
 
     def call_id(self, call: int) -> str:
         return f"{self.id}-c{call}"

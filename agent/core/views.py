@@ -16,6 +16,7 @@ from . import decisions, next_steps, voting
 from . import events as ev
 from .events import Arguments, CallKind, CallOutcome, Stage, WaitKind, WaitOutcome
 from .limits import SUMMARY_CHARS
+from .oversight.freezes import Freeze, Frozen
 from .redaction import MASK, SHORTEST_HIDDEN, Schema, redact
 from .state import Call, Query, Role, Run, Tally, Wait
 from .values import as_text
@@ -26,7 +27,7 @@ Masked = NewType("Masked", str)
 _HEAD_CUT = 2 * SUMMARY_CHARS
 _SHOWN_IN_FORMS = ("enum", "const", "default", "title", "description")
 # Reviews and retries are kinds of their own only inside the engine.
-OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold"]
+OpenKind = Literal["approval", "question", "result", "pause", "timer", "doubt", "hold", "claim", "report"]
 
 
 def open_kind(kind: ev.WaitKind) -> OpenKind:
@@ -71,9 +72,13 @@ class OpenWait(BaseModel):
 def _prompt(wait: Wait, tool: str) -> str:
     if wait.kind == "review":
         return wait.preview or ""
-    return {"approval": f"Approve {tool}? {wait.asked_because}".strip(), "timer": f"Waiting: {tool}"}.get(
-        open_kind(wait.kind), "Paused."
-    )
+    prompts = {
+        "approval": f"Approve {tool}? {wait.asked_because}".strip(),
+        "timer": f"Waiting: {tool}",
+        "claim": f"{tool} is allowed, and its caller has yet to claim it.",
+        "report": f"{tool} is being run by its caller.",
+    }
+    return prompts.get(open_kind(wait.kind), "Paused.")
 
 
 class _View:
@@ -123,7 +128,7 @@ class MaskedRun(_View):
         self.ending, self.ended, self.ended_by = run.ending, run.ended, run.ended_by
         self.stopped_by, self.retryable = run.stopped_by, run.retryable
         self.call_id, self.wait_id, self.token, self.thread_read = run.call_id, run.wait_id, run.token, run.thread_read
-        self.standing, self.approvers = run.standing, run.approvers
+        self.standing, self.approvers, self.started_by = run.standing, run.approvers, run.started_by
 
     def call(self, number: int) -> "MaskedCall | None":
         """None if the head has forgotten it."""
@@ -216,7 +221,10 @@ class MaskedCall(_View):
         self.has_policy, self.gated, self.approved = call.has_policy, call.gated, call.approved
         self.may_have_acted, self.summary_is_note = call.may_have_acted, call.summary_is_note
         self.refused = call.refusal is not None
-        self.excused, self.charges = call.excused, call.charges
+        self.excused, self.charges, self.permit, self.audited = call.excused, call.charges, call.permit, call.audited
+
+    def frozen_by(self, frozen: Frozen) -> list[Freeze]:
+        return frozen.over(self._run, self._call)
 
     @property
     def tool(self) -> str:

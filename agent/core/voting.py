@@ -1,7 +1,8 @@
 """Who may vote, count, steer or read: each rule once, for Slack, the command line and the library.
 
 - The reviewers of a wait are those of its open stage (`Run.reviewers`).
-- Where reviewers are named, the requester is not one of them, unless the stage has `allow_self`.
+- Where reviewers are named, the requester is not one of them, unless the stage has `allow_self`. Nor is anyone else
+  who set the run off or steered it (`Run.involved`).
 - A service, which is a program that asks, decides nothing.
 - A person counts once for a call, across all of its stages. So someone without whom a later stage could not pass
   is turned away from an earlier one.
@@ -10,6 +11,8 @@
 - A standing vote is its giver's own vote, cast for them on later calls within its terms (`is_covered`).
 - Only the requester, or an operator, steers a run. Whoever may decide one of its waits can pause it, and whoever
   approved something in it can have its clean-ups run early.
+- An admin may pause, resume or cancel any run, and has no vote for being one. They may hand a wait to other people
+  unless they had a part in its run or have voted on it, and then decide nothing on that wait.
 
 Only a directory knows who is in a group, so callers ask theirs and pass the answers in: `listed`, whether the person
 is among the open stage's reviewers, and `pools`, everyone whom each of `lists_to_fill` stands for.
@@ -19,7 +22,7 @@ from collections.abc import Collection, Sequence
 
 from .errors import NotListed, Refused
 from .events import Stage
-from .people import is_id, is_operator, is_service, listed_by_id, members_by_id, service
+from .people import is_admin, is_id, is_operator, is_service, listed_by_id, members_by_id, person_behind, service
 from .state import Run, Standing, Wait
 
 # Stands for whoever filled in a continuation file's `decision` without saying who they are.
@@ -48,15 +51,22 @@ def pools_in_library(run: Run, wait: Wait) -> list[Pool]:
 
 
 def is_excluded(run: Run, stage: Stage, person: str) -> bool:
-    """Whether this is a service, or the requester at a stage that needs somebody else."""
+    """Whether this is a service or, at a stage that needs somebody else, someone who had a part in the run."""
     needs_another = stage.reviewers is not None and not stage.allow_self
-    return is_service(person) or (bool(person) and person == run.requester and needs_another)
+    return is_service(person) or (needs_another and had_a_part(run, person))
+
+
+def had_a_part(run: Run, person: str) -> bool:
+    return bool(person) and (person == run.requester or person in run.involved)
 
 
 def require_decider(run: Run, wait: Wait, person: str, listed: bool) -> None:
     """For any decision on a wait: a vote, a rejection, an edit or an answer."""
     if is_excluded(run, wait.stage, person):
-        raise Refused("You asked for this, so someone else has to decide it.")
+        part = "asked for" if person == run.requester else "started or steered"
+        raise Refused(f"You {part} this, so someone else has to decide it.")
+    if person in wait.assigners:
+        raise Refused("You chose who reviews this, so someone else has to decide it.")
     if not listed:
         raise NotListed(next((n for n, stage in later_stages(wait) if person in run.named_in(stage)), None))
 
@@ -78,8 +88,8 @@ def require_voter(run: Run, wait: Wait, person: str, listed: bool, pools: Sequen
 
 def may_stand_in(run: Run, wait: Wait, delegate: str, absent: str) -> bool:
     """For a reviewer who is away, and the person whom they have named."""
-    both = {delegate, absent}
-    return wait.stage.delegable and len(both) == 2 and both.isdisjoint([run.requester, *wait.counted])
+    both, ruled_out = {delegate, absent}, [run.requester, *run.involved, *wait.counted, *wait.assigners]
+    return wait.stage.delegable and len(both) == 2 and both.isdisjoint(ruled_out)
 
 
 def offers_standing(run: Run, wait: Wait) -> bool:
@@ -111,7 +121,7 @@ def require_stopper(run: Run, wait: Wait, person: str, listed: bool) -> None:
 
 def awaits(run: Run, wait: Wait, person: str) -> bool:
     """For someone among a wait's reviewers: whether it still waits for them."""
-    return person not in wait.counted and not is_excluded(run, wait.stage, person)
+    return person not in (*wait.counted, *wait.assigners) and not is_excluded(run, wait.stage, person)
 
 
 def has_quorum(wait: Wait) -> bool:
@@ -123,32 +133,43 @@ def speaks_for(run: Run, person: str) -> bool:
     return person == run.requester or is_operator(person) or (run.token is not None and person == service(run.token))
 
 
-def require_operator(run: Run, person: str) -> None:
+def require_assigner(run: Run, by: str, wait: Wait) -> None:
     """For handing a wait to other people."""
-    if not is_operator(person):
-        raise Refused("Only an operator can do that.")
+    if is_operator(by):
+        return
+    if not is_admin(by):
+        raise Refused("Only an operator or an admin can do that.")
+    if had_a_part(run, person_behind(by)):
+        raise Refused("You asked for, started or steered this run, so another admin has to choose its reviewers.")
+    if person_behind(by) in wait.counted:
+        raise Refused("You have a vote on this, so another admin has to choose its reviewers.")
+
+
+def require_canceller(run: Run, person: str) -> None:
+    if not is_admin(person):
+        require_requester(run, person)
 
 
 def require_requester(run: Run, person: str) -> None:
-    """For Cancel, Retry and new instructions."""
+    """For Retry and new instructions."""
     if not speaks_for(run, person):
         raise Refused("Only the person who started this run can do that.")
 
 
 def require_pauser(run: Run, person: str, decides: bool) -> None:
     """`decides` says that the person may decide one of the run's open waits."""
-    if not speaks_for(run, person) and not decides:
+    if not (speaks_for(run, person) or is_admin(person) or decides):
         raise Refused("Only the person who started this run, and those who may decide something in it, can pause it.")
 
 
 def require_resumer(run: Run, person: str) -> None:
-    if not speaks_for(run, person) and not (run.paused and run.paused.opened_by == person):
+    if not (speaks_for(run, person) or is_admin(person) or (run.paused and run.paused.opened_by == person)):
         raise Refused("Only the person who started this run, and whoever paused it, can resume it.")
 
 
 def require_requester_or_approver(run: Run, person: str) -> None:
     """For running clean-ups early."""
-    if not speaks_for(run, person) and person not in run.approvers:
+    if not (speaks_for(run, person) or is_admin(person) or person in run.approvers):
         raise Refused("Only the person who started this run, and those who approved it, can do that.")
 
 
@@ -161,11 +182,13 @@ def require_reader(run: Run, wait: Wait, person: str, listed: bool) -> None:
         raise Refused("Only the requester and the reviewers can read all of this.")
 
 
-def require_assignees(run: Run, wait: Wait, people: Sequence[str]) -> None:
-    """For an operator who hands a wait to other people."""
+def require_assignees(run: Run, wait: Wait, people: Sequence[str], by: str) -> None:
+    """For `by`, who hands a wait to other people."""
     needed = wait.stage.quorum - len(wait.stage_voters)
-    if all(map(is_id, people)) and len({person for person in people if awaits(run, wait, person)}) < needed:
-        raise Refused(f"This needs {needed} more who are not the requester and have not voted already.")
+    able = {person for person in people if awaits(run, wait, person) and person != person_behind(by)}
+    if all(map(is_id, people)) and len(able) < needed:
+        others = "you or the requester" if is_admin(by) else "the requester"
+        raise Refused(f"This needs {needed} more who are not {others} and have not voted already.")
 
 
 def lists_to_fill(wait: Wait, people: Sequence[str]) -> list[list[str]]:
@@ -191,7 +214,9 @@ def _seats(run: Run, wait: Wait, pools: Sequence[Pool]) -> list[_Seats]:
     for stage, pool in zip(wait.stages[wait.passed :], pools, strict=True):
         if stage.reviewers is None:
             pool = {run.requester.id, *(pool or ())} if run.requester else None
-        pool = pool and {person for person in pool - set(wait.counted) if not is_excluded(run, stage, person)}
+        pool = pool and {
+            person for person in pool - {*wait.counted, *wait.assigners} if not is_excluded(run, stage, person)
+        }
         seats.append((pool, stage.quorum - (0 if seats else len(wait.stage_voters))))
     return seats
 

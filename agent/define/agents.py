@@ -113,7 +113,7 @@ class BaseAgent(Served):
             self.briefing.verify(name, ())
         self.model_settings = _settings(name, model_settings or {})
         self.review = approvals(review, name, ["output"])
-        for option in ("budget", "standing"):
+        for option in ("budget", "standing", "window"):
             require_plain(self.review, f"{name}: `review`", option)
         self.pause_when = None if pause_when is None else Callback(pause_when, "`pause_when`")
         self.max_turns, self.thread_history = max_turns, thread_history
@@ -128,6 +128,8 @@ class BaseAgent(Served):
             if not isinstance(entry, Callee | Toolset):
                 what = getattr(entry, "__name__", entry)
                 raise DefinitionError(f"{name}: {what!r} is among its tools but is not one. Add @tool to it")
+            if isinstance(entry, Callee) and entry.is_permit:
+                raise DefinitionError(f"{name}: {entry.name} is a permit, which belongs only in `exposed`")
         self._by_name([entry for entry in self.tools if isinstance(entry, Callee)])
 
     def _by_name(self, tools: Sequence[Callee]) -> dict[str, Callee]:

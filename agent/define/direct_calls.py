@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from typing import Any, cast
 
 from ..core.errors import DefinitionError
+from ..core.oversight.freezes import Freezes, fits
 
 # Given a gated tool and the arguments of a direct call, says whether the call may go ahead.
 Judge = Callable[[Any, tuple[Any, ...], dict[str, Any]], bool]
@@ -22,6 +23,8 @@ _Block = tuple[int, int]
 
 _judge: ContextVar[tuple[Judge, _Block] | None] = ContextVar("judge", default=None)
 _serials = itertools.count()
+# Of each bot that this process serves.
+_freezes: list[Freezes] = []
 
 
 def never(tool: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -55,6 +58,26 @@ def judged_by(judge: Judge) -> Generator[None]:
             yield
         finally:
             _judge.reset(token)
+
+
+@contextlib.contextmanager
+def minding(freezes: Freezes) -> Generator[None]:
+    """Refuse every plain call of a tool that `freezes` is known to name, gated or not, until the block ends."""
+    _freezes.append(freezes)
+    try:
+        yield
+    finally:
+        _freezes.remove(freezes)
+
+
+class CannotWait(RuntimeError):
+    """A plain call was not made. It is no `ToolError`, since the tool that made it may have done something first."""
+
+
+def require_thawed(name: str) -> None:
+    for freeze in (freeze for source in _freezes for freeze in source.known.freezes):
+        if fits(freeze.name, name):
+            raise CannotWait(f"{name} was not called, since a plain call cannot wait for a thaw. {freeze.words}")
 
 
 def is_enforced() -> bool:

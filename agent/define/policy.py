@@ -1,4 +1,4 @@
-"""A policy as a developer writes it: `Approval`, with its `Budget` and `Standing`."""
+"""A policy as a developer writes it: `Approval`, with its `Budget`, `Standing` and `Window`."""
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -12,7 +12,9 @@ from uuid import UUID
 from pydantic import SecretStr
 
 from ..core.errors import DefinitionError
-from ..core.events import Stage, StandingTerms
+from ..core.events import Stage, StandingTerms, WindowTerms
+from ..core.oversight import windows
+from ..core.oversight.cron import Cron
 from ..core.people import is_group, tidy
 from ..core.values import as_text, digest, plain
 from . import fingerprints
@@ -82,6 +84,22 @@ class Standing:
         self.within, self.times = seconds(within, "Standing: `within`"), times
 
 
+class Window:
+    """The times at which the calls that a stage matches may start. They can be approved beforehand.
+
+    Args:
+        cron: When it opens, as in a crontab: `"0 9 * * mon-thu"`.
+        duration: How long it stays open each time.
+        timezone: The zone that `cron` is read in, such as `"Europe/Berlin"`.
+    """
+
+    def __init__(self, cron: str, duration: timedelta, *, timezone: str) -> None:
+        opens, span = Cron.checked(cron, timezone, "Window"), seconds(duration, "Window: `duration`", least=1)
+        if span > timedelta(days=366).total_seconds():
+            raise DefinitionError(f"Window: `duration` may be up to 366 days, not {duration!r}")
+        self.terms = WindowTerms(cron=opens.text, seconds=span, timezone=opens.timezone)
+
+
 class Approval:
     """Who must agree before a call runs, and when. A list of these is stages, passed in order."""
 
@@ -104,8 +122,9 @@ class Approval:
         budget: Budget | None = None,
         standing: Standing | None = None,
         delegable: bool = False,
+        window: Window | None = None,
     ) -> None:
-        self.budget, self.standing = budget, standing
+        self.budget, self.standing, self.window = budget, standing, window
         # This stage applies only to calls that none of these does.
         self.unless: Sequence[Approval] = ()
         self.when = None if when is None else Callback(when, "`when`")
@@ -115,6 +134,7 @@ class Approval:
         for option, given, kinds, shape in (
             ("budget", budget, (Budget, type(None)), "a Budget"),
             ("standing", standing, (Standing, type(None)), "a Standing"),
+            ("window", window, (Window, type(None)), "a Window"),
             ("delegable", delegable, bool, "True or False"),
             ("allow_self", allow_self, bool, "True or False"),
             ("editable", editable, (bool, Collection), "True, False or parameter names"),
@@ -153,6 +173,7 @@ class Approval:
                 "stop": on_reject == "stop",
                 "name": "" if name is None else _name(name, "A policy's `name`"),
                 "delegable": delegable,
+                "window": window and window.terms,
                 **{option: None if t is None else seconds(t, f"`{option}`") for option, t in times.items()},
             }
         )
@@ -167,8 +188,9 @@ class Approval:
         """Changes when a deploy changes anything about this stage."""
         budget = self.budget and (self.budget.name, str(self.budget.limit), self.budget.window)
         code = [fingerprints.of_reviewers(callback.function) for callback in self._callbacks]
-        # Standing votes of format 2 have a digest that was made without `valid_for`.
-        stage = self._stage.model_dump(exclude={"valid_for"} if self._stage.valid_for == Stage().valid_for else None)
+        # Standing votes of format 2 have a digest that was made without these terms.
+        unset = {term for term in ("valid_for", "window") if getattr(self._stage, term) == getattr(Stage(), term)}
+        stage = self._stage.model_dump(exclude=unset)
         return digest([stage, budget, self.standing and vars(self.standing), code])
 
     def failing(self, others: Sequence["Approval"]) -> "Approval":
@@ -209,6 +231,8 @@ def approvals(policy: Policy, owner: str, names: Collection[str]) -> list[Approv
     stages = cast(list[Approval], found)
     for approval in stages:
         approval.verify(owner, names)
+    if len(windows.of(approval.stage(0, {}) for approval in stages)) > 1:
+        raise DefinitionError(f"{owner}: its stages have different windows, and a policy may have only one")
     budgets = [approval.budget.name for approval in stages if approval.budget]
     if twice := next((name for name in budgets if budgets.count(name) > 1), None):
         raise DefinitionError(f"{owner}: two stages have the budget {twice!r}. Give each a name of its own")
@@ -249,6 +273,6 @@ def verify_shared(policies: Iterable[tuple[str, Sequence[Approval]]]) -> None:
                 )
 
 
-def require_plain(policy: Sequence[Approval], owner: str, option: Literal["budget", "standing"]) -> None:
+def require_plain(policy: Sequence[Approval], owner: str, option: Literal["budget", "standing", "window"]) -> None:
     if any(getattr(approval, option) for approval in policy):
         raise DefinitionError(f"{owner} cannot have `{option}`, which is for calls of tools and workflows")

@@ -63,6 +63,8 @@ class Callee:
 
     kind: CallKind = "tool"
     idempotent = False
+    # Whether its caller runs it, and Signoff only allows that.
+    is_permit = False
     # Whether it can ask for approval once it has started, so that later calls of its turn must wait for its end.
     may_ask = False
     timeout: float = limits.TOOL_SECONDS
@@ -172,6 +174,7 @@ class Function(Callee, Generic[P, R]):
         super().__init__(name, self.signature.description, self.signature, **options)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        direct_calls.require_thawed(self.name)
         if self.policy:
             direct_calls.require_allowed(self, args, kwargs)
         return self.function(*args, **kwargs)

@@ -180,6 +180,8 @@ class Continuation(ev.Stored):
                     return decisions.it_ran(run, wait, "", True, given)
                 case "approval" | "review":
                     raise Refused("An approval is ended by approve or reject, not by an answer.")
+                case "claim" | "report":
+                    raise Refused("A permit is claimed and reported by its caller, through a bot.")
 
         self.apply(decide)
 

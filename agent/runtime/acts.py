@@ -15,13 +15,14 @@ from pydantic import JsonValue
 from ..core import clock, decisions, transaction, voting
 from ..core import events as ev
 from ..core.errors import Invalid, NotListed, Refused, Transient
-from ..core.people import Person
+from ..core.people import Person, as_admin, person_behind
 from ..core.state import Decision, Run, Wait
 from ..core.values import as_text, leaves, secrets_in
 from ..core.views import MaskedRun
 from ..define.questions import Question
 from . import card_text, gate, reviewers
 from .bound_run import BoundRun
+from .calls import permits
 from .journal import Journal
 from .reviewers import Capacity
 
@@ -336,10 +337,18 @@ async def _store(
         return await journal.commit(decide)
 
 
+async def in_role(bound: BoundRun, person: str) -> str:
+    """What to give as `by` for a person who pauses, resumes or cancels: they may do that as an admin."""
+    admins = bound.host.admins
+    if person != bound.run.requester and admins and await bound.host.directory.includes(admins, person):
+        return as_admin(person)
+    return person
+
+
 async def pause(bound: BoundRun, by: str) -> None:
-    """The requester may, and so may whoever could decide one of the run's open waits."""
+    """The requester or an admin may, and so may whoever could decide one of the run's open waits."""
     theirs = set[int]()
-    for wait in () if by == bound.run.requester else bound.run.open_waits:
+    for wait in () if by == bound.run.requester or person_behind(by) != by else bound.run.open_waits:
         if wait.kind in ev.DECIDED and await reviewers.listed(bound, wait, by):
             theirs.add(wait.id)
 
@@ -373,7 +382,7 @@ async def cancel(journal: Journal, by: str, *, unless_ended: bool = False) -> bo
     def cancelled(run: Run, now: float) -> list[ev.Event]:
         return [] if unless_ended and run.ending else decisions.cancel(run, by)
 
-    events = await _store(journal, by, "cancel", cancelled, voting.require_requester)
+    events = await _store(journal, by, "cancel", cancelled, voting.require_canceller)
     return any(isinstance(event, ev.Ended) and event.by == by for event in events)
 
 
@@ -395,10 +404,40 @@ async def reassign(journal: Journal, by: str, wait: Wait, named: list[str], ever
         current = decisions.current(run, wait.id)
         if current.passed != wait.passed:
             raise Refused("That stage has just been passed. Look at the run again.")
+        voting.require_assigner(run, by, current)
         decisions.reassign(run, current, everyone, by)
         return decisions.reassign(run, current, named, by)
 
-    await _store(journal, by, "reassign", reassigned, voting.require_operator)
+    await _store(journal, by, "reassign", reassigned)
+
+
+async def end_standing_votes(journal: Journal, by: str, person: str) -> int:
+    """End the standing votes that `person` has given in the run, and say how many held."""
+
+    def ended(run: Run, now: float) -> list[ev.Event]:
+        held = (number for number, given in enumerate(run.standing) if given.by == person and given.holds(now))
+        return [ev.StandingEnded(standing=number, why="voter", by=by) for number in held]
+
+    events = await _store(journal, by, "stop_allowing", ended, voting.require_canceller)
+    return sum(isinstance(event, ev.StandingEnded) for event in events)
+
+
+async def claim(bound: BoundRun, by: str, claimant: str) -> None:
+    """Start a permit for the token `by`. Raises `NotClaimable` unless this claimant may run it now."""
+    async with attempt(bound.journal, by, "claim"):
+        voting.require_requester(bound.run, by)
+        await permits.claim(bound, claimant)
+
+
+async def report(
+    journal: Journal, by: str, claimant: str, value: JsonValue, *, failed: bool = False, acted: bool = True
+) -> None:
+    """Say what came of a permit: its result or, with `failed`, its error and whether it may have `acted`."""
+
+    def reported(run: Run, now: float) -> list[ev.Event]:
+        return permits.reported(run, claimant, value, failed=failed, acted=acted)
+
+    await _store(journal, by, "report", reported, voting.require_requester)
 
 
 async def complete(journal: Journal, by: str, call: int, value: JsonValue, *, failed: bool = False) -> bool:

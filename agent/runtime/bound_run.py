@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any, cast
 
-from ..core.errors import Missing
+from ..core.errors import Missing, Stuck
 from ..core.events import Event
 from ..core.redaction import describe
 from ..core.state import Call, Run
@@ -60,7 +60,9 @@ class BoundRun:
         """The code behind a call, or `Missing`."""
         if call.id not in self.known:
             found = await self._find(call)
-            if found is None or (call.phase != "new" and found.kind != call.kind):
+            if found and found.is_permit and call.role != "top":
+                raise Stuck(f"{call.tool} is a permit, which belongs only in `exposed`.")
+            if found is None or found.is_permit != call.permit or (call.phase != "new" and found.kind != call.kind):
                 raise Missing(f"the {call.kind if call.parent is not None else 'agent'} {call.tool}")
             self.known[call.id] = found
         return self.known[call.id].for_call(self, call)

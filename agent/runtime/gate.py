@@ -43,12 +43,14 @@ async def matching(
     forced, found = {stage.place: stage for stage in floor}, Required([], [])
     for position, approval in enumerate(policy):
         stage = approval.stage(position, callee.parameters.names)
-        if stage.reviewers is None and any(other.reviewers is None for other in found.stages):
-            continue
         stored, terms = forced.get(stage.place), stage.standing
         if not (stored or await _applies(approval, readings(arguments, not_sent), ctx)):
             continue
-        stage = stored.model_copy() if stored else stage
+        if stage.reviewers is None and (same := next((s for s in found.stages if s.reviewers is None), None)):
+            # The requester confirms once, on the terms of both stages.
+            same.window = same.window or stage.window
+            continue
+        stage = stored.model_copy(update={"window": stage.window or stored.window}) if stored else stage
         if bound.run.token and call.role == "top":
             # A caller's run has no later call for a standing vote to cover.
             terms = None
@@ -148,6 +150,7 @@ async def validated(bound: BoundRun, call: Call, callee: Callee, checked: Checke
         title=await card_text.title(bound, call, callee, checked),
         independent=callee.independent,
         may_ask=callee.may_ask,
+        audited=bound.host.audits_all,
         remember=any(approval.standing for approval in callee.policy),
     )
 

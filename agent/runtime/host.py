@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..core.errors import DefinitionError, Transient
+from ..core.oversight.freezes import Freezes, NothingFrozen
 from ..core.people import Absences, Directory, NobodyAway, TrustingDirectory
 from ..core.state import Run
 from ..define.agents import BaseAgent, Toolset
@@ -31,6 +32,11 @@ class Host:
     # What callers outside the process may ask for.
     exposed: Sequence[Callee | Toolset] = ()
     absences: Absences = field(default_factory=NobodyAway)
+    freezes: Freezes = field(default_factory=NothingFrozen)
+    # User ids, @groups and e-mail addresses.
+    admins: Sequence[str] = ()
+    # Whether the audit trail records every call of a tool.
+    audits_all: bool = False
     _held: set[Toolset] = field(default_factory=set[Toolset])
 
     def hold(self, agent: BaseAgent) -> None:

@@ -18,10 +18,13 @@ from ..models.model import Reply
 from ..models.remedies import Final
 from ..models.transcript import Conversation, transcript
 from .bound_run import BoundRun
+from .calls.starting import hold_on_turn
 
 
 async def take(bound: BoundRun, frame: Call) -> Decision:
     agent = cast(BaseAgent, await bound.resolve(frame))
+    if held := await hold_on_turn(bound, frame):
+        return held
     if why := await _reason_to_pause(bound, frame):
         return if_wanted(Step("turn", frame.id), lambda run, now: decisions.pause(run, why, ask=True))
     if frame.turns >= agent.max_turns:

@@ -108,7 +108,7 @@ def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
                 pass
             case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.StagePassed() | ev.Staffed() | ev.Chased():
                 pass
-            case ev.WaitClosed() | ev.Ended() | ev.Retried():
+            case ev.WaitClosed() | ev.Ended() | ev.Retried() | ev.TurnLost():
                 pass
             case _:
                 assert_never(event)

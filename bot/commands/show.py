@@ -99,7 +99,9 @@ def _words(run: MaskedRun, event: ev.Event, wait: MaskedWait | None) -> str:
         case ev.CallChecked():
             return _with(f"{name} was checked", as_text(event.values.shown) if event.values.shown else "")
         case ev.CallStarted():
-            return f"{name} started"
+            return f"{name} was claimed by its caller" if event.claimant else f"{name} started"
+        case ev.TurnLost():
+            return f"{name} used {event.use.input_tokens + event.use.output_tokens:,} tokens and got no usable reply"
         case ev.CallNotEntered():
             return f"{name} was never entered, so that start does not count"
         case ev.ApprovalDemanded():

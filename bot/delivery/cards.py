@@ -15,7 +15,7 @@ from ...cards.kit.blocks import Message
 from ...cards.run import notices
 from ...cards.wait import standing
 from ...cards.wait.card import card as one_card
-from ...cards.wait.progress import Scene, later_people
+from ...cards.wait.progress import Scene, later_people, window_change
 from ...slack_api.links import card_links, link
 from ...slack_api.web_client import SlackFailure
 from ...store.slack.outbox import Card, Posted, posted_cards
@@ -51,7 +51,9 @@ async def _message(visit: Visit, card: Card, waits: Sequence[MaskedWait]) -> Mes
     asking = (wait for wait in waits if (batch_card.is_covered(wait, card.like) if card.like else wait.open))
     mentions, scene, run = dict[str, str](), Scene(), visit.mail.run
     if (first := next(asking, None)) and run:
-        scene = Scene(stand_ins=await stand_ins(visit.backend, run, run.waits[first.id]))
+        scene = Scene(stand_ins=await stand_ins(visit.backend, run, run.waits[first.id]), frozen=visit.frozen())
+        if change := window_change(first, clock.now()):
+            visit.come_back(min(change[1] - clock.now(), 86_400))
         mentions = await _names(visit, first, scene.stand_ins)
     elif run and any(wait.call.wait for wait in waits):
         scene = Scene(links=card_links(visit.backend.slack, visit.mail, run.requester))

@@ -16,7 +16,8 @@ from .visit import LONGEST_BACKOFF, Visit
 def _message(visit: Visit, run: Run, *, first: bool = False) -> Message:
     links = card_links(visit.backend.slack, visit.mail, run.requester)
     # Only a post notifies, and the reviewers are called by their card.
-    return status.status_message(MaskedRun(run), links, moved="moved" in visit.mail.memos, naming=not first)
+    moved = "moved" in visit.mail.memos
+    return status.status_message(MaskedRun(run), links, moved=moved, naming=not first, frozen=visit.frozen())
 
 
 def _stance(run: Run) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from ...agent.core import clock
 from ...agent.core.errors import Transient
+from ...agent.core.oversight.freezes import Frozen
 from ...cards.kit.blocks import Message
 from ...slack_api.backend import Backend
 from ...slack_api.web_client import BAD_PLACE, GONE, SlackFailure
@@ -18,6 +19,7 @@ LONGEST_BACKOFF = 60
 MENDING_SECONDS = 86_400
 # A replica that lost a run's lease may have been only frozen. Its last edit is written over after this many leases.
 RECHECK_LEASES = 5
+FROZEN_SECONDS = 60
 
 
 class Visit:
@@ -31,6 +33,14 @@ class Visit:
 
     def come_back(self, seconds: float) -> None:
         self._again.append(clock.now() + seconds)
+
+    def frozen(self) -> Frozen:
+        """The freezes, to be shown with open approvals. No event of such a run marks a thaw, so we come back."""
+        frozen, run = self.backend.store.freezes.known, self.mail.run
+        asking = (wait for wait in run.open_waits if wait.stages) if run and frozen.freezes else ()
+        if run and any(frozen.over(run, run.calls[wait.call]) for wait in asking):
+            self.come_back(FROZEN_SECONDS)
+        return frozen
 
     async def begin(self, taken_over: bool) -> None:
         """Slack cannot fence an edit, so after a takeover we do not trust our record of what messages show."""

@@ -30,6 +30,7 @@ class Jobs:
         self._scheduler: Any = AsyncIOScheduler(timezone=UTC)
         store, every = backend.store, self._every
         every(1, store.wake_due)
+        every(1, store.freezes.watch)
         every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
         every(5, lambda: messages.catch_up(backend))
         every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))

@@ -82,6 +82,9 @@ def _backend(
         deps=deps,
         exposed=exposed,
         absences=directory,
+        freezes=store.freezes,
+        admins=settings.signoff_admins,
+        audits_all=settings.signoff_audit == "all",
     )
     limit = settings.signoff_requests_per_minute
     backend = Backend(store, Outbox(store), host, slack, directory, settings.signoff_command, limit)
@@ -137,12 +140,14 @@ async def serving(
     require_settings(settings, served, model)
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(direct_calls.enforced())
+        stack.enter_context(direct_calls.minding(store.freezes))
         slack = Slack(settings.slack_bot_token or "", settings.slack_api_url)
         stack.push_async_callback(slack.aclose)
         stack.push_async_callback(model.close)
         await claim_store(store, await sign_in(slack, settings))
         try:
             await store.prepare()
+            await store.freezes.read()
             for warning in await store.connection.warnings():
                 log.warning("%s", warning)
         except Unavailable as error:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
-from ...agent.core.people import OPERATORS, is_id, is_service
+from ...agent.core.people import OPERATORS, is_id, is_service, person_behind
 
 # Letters and marks that draw nothing, beyond the categories that say so.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -71,6 +71,7 @@ def is_user(entry: str) -> bool:
 
 def user(person: str) -> str:
     """A requester, a reviewer or a voter. Only a Slack user is mentioned."""
+    person = person_behind(person)
     if is_service(person):
         return f"the service {inert(person.removeprefix('service:'), 80)}"
     return f"<@{person}>" if is_user(person) else escaped_line(person, 80)

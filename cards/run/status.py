@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ...agent.core import clock
 from ...agent.core.limits import SUMMARY_CHARS
-from ...agent.core.people import is_service
+from ...agent.core.oversight.freezes import Frozen
+from ...agent.core.people import is_admin, is_service
 from ...agent.core.views import MaskedRun, MaskedWait
 from ..batch import card
 from ..batch import items as batch_items
@@ -16,6 +17,7 @@ from ..kit.blocks import Block, Message, actions, button, context, quote, sectio
 from ..kit.refs import Ref
 from ..wait.card import cleanup_button, paused_buttons, planned
 from ..wait.naming import named
+from ..wait.progress import IN_A_MESSAGE, frozen_lines
 from ..wait.verdict import on_hold
 from . import tally
 from .entries import subjects, yet_to_vote
@@ -104,6 +106,10 @@ def _waiting(waits: Sequence[MaskedWait], links: CardLinks, naming: bool) -> Ite
             yield _Line(f"Trying again {until}", wait.prompt)
         case "hold":
             yield _Line(f"Waiting for {about}, which is {on_hold(wait)}", wait.prompt)
+        case "claim":
+            yield _Line(f"Waiting for its caller to run {about}, which is allowed until {until}")
+        case "report":
+            yield _Line(f"Waiting for the report on {about}, which is being run by its caller")
         case "timer":
             yield _Line(planned(wait) if call.role == "cleanup" else f"Sleeping until {until}")
         case "pause":
@@ -145,7 +151,9 @@ def controls(run: MaskedRun) -> list[Block]:
     return (paused_buttons(run) if run.paused else [button("Pause", "pause", ref), cancel]) + cleanup
 
 
-def status_message(run: MaskedRun, links: CardLinks, *, moved: bool = False, naming: bool = True) -> Message:
+def status_message(
+    run: MaskedRun, links: CardLinks, *, moved: bool = False, naming: bool = True, frozen: Frozen = IN_A_MESSAGE.frozen
+) -> Message:
     """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer."""
     blocks = [section(headline(run, MOST_LINES, naming=naming)), *_request(run)]
     # No card is posted in the requester's DM, unless it is for them. A message has room for only a few calls in full.
@@ -153,6 +161,7 @@ def status_message(run: MaskedRun, links: CardLinks, *, moved: bool = False, nam
     room = MOST_SPELLED if in_dm else 0
     for ours, theirs, waits in _lines(run, links, MOST_LINES, naming):
         progress = [*_votes(waits), *_open_question(waits, links)] if waits and naming else []
+        progress += frozen_lines(waits[0], frozen) if waits else []
         blocks += [section("\n".join([ours, *progress])), *quote(theirs, DETAIL_CHARS)]
         if room > 0 and waits and waits[0].kind != "review" and waits[0].reviewers != [run.requester]:
             blocks += _put_up(waits)
@@ -213,7 +222,9 @@ def _allowed(run: MaskedRun, links: CardLinks, in_dm: bool) -> Iterator[str]:
 def _remarks(run: MaskedRun, moved: bool) -> Iterator[str]:
     if run.paused:
         yield "Nothing new starts until it is resumed. Whatever is approved meanwhile waits until then."
-    if run.ending == "cancelled" and run.ended_by != run.requester:
+    if run.ending == "cancelled" and is_admin(by := run.ended_by or ""):
+        yield f"{t.user(by)} cancelled it, as an admin."
+    elif run.ending == "cancelled" and run.ended_by != run.requester:
         yield "Its caller cancelled it." if is_service(run.ended_by or "") else "An operator cancelled it."
     if run.error:
         # The notice there is what notifies the requester, so it is the one that has the cause.

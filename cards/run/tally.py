@@ -75,7 +75,13 @@ def _ending(row: Tally, *, asked_again: bool) -> _Ending:
         return _Ending(TROUBLE, "had nobody who could approve")
     if row.cleanup and not row.started:
         return _Ending(TROUBLE, "did not run")
+    if row.unclaimed:
+        return _Ending(EXPIRED, "allowed, and never claimed")
     match row.outcome:
+        case "ok" if row.permit:
+            return _Ending(FINE, "reported as done")
+        case "error" | "partial" if row.permit and row.started:
+            return _Ending(TROUBLE, "reported as failed" + ", and may have taken effect" * (row.outcome == "partial"))
         case "ok":
             return _Ending(FINE, "ran")
         case "rejected":

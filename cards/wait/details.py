@@ -107,6 +107,7 @@ def background(wait: MaskedWait) -> list[Block]:
     who, path = t.user(run.requester), " › ".join(f"*{t.escape(name)}*" for name in names)
     if run.token:
         blocks = [context(f"{who} called {path} with the token {t.inert(run.token, 64)}")]
+        blocks += [context(f"Started by {t.user(run.started_by)}, unchecked")] if run.started_by else []
         blocks += _introduced("The caller’s reason, unchecked:", run.reason)
     elif run.has_request:
         blocks = [context(f"{who} asked {path}:"), *quoted(run.request)]

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from ...agent.core import clock
 from ...agent.core.events import APPROVALS, Allowance, Stage
+from ...agent.core.oversight import windows
+from ...agent.core.oversight.freezes import Frozen
 from ...agent.core.people import is_id
 from ...agent.core.redaction import is_password
 from ...agent.core.values import as_duration
@@ -28,6 +31,7 @@ class Scene(NamedTuple):
     now: float | None = None
     # Where the cards of the run's other waits are.
     links: Mapping[int, str] = {}
+    frozen: Frozen = Frozen()
 
 
 IN_A_MESSAGE = Scene()
@@ -57,9 +61,38 @@ def progress(waits: Sequence[MaskedWait], mentions: t.Mentions, scene: Scene, *,
         lines.append(f"Expires {t.when(wait.since + wait.stage.expire_after)}")
     if wait.run.paused and wait.kind != "pause":
         lines.append("⏸️ The run is paused. You can decide now, and it goes on once it is resumed.")
+    lines += [*frozen_lines(wait, scene.frozen), *_window(wait, scene.now or clock.now())]
     if not at_home and wait.kind == "question" and wait.reviewers == [wait.run.requester]:
         lines += _by_reply(wait)
     return section("\n".join(lines + standing.offer(waits) * offering))
+
+
+def frozen_lines(wait: MaskedWait, frozen: Frozen) -> list[str]:
+    """For an open approval whose call a freeze would hold."""
+    lines = [
+        f"🧊 {t.escaped_line(freeze.who, 80)} froze {'everything' if freeze.name == '*' else t.inert(freeze.name, 64)}"
+        + (f": {t.inert(freeze.reason, 200)}" if freeze.reason else ".")
+        for freeze in (wait.call.frozen_by(frozen) if wait.kind in ("approval", "doubt") else ())
+    ]
+    return [*t.at_most(lines, MOST_NAMED), "It can be decided now, and starts only after the thaw."] if lines else []
+
+
+def window_change(wait: MaskedWait, now: float) -> tuple[bool, float] | None:
+    """For an approval that has a window: whether that is open, and until when it stays as it is."""
+    if wait.kind not in ("approval", "doubt") or not (terms := windows.of(wait.stages)):
+        return None
+    opens = windows.first_open(terms, now)
+    return (True, windows.closes(terms, now)) if opens == now else (False, opens)
+
+
+def _window(wait: MaskedWait, now: float) -> list[str]:
+    match window_change(wait, now):
+        case True, until:
+            return [f"🕒 It runs only in its window, which is open until {t.when(until)}."]
+        case False, until:
+            return [f"🕒 Once approved, it runs {t.when(until)}, when its window opens."]
+        case _:
+            return []
 
 
 def _stand_ins(scene: Scene, names: t.Mentions) -> list[str]:

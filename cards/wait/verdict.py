@@ -78,7 +78,11 @@ def fate(wait: MaskedWait, links: Mapping[int, str] | None = None) -> tuple[str,
             return _progress(wait.run, call), call.wait.prompt if call.wait and call.wait.kind == "hold" else ""
         case "ok":
             is_data = words.startswith(("{", "["))
-            return "It ran.", "" if is_data else words
+            return "Its caller reported it as done." if call.permit else "It ran.", "" if is_data else words
+        case "error" | "partial" if call.permit and call.attempts:
+            return f"⚠️ Its caller reported that it {ending(call.outcome, True)}{':' if words else '.'}", words
+        case "expired" if call.permit:
+            return "It was allowed, and its caller did not claim it in time.", ""
         case "error" | "partial":
             return f"⚠️ It {ending(call.outcome, call.attempts > 0)}{':' if words else '.'}", words
         case "rejected" | "expired" | "skipped" | "cancelled" | "unknown":
@@ -130,6 +134,8 @@ def ending(outcome: CallOutcome, started: bool) -> str:
 def _cut_short(call: MaskedCall) -> str:
     if call.may_have_acted:
         return _UNKNOWN if call.kind == "tool" else "It was stopped part of the way, and what it had done stands."
+    if call.permit:
+        return "It was never claimed, so Signoff let nothing run."
     return "It was stopped before it took effect." if call.attempts else "It did not run."
 
 
@@ -139,6 +145,10 @@ def _progress(run: MaskedRun, call: MaskedCall) -> str:
             return "⚠️ It was started, but its outcome is unknown."
         case "result":
             return "It was started, and its result is awaited."
+        case "claim" if not run.paused:
+            return "It is allowed, and its caller has yet to run it."
+        case "report":
+            return "It is being run by its caller."
         case "review":
             return "It ran, and its answer is under review."
         case "retry" | "timer":
@@ -146,10 +156,12 @@ def _progress(run: MaskedRun, call: MaskedCall) -> str:
         case "hold":
             assert call.wait is not None
             return f"It is {on_hold(call.wait)}, and will be tried by itself. The reason:"
-        case "approval" | "question" | "pause" | None:
+        case "approval" | "question" | "pause" | "claim" | None:
             pass
     held_up = run.ending or run.paused
     if call.running:
         return "It has started, and goes on when the run does." if held_up and call.kind != "tool" else "It is running."
+    if call.permit:
+        return "It will be allowed when the run goes on." if held_up else "It is about to be allowed."
     again = " again" if call.may_have_acted else ""
     return f"It will run{again} when the run goes on." if held_up else f"It is about to run{again}."

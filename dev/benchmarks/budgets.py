@@ -23,7 +23,7 @@ async def _charge(connection: Connection, owner: str, count: int) -> None:
     for _ in range(count):
         _, allowance.version = await budgets.spent(connection, allowance)
         started = ev.CallStarted(call=0, at=clock.now(), excused=[ev.Stage(budget=allowance)])
-        await connection.together(*budgets.commands(connection, started))
+        await connection.together(*budgets.commands(connection, started.charges, started))
 
 
 async def full_window(quick: bool) -> AsyncIterator[Row]:

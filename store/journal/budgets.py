@@ -51,9 +51,9 @@ async def spent(connection: Connection, budget: ev.Allowance) -> tuple[Decimal, 
     return used, int(version)
 
 
-def commands(connection: Connection, event: ev.CallStarted | ev.GivenBack) -> list[Command]:
+def commands(connection: Connection, taken: list[ev.Allowance], event: ev.Event) -> list[Command]:
     found: list[Command] = []
-    for charge in event.charges:
+    for charge in taken:
         (charges, total), member = _keys(connection, charge), _member(charge)
         if isinstance(event, ev.GivenBack):
             found.append(["HSET", total, f"-{member}", ""])

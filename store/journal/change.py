@@ -6,6 +6,7 @@ from ...agent.core.format import FORMAT, encode, encode_head
 from ...agent.core.state import Run
 from ...agent.core.views import MaskedRun
 from ..audit import records
+from ..oversight import usage
 from ..redis.connection import Command, Connection, Word
 from . import budgets, endings, layout
 from .layout import Layout
@@ -14,6 +15,8 @@ from .writer import Writer
 
 # Added to the score of a person's unfinished runs, so that their list, highest first, starts with those.
 UNFINISHED = 10**10
+
+_STARTS_OR_ENDS = (ev.CallStarted, ev.CallFinished, ev.CallNotEntered, ev.ApprovalDemanded)
 
 Index = dict[tuple[str, str], float]
 
@@ -35,6 +38,8 @@ def index(connection: Connection, run: Run) -> Index:
     for wait in run.open_waits:
         if wait.kind in ev.VOTED_ON:
             entries[key("approvals"), run.wait_id(wait.id)] = wait.opened
+        if wait.rests_on:
+            entries[key(wait.rests_on, "held"), run.id] = 0
         for entry in run.reviewers(wait):
             entries[key("inbox", entry), run.wait_id(wait.id)] = wait.opened
     return entries
@@ -54,7 +59,8 @@ class Change:
         self.touched: set[int] = set()
         self._notes: list[Note] = []
         self._records: list[records.Record] = []
-        self._spending: list[Command] = []
+        # What the events change outside the run: budgets, usage and the list of running tools.
+        self._shared: list[Command] = []
         # The tools that it starts and, once `commands` has been called, what it adds to the journal.
         self.started: list[int] = []
         self.pieces: list[bytes] = []
@@ -63,12 +69,20 @@ class Change:
         """Take an event that has just been applied to the run."""
         self.events.append(event)
         self._notes += notes_for(self.run, event) if self.run.origin else []
-        if entry := records.record_for(MaskedRun(self.run), event):
-            self._records.append(entry)
+        self._records += records.records_for(MaskedRun(self.run), event)
+        connection, run = self._store.connection, self.run
         if isinstance(event, ev.CallStarted | ev.GivenBack):
-            self._spending += budgets.commands(self._store.connection, event)
-        if isinstance(event, ev.CallStarted) and self.run.calls[event.call].kind == "tool":
-            self.started.append(event.call)
+            self._shared += budgets.commands(connection, event.charges, event)
+        if isinstance(event, ev.ModelReplied | ev.TurnLost) and (use := event.use):
+            self._shared += budgets.commands(connection, use.charges, event)
+            self._shared += usage.commands(connection, run, use, event.at)
+        if isinstance(event, _STARTS_OR_ENDS) and run.calls[event.call].kind == "tool":
+            running, call_id = connection.key("running"), run.call_id(event.call)
+            if isinstance(event, ev.CallStarted):
+                self.started.append(event.call)
+                self._shared.append(["ZADD", running, event.at, call_id])
+            else:
+                self._shared.append(["ZREM", running, call_id])
 
     def inherit(self, events: list[ev.Event]) -> None:
         """Take a fork's copied events, which have been announced and audited once already."""
@@ -96,7 +110,7 @@ class Change:
             file.id: file for event in self.events for file in ev.attachments(event) if len(file.content) == file.size
         }
         commands += [["HSET", connection.key("files", run.id), file.id, file.content] for file in files.values()]
-        commands += self._spending
+        commands += self._shared
         after, due = index(connection, run), connection.key("due")
         commands += [["ZREM", key, member] for key, member in self._before.keys() - after.keys()]
         for (key, member), score in after.items():
@@ -105,6 +119,6 @@ class Change:
                 commands.append(["ZADD", key, score, member])
         if run.origin and run.origin.thread and not self._before:
             commands.append(thread_command(connection, run, run.origin.channel, run.origin.thread))
-        if run.token and run.ending and self.events:
+        if run.token and self.events and (run.ending or run.claimable):
             commands.append(endings.command(connection, run.id))
         return commands + [self._store.audit.command(entry) for entry in self._records], now

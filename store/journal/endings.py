@@ -1,6 +1,6 @@
-"""Word that a token's run has ended, for callers who wait on any replica.
+"""Word that a token's run has ended, or that its permit is allowed, for callers who wait on any replica.
 
-The write that ends such a run adds its id to a short stream. Each replica has one blocking read on that stream, however
+The write that does so adds its id to a short stream. Each replica has one blocking read on that stream, however
 many callers wait. After a lost connection, every waiting caller looks at its run again.
 """
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...agent.core import clock, next_steps, transaction
 from ...agent.core import events as ev
-from ...agent.core.errors import LeaseLost
+from ...agent.core.errors import LeaseLost, Transient
 from ...agent.core.fold import apply, fold
 from ...agent.core.format import FORMAT, decode, decode_head, encode_head, without_endings
 from ...agent.core.holds import Hold
@@ -194,15 +194,16 @@ class StoredJournal:
 
     async def confirm_start(self, call: int) -> Hold | None:
         """Wait until Redis's replicas have the start of the tool `call`. Gives a hold if they have not."""
-        assert self._lease is not None
         began = time.monotonic()
         try:
             hold = await self._store.replication.confirm(self._receipts.pop(call))
         except TakenBack:
+            if self._lease is None:
+                raise Transient("Redis has changed its primary, and lost this start.") from None
             # All that the driver knows of the run is in question. The next one starts from what is stored.
             self._lease.hear(-1)
             raise LeaseLost from None
-        if hold is None:
+        if hold is None and self._lease:
             await self._require_lease(self._lease, began)
         return hold
 

@@ -82,7 +82,7 @@ def notes_for(run: Run, event: ev.Event) -> list[Note]:
             return []
         case ev.StandingGranted() | ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.StagePassed() | ev.Staffed():
             return []
-        case ev.Chased() | ev.WaitClosed() | ev.Ended() | ev.Retried():
+        case ev.Chased() | ev.WaitClosed() | ev.Ended() | ev.Retried() | ev.TurnLost():
             return []
         case _:
             assert_never(event)

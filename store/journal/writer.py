@@ -10,6 +10,7 @@ from ...agent.core import events as ev
 from ...agent.core.errors import LeaseLost, Moved
 from ...agent.core.state import Run
 from ..audit.trail import Audit
+from ..oversight.freezes import StoredFreezes
 from ..redis.connection import Command, Connection, Unavailable
 from ..redis.replication import Receipt, Replication
 from .errors import AlreadyTaken, Unreadable
@@ -30,6 +31,7 @@ class Writer:
         self.connection = Connection(url, namespace)
         self.replication = Replication(self.connection, replicas)
         self.audit = Audit(self.connection)
+        self.freezes = StoredFreezes(self.connection, self.audit)
         self.work = Queue(self.connection, "work", lease_seconds)
         self.mail = Queue(self.connection, "mail", lease_seconds)
         # Told of each write that this process makes, for logs and metrics.

@@ -89,6 +89,6 @@ async def test_the_running_total_is_the_sum_of_the_charges_in_whatever_window_is
                 (budget, clock.now()),
             )
         event.at = clock.now()
-        for command in budgets.commands(connection, event):
+        for command in budgets.commands(connection, event.charges, event):
             await connection.command(*command)
     assert await connection.command("HLEN", connection.key(REFUNDS.key)) <= 5 + budgets.FOLDED_AT

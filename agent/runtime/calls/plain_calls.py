@@ -1,7 +1,8 @@
 """Whether a tool that is running may call a gated tool as a plain function.
 
 It may if the votes that it was started with pass every stage that applies to the inner call. A plain call cannot
-wait, so a stage applies unless its `when` says False on the spot, and nobody can be looked up in a group.
+wait, so a stage applies unless its `when` says False on the spot, nobody can be looked up in a group, and a stage that
+has a window never passes.
 """
 
 import inspect
@@ -13,6 +14,7 @@ from ...core.events import Stage
 from ...core.people import tidy
 from ...core.state import Call, Run
 from ...define.context import Context
+from ...define.direct_calls import CannotWait
 from ...define.policy import Approval
 from ...define.tools import Function
 
@@ -29,6 +31,8 @@ def is_allowed(
         for position, policy in enumerate(tool.policy)
         if policy.when is None or policy.when.on_the_spot(arguments, ctx) is not False
     ]
+    if any(stage.window for stage in applying):
+        raise CannotWait(f"{tool.name} was not called, since a plain call cannot wait for its window.")
     stages = safety.covering(applying, run.barred.get(tool.name, ()))
     if approval is None:
         return not stages

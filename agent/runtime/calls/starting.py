@@ -13,46 +13,66 @@ from ...core.next_steps import Step, if_wanted
 from ...core.safety import covering
 from ...core.state import Call, Decision, Run
 from ...core.values import as_text
+from ...define.parameters import Checked
 from ...define.questions import Question
 from .. import card_text, conditions, gate
 from ..bound_run import BoundRun
+from ..conditions import lapse
 from ..conditions.answers import Ask, Go, Refuse, Start
 from .attempts import attempt
 
 log = logging.getLogger("signoff")
 
 
-async def _about(bound: BoundRun, call: Call) -> Start:
-    callee = await bound.resolve(call)
-    return Start(bound, call, callee, callee.parameters.check(as_text(call.values.arguments)))
+_NO_ARGUMENTS = Checked({}, ev.Values())
+
+
+async def about(bound: BoundRun, call: Call, *, afresh: bool = False) -> Start:
+    """What the conditions are asked about: the start of `call` or, for an agent that is at work, its next turn."""
+    callee, is_turn = await bound.resolve(call), call.phase == "running"
+    checked = _NO_ARGUMENTS if is_turn else callee.parameters.check(as_text(call.values.arguments))
+    return Start(bound, call, callee, checked, afresh)
+
+
+async def hold_on_turn(bound: BoundRun, frame: Call) -> Decision | None:
+    """The decision that holds an agent, if its next turn has to wait."""
+    if isinstance(answer := await conditions.ask(await about(bound, frame)), Hold):
+        return if_wanted(Step("turn", frame.id), lambda run, now: holds.changed_to(run, frame, answer))
+    return None
 
 
 async def start_call(bound: BoundRun, call: Call, draining: asyncio.Event) -> Decision:
     """The step that starts `call`. For a tool, it ends when the tool has."""
-    step, written = Step("start", call.id), list[ev.Event]()
+    step, written, afresh = Step("start", call.id), list[ev.Event](), False
+    only_waits = call.kind in ("ask", "sleep") or call.permit
     while True:
-        barred, start = list(_barred(bound.run, call)), await _about(bound, call)
+        barred, start = list(_barred(bound.run, call)), await about(bound, call, afresh=afresh)
         try:
             async with start.until_stored:
                 answer = await conditions.ask(start)
-                if isinstance(answer, Go) and call.kind not in ("ask", "sleep"):
+                if isinstance(answer, Go) and not only_waits:
                     begin = if_wanted(step, _beginning(start, answer.charged, barred, draining))
                     written = await bound.journal.commit(begin, pins=answer.pins)
             break
         except Moved:
-            continue
+            afresh = True
+    if not isinstance(answer, Go):
+        return if_wanted(step, await instead(start, answer))
+    if only_waits:
+        return if_wanted(step, await _waiting(start))
+    is_started = any(isinstance(event, ev.CallStarted) and event.call == call.id for event in written)
+    return await _enter(start) if is_started and call.kind == "tool" else transaction.nothing
+
+
+async def instead(start: Start, answer: Hold | Refuse | Ask) -> Decision:
+    """What becomes of a call that is not to start now."""
     match answer:
         case Hold():
-            return if_wanted(step, lambda run, now: holds.changed_to(run, call, answer))
+            return lambda run, now: holds.changed_to(run, start.call, answer)
         case Refuse():
-            return if_wanted(step, lambda run, now: _refused(run, call, answer))
+            return lambda run, now: _refused(run, start.call, answer)
         case Ask():
-            return if_wanted(step, await _asking(start, answer))
-        case Go() if call.kind in ("ask", "sleep"):
-            return if_wanted(step, await _waiting(start))
-        case Go():
-            is_started = any(isinstance(event, ev.CallStarted) and event.call == call.id for event in written)
-            return await _enter(start) if is_started and call.kind == "tool" else transaction.nothing
+            return await _asking(start, answer)
         case _:
             assert_never(answer)
 
@@ -89,8 +109,11 @@ async def _enter(start: Start) -> Decision:
 
 
 async def _waiting(start: Start) -> Decision:
-    """A question or a sleep starts by opening its wait."""
+    """A question or a sleep starts by opening its wait. A permit opens the wait for its claim."""
     call = start.call
+    if call.permit:
+        until = await lapse.expiry(start)
+        return lambda run, now: [ev.WaitOpened(wait=run.next_wait, call=call.id, kind="claim", until=until)]
     if call.kind == "sleep":
         seconds = cast(float, call.values.arguments["seconds"])
         return lambda run, now: [ev.WaitOpened(wait=run.next_wait, call=call.id, kind="timer", until=now + seconds)]
@@ -134,7 +157,7 @@ async def look(bound: BoundRun, call: Call) -> Decision:
     """The decision that keeps, replaces or ends the hold on `call`. Once it has ended, the call's start is next."""
     seen, hold = call.wait, None
     try:
-        start = await _about(bound, call)
+        start = await about(bound, call)
         async with start.until_stored:
             hold = answer if isinstance(answer := await conditions.ask(start), Hold) else None
     except bound.journal.failures:

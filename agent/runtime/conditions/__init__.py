@@ -1,14 +1,16 @@
 """The one list of conditions for starting a call. docs/architecture.md says how to add one.
 
 They are asked in order, just before the start is stored and at each look at a hold, and the first answer other than
-`Go` counts. So those that refuse come first, then those that hold, then those that ask people again.
+`Go` counts. A freeze comes first, since it must hold while everything else is down. Then come those that refuse, those
+that hold, and those that ask people again. A window comes after those, so that people are asked before it opens.
 """
 
 from ...core.errors import Transient
-from . import account, budget, check, edits, enabled, lapse, preview, replicas, users, votes
+from . import account, budget, check, edits, enabled, freeze, lapse, preview, replicas, users, votes, window
 from .answers import Answer, Condition, Go, Start, cannot_tell
 
 CONDITIONS: list[Condition] = [
+    Condition(freeze.is_thawed, for_cleanups=True, for_turns=True),
     Condition(account.is_open),
     Condition(users.still_listed),
     Condition(enabled.is_enabled),
@@ -18,6 +20,7 @@ CONDITIONS: list[Condition] = [
     Condition(preview.is_unchanged),
     Condition(votes.pass_the_policy),
     Condition(lapse.is_fresh),
+    Condition(window.is_open),
     # Last, so that little time passes between reading a budget and charging it.
     Condition(budget.has_room),
 ]
@@ -27,7 +30,7 @@ async def ask(start: Start) -> Answer:
     """May this call start now? A `Go` has all that the conditions want of the write."""
     go = Go()
     for condition in CONDITIONS:
-        if start.call.role == "cleanup" and not condition.for_cleanups:
+        if not condition.is_about(start.call):
             continue
         try:
             answer = await condition.ask(start)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...core.errors import Transient
-from ...core.events import Stage
+from ...core.events import Stage, WindowTerms
 from ...core.holds import Hold
+from ...core.oversight import windows
 from ...core.state import Call, Run, Wait
 from ...define.parameters import Checked
 from ...define.tools import Callee
@@ -51,12 +52,17 @@ Answer = Go | Hold | Ask | Refuse
 
 @dataclass
 class Start:
-    """A call that is ready, with its code as it is today and its stored arguments as that code takes them."""
+    """A call that is ready, with its code as it is today and its stored arguments as that code takes them.
+
+    It may also be an agent that is about to take a turn, and then has no arguments.
+    """
 
     bound: BoundRun
     call: Call
     callee: Callee
     checked: Checked
+    # What this process remembers of the store will not do, as after a pin has moved.
+    afresh: bool = False
     # What a condition enters here, such as a lock, is left once the start has been stored or given up.
     until_stored: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack[bool | None])
     _required: gate.Required | None = None
@@ -80,6 +86,17 @@ class Start:
         """What the policy in force makes of it."""
         self._required = self._required or await gate.required(self.bound, self.call, self.callee, self.checked)
         return self._required
+
+    async def windows(self) -> list[WindowTerms]:
+        """Those that were stored with its approval or its budget, and those of the policy in force."""
+        stored = self.approval.stages if self.approval else self.call.excused
+        if not (windows.of(stored) or any(approval.window for approval in self.callee.policy)):
+            return []
+        # A stage that an edit has taken the call out of still asked, so its window of today still applies.
+        places = {stage.place for stage in stored}
+        in_force = (approval.stage(position, {}) for position, approval in enumerate(self.callee.policy))
+        required = await self.required()
+        return windows.of([*stored, *required.stages, *required.excused, *(s for s in in_force if s.place in places)])
 
     async def preview(self) -> str | None:
         self._preview = self._preview or (await card_text.preview(self.bound, self.call, self.callee, self.checked),)
@@ -105,10 +122,24 @@ class Start:
 
 
 class Condition(NamedTuple):
-    """A row in the list. A clean-up undoes something, so it is exempt unless `for_cleanups`."""
+    """A row in the list.
+
+    Attributes:
+        ask: Gives the answer.
+        for_calls: It is asked before a call starts.
+        for_cleanups: That includes clean-ups, which undo something and are otherwise exempt.
+        for_turns: It is asked before each turn of a model, where it may only let go or hold.
+    """
 
     ask: Callable[[Start], Awaitable[Answer]]
+    for_calls: bool = True
     for_cleanups: bool = False
+    for_turns: bool = False
+
+    def is_about(self, call: Call) -> bool:
+        if call.kind == "agent" and call.phase == "running":
+            return self.for_turns
+        return self.for_cleanups if call.role == "cleanup" else self.for_calls
 
 
 def cannot_tell(why: str) -> Hold:

@@ -1,9 +1,14 @@
-"""The approval that allows the call is no older than its `valid_for`."""
+"""The approval that allows the call is no older than its `valid_for`.
 
+For a call that has a window, that time counts from the first moment after the vote at which the window is open.
+"""
+
+import math
 from collections.abc import Sequence
 
-from ...core import clock, safety
+from ...core import clock, limits, safety
 from ...core.events import Stage
+from ...core.oversight import windows
 from ...core.state import Wait
 from ...core.values import as_duration
 from .. import gate
@@ -12,13 +17,31 @@ from .answers import Answer, Ask, Go, Start
 
 async def is_fresh(start: Start) -> Answer:
     required, approval = await start.required(), start.approval
-    if approval:
-        span = _shortest([*required.stages, *approval.stages])
-        if span is not None and clock.now() > _last_vote(gate.passed(start.run, start.call.id)[-1]) + span:
-            return _again(required, safety.covering(required.stages, approval.stages), span)
-    elif (authority := start.run.authority(start.call)) and start.call.kind in ("tool", "workflow", "agent"):
-        return await _of_step(start, authority)
+    if approval is None:
+        authority, is_step = start.run.authority(start.call), start.call.kind in ("tool", "workflow", "agent")
+        return await _of_step(start, authority) if authority and is_step else Go()
+    # A permit is not asked again for its age. It ends at its `expiry`.
+    if start.call.permit or (span := _shortest([*required.stages, *approval.stages])) is None:
+        return Go()
+    deadline, stages = await _counted_from(start) + span, safety.covering(required.stages, approval.stages)
+    if (now := clock.now()) > deadline:
+        return _again(required, stages, span)
+    if deadline <= windows.first_open(await start.windows(), now) < math.inf:
+        missed = f"It has missed its window, and its approval, good for {as_duration(span)}, will not last to the next."
+        return Ask(required._replace(stages=stages), missed)
     return Go()
+
+
+async def expiry(start: Start) -> float:
+    """Until when a permit can be claimed."""
+    required = await start.required()
+    span = _shortest([*required.stages, *required.excused, *(start.approval.stages if start.approval else ())])
+    return await _counted_from(start) + (span or limits.CLAIM_SECONDS)
+
+
+async def _counted_from(start: Start) -> float:
+    passed = gate.passed(start.run, start.call.id)
+    return windows.first_open(await start.windows(), _last_vote(passed[-1]) if passed else start.run.started)
 
 
 async def _of_step(start: Start, authority: Wait) -> Answer:
@@ -30,7 +53,7 @@ async def _of_step(start: Start, authority: Wait) -> Answer:
     span = _shortest([*authority.stages, *(approval.stage(0, {}) for approval in in_force)])
     if span is None:
         return Go()
-    deadline = _last_vote(authority) + span
+    deadline = windows.first_open(windows.of(authority.stages), _last_vote(authority)) + span
     if not any(until > deadline and (since <= deadline or until - since > span) for since, until in kept):
         return Go()
     # Their other terms are about the workflow's parameters, which the step does not have.
