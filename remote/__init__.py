@@ -41,7 +41,8 @@ class Remote(Steps):
             reason: Why you ask, for the reviewers.
             started_by: The id or e-mail address of one more person who may not approve it.
             local: Parameters that are not sent or approved, such as a framework's context. `self` is always one.
-            timeout: How many seconds to wait for the permit. By default, for ever.
+            timeout: How many seconds to wait for the permit. By default, for ever. After it, a call with a key stays
+                open and `NotAllowed` has the status `waiting`, so an app can suspend and call the function again.
         """
         # Imported here, so that a program that takes only single steps does not wait for asyncio to load.
         from .gate import Gate

@@ -3,16 +3,37 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import TypeVar
 
 from . import connection
 from .connection import Deadline
 from .errors import NotAllowed, OutcomeUnknown, RemoteError
 from .replies import Call, Json, Tool
-from .steps import STEP_SECONDS, Claim, Steps, checked_key, random_name, why_not
+from .steps import Claim, Steps, checked_key, random_name, why_not
 
 # How long an attempt that is being given up tries to say so.
 PARTING_SECONDS = 3
+# How long a step may try although the time to wait for people is up. A timeout of 0 must still get its answer.
+LEAST_SECONDS = 5
+
+T = TypeVar("T")
+
+
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """In a thread of its own: waits of hours would fill a pool, and keep the process from ending."""
+    future = Future[T]()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 class Attempt:
@@ -23,14 +44,18 @@ class Attempt:
         self._ask: Callable[[float], Call] | None = None
         self._call: Call | None = None
         self._claim: Claim | None = None
-        # Held around each step that changes the call, so that `give_up` in another thread sees how that step ended.
         self._changing = threading.Lock()
-        self._given_up = False
+        self._parting: Callable[[], Call | None] | None = None
+        self._parted: Call | None = None
+
+    @property
+    def _patience(self) -> float:
+        return max(self._deadline.left, LEAST_SECONDS)
 
     def schema(self) -> Json:
         """The permit's schema. A tool of that name is refused here, since asking for it would make the bot run it."""
         try:
-            tools = self._steps.tools(timeout=self._deadline.left)
+            tools = self._steps.tools(timeout=self._patience)
         except RemoteError as error:
             raise self._unanswered(error) from None
         # The bot itself says best why a name is not listed.
@@ -50,18 +75,19 @@ class Attempt:
             self._permit, arguments, key=self._key, reason=reason, started_by=started_by, timeout=timeout
         )
         try:
-            with self._changing:
-                self._stop_if_given_up()
-                call = self._call = self._ask(self._deadline.left)
+            with self._change():
+                call = self._call = self._ask(self._patience)
             if call.status == "waiting" and on_waiting:
                 on_waiting(call)
             return self._claimed(call)
         except RemoteError as error:
+            if not (self._call or error.may_have_arrived):
+                self._ask = None
             raise self._unanswered(error) from None
 
     def _claimed(self, call: Call) -> Claim | Call:
         while True:
-            if call.status == "waiting":
+            if call.status == "waiting" and self._deadline.left:
                 call = self._call = self._steps.wait(call.id, timeout=self._deadline.left)
             if call.status == "waiting":
                 raise NotAllowed("waiting", f"The time is up. {call.reason or 'Nobody has decided yet.'}")
@@ -70,34 +96,52 @@ class Attempt:
             if call.status != "allowed":
                 raise why_not(call)
             try:
-                with self._changing:
-                    self._stop_if_given_up()
-                    self._claim = self._steps.claim(call.id, timeout=min(self._deadline.left, STEP_SECONDS))
+                with self._change():
+                    self._claim = self._steps.claim(call.id, timeout=self._patience)
                 return self._claim
             except (NotAllowed, OutcomeUnknown):
                 # It has been held since it was allowed, or has ended, or another attempt was quicker.
                 time.sleep(min(connection.RETRY_SECONDS, self._deadline.left))
-                call = self._call = self._steps.read(call.id, timeout=self._deadline.left)
+                call = self._call = self._steps.read(call.id, timeout=self._patience)
                 if call.status == "allowed" and not self._deadline.left:
                     raise
 
-    def _stop_if_given_up(self) -> None:
-        if self._given_up:
-            raise NotAllowed("cancelled", "The caller gave up.")
+    @contextlib.contextmanager
+    def _change(self) -> Generator[None]:
+        """Round each step that changes the call. If another thread gives up meanwhile, this one undoes the step."""
+        with self._changing:
+            if self._parting:
+                raise NotAllowed("cancelled", "The caller gave up.")
+            try:
+                yield
+            finally:
+                self._part()
 
     def _unanswered(self, error: RemoteError) -> NotAllowed | OutcomeUnknown:
-        if self._has_own_key and not (error.found_no_call or error.code == "not_sent"):
+        if self._has_own_key and not error.found_no_call:
             return OutcomeUnknown(f"{error} This attempt ran nothing, but another with this key may have.")
         return NotAllowed(error.code, error.message)
 
     def give_up(self, why: str, *, withdraw: bool) -> Call | None:
         """For work that has not begun: report a claim as not run, or else `withdraw` the call, if the bot answers."""
-        self._given_up = True
-        with self._changing, contextlib.suppress(RemoteError):
+
+        def parting() -> Call | None:
             if claim := self._claim:
                 return self._steps.report(claim.id, claim.claimant, error=why, acted=False, timeout=PARTING_SECONDS)
             if withdraw and self._ask and not (self._call and self._call.final):
                 # Where the answer to the first ask was lost, the key finds the call.
-                call = self._call or self._ask(0)
-                return self._steps.withdraw(call.id, timeout=PARTING_SECONDS)
-        return None
+                return self._steps.withdraw((self._call or self._ask(0)).id, timeout=PARTING_SECONDS)
+            return None
+
+        self._parting = parting
+        if self._changing.acquire(timeout=PARTING_SECONDS):
+            try:
+                self._part()
+            finally:
+                self._changing.release()
+        return self._parted
+
+    def _part(self) -> None:
+        if self._parting and not self._parted:
+            with contextlib.suppress(RemoteError):
+                self._parted = self._parting()

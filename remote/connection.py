@@ -8,7 +8,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Callable
-from http.client import HTTPException
+from http.client import HTTPException, IncompleteRead
 from typing import NamedTuple, TypeVar
 
 from .errors import RemoteError
@@ -132,8 +132,10 @@ class Connection:
         def exchange() -> None:
             try:
                 with self._opener.open(request, timeout=seconds) as response:
-                    retry_after = response.headers.get("Retry-After", "")
-                    outcome.put(_Reply(response.status, retry_after, response.read(REPLY_BYTES)))
+                    content = response.read(REPLY_BYTES)
+                    if response.length:
+                        raise IncompleteRead(content)
+                    outcome.put(_Reply(response.status, response.headers.get("Retry-After", ""), content))
             except Exception as error:
                 outcome.put(error)
 

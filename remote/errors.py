@@ -20,8 +20,8 @@ class RemoteError(Exception):
 
     @property
     def found_no_call(self) -> bool:
-        """The bot looked the request's key up, and has no such call under it."""
-        codes = ("unknown_tool", "not_allowed", "bad_arguments", "key_reused")
+        """No call with these arguments exists under the request's key."""
+        codes = ("unknown_tool", "not_allowed", "bad_arguments", "key_reused", "not_sent")
         return self.code in codes and not self.may_have_arrived
 
 

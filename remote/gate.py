@@ -1,16 +1,14 @@
 """What `Remote.gated` puts round a function."""
 
 import asyncio
-import concurrent.futures
 import functools
 import inspect
 import logging
-import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .attempt import Attempt
+from .attempt import Attempt, in_thread
 from .errors import NotAllowed, RemoteError
 from .replies import Call
 from .steps import Claim, Steps
@@ -139,15 +137,4 @@ class _Passage:
 
 
 def _in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """In a thread of its own: waits of hours would fill the loop's pool, and keep the process from ending."""
-    future = concurrent.futures.Future[T]()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(future)
+    return asyncio.wrap_future(in_thread(work))

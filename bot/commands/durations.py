@@ -2,7 +2,7 @@
 
 import re
 
-from ...agent.core.errors import Refused
+from ..setup.errors import SetupError
 
 _UNITS = {
     "s|secs?|seconds?": 1,
@@ -20,7 +20,7 @@ def length(text: str, option: str) -> float | None:
         return None
     number, unit = found.groups()
     if unit == "m":
-        raise Refused(f"{option} {text!r} could be minutes or months. Write {number}min, or count in days (90d).")
+        raise SetupError(f"{option} {text!r} could be minutes or months. Write {number}min, or count in days (90d).")
     return next((float(number) * seconds for pattern, seconds in _UNITS.items() if re.fullmatch(pattern, unit)), None)
 
 
@@ -29,5 +29,5 @@ def duration(text: str, option: str, *, m_is_minutes: bool = False) -> float:
     typed = text.strip().lower()
     ending = "s" if typed[-1:].isdecimal() else "in" if m_is_minutes and typed.endswith("m") else ""
     if not (seconds := length(typed + ending, option)):
-        raise Refused(f"{option} {text!r} is not a length of time. Write one such as 90s, 30min, 36h or 7d.")
+        raise SetupError(f"{option} {text!r} is not a length of time. Write one such as 90s, 30min, 36h or 7d.")
     return seconds

@@ -8,7 +8,7 @@ from typing import Literal
 import pytest
 from harness import ADA
 from signoff.agent import ToolError, tool
-from signoff.bot.commands.outside import call
+from signoff.remote import connection
 
 NOWHERE = "http://127.0.0.1:1"
 
@@ -16,7 +16,7 @@ NOWHERE = "http://127.0.0.1:1"
 @pytest.fixture
 def calling(world, signoff, monkeypatch):
     """Starts the command with only an address and a token."""
-    monkeypatch.setattr(call, "RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(connection, "RETRY_SECONDS", 0.02)
 
     def start(caller, *words, url=None):
         os.environ.update(SIGNOFF_URL=url or world.bots[-1].url, SIGNOFF_TOKEN=caller.token)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from harness import ADA, GENERAL
-from signoff.bot.commands.outside import call
+from signoff.remote import connection
 from signoff.store.callers.tokens import Tokens
 
 AGENTS = """
@@ -46,7 +46,7 @@ class Proxy:
 
 @pytest.fixture
 async def proxy(world, monkeypatch):
-    monkeypatch.setattr(call, "RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "RETRY_SECONDS", 0.05)
     made = Proxy()
     async with await asyncio.start_server(made.relay, "127.0.0.1", 0) as server:
         os.environ["SIGNOFF_URL"] = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
