@@ -33,8 +33,7 @@ async def call_of(journal: StoredJournal) -> Call:
         result = _result(run, events)
         arguments = arguments or next(event.arguments for event in events if isinstance(event, ev.Asked))
     else:
-        status = "waiting" if next_steps.status(run) == "waiting" else "running"
-        reason = next((f"It is on hold. {wait.prompt}" for wait in run.open_waits if wait.kind == "hold"), None)
+        status, reason = _so_far(run)
     return Call(
         id=run.id,
         status=status,
@@ -42,7 +41,19 @@ async def call_of(journal: StoredJournal) -> Call:
         arguments=shown.mask_data(arguments),
         approvers=run.approvers,
         reason=shown.mask(reason) or None,
+        permit=root.permit,
+        edited=root.edited,
     )
+
+
+def _so_far(run: Run) -> _Verdict:
+    root = run.calls[ev.ROOT]
+    held = next((f"It is on hold. {wait.prompt}" for wait in run.open_waits if wait.kind == "hold"), None)
+    if not root.permit:
+        return "waiting" if next_steps.status(run) == "waiting" else "running", held
+    if root.claimant:
+        return "running", "It was cancelled after its claim. Its report is still wanted." if run.ending else None
+    return "allowed" if run.claimable else "waiting", "It is paused." if run.paused else held
 
 
 def _top_result(events: Sequence[ev.Event]) -> ev.CallFinished:
@@ -60,7 +71,8 @@ def _verdict(run: Run, events: Sequence[ev.Event]) -> _Verdict:
     top, denial = _top_result(events), _denial(events)
     if denial is None and (top.outcome == "ok" or run.stopped_by == "bail"):
         return "ok", top.note if top.result_lost else None
-    if run.ending == "cancelled":
+    # A Cancel does not stop the caller of a claimed permit, so the report says more.
+    if run.ending == "cancelled" and not run.calls[ev.ROOT].claimant:
         status, reason = "cancelled", "It was cancelled."
     elif denial:
         status, reason = denial
@@ -85,7 +97,7 @@ def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
             case ev.WaitClosed(outcome="rejected"):
                 denial = "rejected", event.reason or "A reviewer rejected it, and gave no reason."
             case ev.WaitClosed(outcome="expired"):
-                denial = "expired", "The approval expired before anyone decided."
+                denial = "expired", event.reason or "The approval expired before anyone decided."
             case ev.StepRequested():
                 steps.add(event.call)
             case ev.CallChecked(gated=True) if event.call in steps:

@@ -1,22 +1,26 @@
 """Who is calling, and which tools they may use. The engine asks `users` and `enabled` again before anything runs."""
 
+import contextlib
 import difflib
 from dataclasses import dataclass
 
 from ...agent.core import clock, decisions
 from ...agent.core import events as ev
-from ...agent.core.errors import Invalid
+from ...agent.core.errors import Invalid, Refused
 from ...agent.core.fold import fold
-from ...agent.core.people import Person, service
+from ...agent.core.people import Person, is_group, service
 from ...agent.core.redaction import redact
-from ...agent.core.values import as_text
+from ...agent.core.values import as_text, plain
+from ...agent.core.views import MaskedRun
 from ...agent.define.parameters import Checked
 from ...agent.define.tools import Callee
 from ...agent.runtime.bound_run import BoundRun
+from ...agent.runtime.calls import permits
 from ...slack_api.backend import Backend
 from ...store.callers.tokens import Token, Tokens
 from ...store.journal.journal import StoredJournal
-from .bodies import Refusal
+from ..setup.find_person import person_named
+from .bodies import CallRequest, Check, Refusal
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class Caller:
     backend: Backend
     token: Token
     requester: Person
+
+    @property
+    def actor(self) -> str:
+        """Who is on record as having claimed, reported or cancelled: the token, whoever its calls are from."""
+        return service(self.token.name).id
 
     def asked(self, tool: str, values: ev.Values | None = None) -> ev.Asked:
         """The first event of a run of this caller's."""
@@ -34,14 +43,31 @@ class Caller:
         asked.token, asked.token_id = self.token.name, self.token.id
         return asked
 
+    async def asking(self, request: CallRequest, *, permit_only: bool) -> tuple[ev.Asked, Callee, Checked]:
+        """The first event of the run that `request` asks for, with its tool and its valid arguments, or `Refusal`."""
+        callee, checked = await self.checked(request.tool, request.arguments, permit=permit_only or None)
+        asked = self.asked(callee.name, checked.values)
+        asked.reason, asked.permit = as_text(plain(request.reason or "")).strip(), callee.is_permit
+        if entry := starter_in(request):
+            if (profile := await self.backend.directory.profile(entry)) is None:
+                raise Refusal("unknown_person", f"`started_by` names {entry}, whom Slack does not know.")
+            asked.started_by = profile.person
+        return asked, callee, checked
+
+    async def check(self, request: CallRequest) -> Check:
+        """Whether the request needs a permit. Nothing is stored."""
+        asked, callee, checked = await self.asking(request, permit_only=True)
+        verdict, reason = await permits.verdict(bound := self._trial_run(asked), callee, checked)
+        return Check(verdict=verdict, reason=MaskedRun(bound.run).mask(reason) or None)
+
     async def tools(self) -> list[Callee]:
-        bound = self._trial_run("tools")
+        bound = self._trial_run(self.asked("tools"))
         exposed, _ = await bound.host.exposed_tools(bound.context(bound.run.calls[ev.ROOT]))
         return [callee for callee in exposed.values() if not await self._objection(bound, callee)]
 
-    async def checked(self, name: str, arguments: ev.Arguments) -> tuple[Callee, Checked]:
-        """The tool and its valid arguments, or `Refusal`."""
-        bound = self._trial_run(name.strip() or "tool")
+    async def checked(self, name: str, arguments: ev.Arguments, *, permit: bool | None) -> tuple[Callee, Checked]:
+        """The tool and its valid arguments, or `Refusal`. `permit` says whether it must be one, if that matters."""
+        bound = self._trial_run(self.asked(name.strip() or "tool"))
         callee = await bound.host.find_exposed(name, bound.context(bound.run.calls[ev.ROOT]))
         if callee is None:
             close = difflib.get_close_matches(name.lower(), [tool.name for tool in await self.tools()], 1)
@@ -50,6 +76,10 @@ class Caller:
         # This comes first, since errors in the arguments would describe a tool that is hidden.
         if objection := await self._objection(bound, callee):
             raise Refusal("not_allowed", objection)
+        if permit and not callee.is_permit:
+            raise Refusal("not_a_permit", f"{name} is no permit: Signoff would run it itself. Nothing was started.")
+        if permit is False and callee.is_permit:
+            raise Refusal("unknown_tool", f"{name} is a permit, which its caller has to run. Ask for it at /v1/calls.")
         try:
             checked = callee.parameters.check(as_text(arguments))
         except Invalid as error:
@@ -59,9 +89,8 @@ class Caller:
             raise Refusal("not_allowed", f"{name} is not available to {self.requester.name} with those arguments.")
         return callee, checked
 
-    def _trial_run(self, tool: str) -> BoundRun:
+    def _trial_run(self, asked: ev.Asked) -> BoundRun:
         """A run that is never stored. It gives callbacks a `ctx` before there is a real one."""
-        asked = self.asked(tool)
         asked.at = clock.now()
         journal = StoredJournal(self.backend.store, decisions.new_id())
         journal.run = fold(journal.run.id, [asked])
@@ -76,6 +105,17 @@ class Caller:
         if not await bound.enabled(callee, bound.run.calls[ev.ROOT], None):
             return f"{callee.name} is not available to {self.requester.name}."
         return None
+
+
+def starter_in(request: CallRequest) -> str | None:
+    """The request's `started_by` in one spelling. Empty text is refused: it is usually a variable that was not set."""
+    if request.started_by is None:
+        return None
+    with contextlib.suppress(Refused):
+        if not is_group(entry := person_named(request.started_by)):
+            return entry
+    given = redact(request.started_by)
+    raise Refusal("unknown_person", f"`started_by` is {given!r}, which is not one person's user id or e-mail address.")
 
 
 async def authenticate(backend: Backend, authorization: str) -> Caller:

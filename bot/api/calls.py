@@ -10,18 +10,19 @@ from collections.abc import Callable
 
 from ...agent.core import decisions
 from ...agent.core.errors import Refused
-from ...agent.core.events import Arguments
-from ...agent.core.people import service
-from ...agent.core.values import as_text, plain
+from ...agent.core.events import ROOT, Arguments, Asked
+from ...agent.core.values import plain
 from ...agent.runtime import acts
+from ...agent.runtime.bound_run import BoundRun
+from ...agent.runtime.calls.permits import NotClaimable
 from ...slack_api.backend import Backend
-from ...store.callers.repeats import Repeats
+from ...store.callers.repeats import Repeats, is_unclaimed
 from ...store.journal.endings import Endings
 from ...store.journal.journal import StoredJournal
 from ...store.redis.pacing import Pace, turn
-from .bodies import Call, CallRequest, Refusal
+from .bodies import Call, CallRequest, Refusal, Report
 from .call_status import call_of, is_final
-from .callers import Caller, authenticate
+from .callers import Caller, authenticate, starter_in
 
 # For each token: requests of any kind, on all replicas together, and open waits on one replica.
 REQUESTS_PER_MINUTE = 6_000
@@ -60,12 +61,15 @@ class Calls:
     async def start(self, caller: Caller, request: CallRequest, key: str | None) -> Call:
         """A key that the token has used gives that call, even if its tool has since been changed or removed."""
         key = key and f"token:{caller.token.id}:{key}"
-        body = _digest(request.tool, request.arguments, request.reason or "")
+        # Without `started_by`, this is the digest that release 0.2 stored.
+        body = _digest(request.tool, request.arguments, request.reason or "", *filter(None, [starter_in(request)]))
+        if request.session and not key:
+            asked, _, _ = await caller.asking(request, permit_only=True)
+            return await call_of(await self._in_session(caller, asked, request.session))
         if not (journal := key and await self._find(decisions.new_id(key))):
             await self._pace(caller, "calls", self._backend.requests_per_minute)
-            callee, checked = await caller.checked(request.tool, request.arguments)
-            asked = caller.asked(callee.name, checked.values)
-            asked.reason, asked.body_digest = as_text(plain(request.reason or "")).strip(), body
+            asked, callee, _ = await caller.asking(request, permit_only=bool(request.session))
+            asked.body_digest = body
             await self._repeats.called(_digest(caller.token.id, callee.name))
             journal = await self._started(await self._store.start(asked, key))
         if journal.run.body_digest != body:
@@ -74,9 +78,22 @@ class Calls:
             )
         return await call_of(journal)
 
+    async def _in_session(self, caller: Caller, asked: Asked, session: str) -> StoredJournal:
+        """The session's unclaimed permit for this request, or else a new one."""
+        kind = _digest(caller.token.id, asked.agent)
+        identity = _digest(kind, session, asked.arguments, asked.started_by)
+        while True:
+            if not (key := await self._repeats.current(kind, identity)):
+                await self._pace(caller, "calls", self._backend.requests_per_minute)
+                key = await self._repeats.key_for(kind, identity)
+            journal = await self._started(await self._store.start(asked, key))
+            # The permit that was to be joined may have been claimed a moment ago.
+            if journal.run.key == asked.key or is_unclaimed(journal.run):
+                return journal
+
     async def start_or_join(self, caller: Caller, tool: str, arguments: Arguments) -> tuple[Call, bool]:
         """For a caller with no key: the call, and whether it is an earlier one that this has joined."""
-        callee, checked = await caller.checked(tool, arguments)
+        callee, checked = await caller.checked(tool, arguments, permit=False)
         asked = caller.asked(callee.name, checked.values)
         # A workflow may ask for approval in the middle, with no policy of its own.
         joins = bool(callee.policy) or callee.kind == "workflow"
@@ -92,7 +109,7 @@ class Calls:
         return await call_of(journal), journal.run.key != asked.key
 
     async def wait(self, caller: Caller, call_id: str, seconds: float, connected: Callable[[], bool]) -> Call:
-        """The call as soon as it has ended, or as it is when the time is up."""
+        """The call as soon as it has ended or can be claimed, or as it is when the time is up."""
         token, call_id = caller.token.id, call_id.strip().lower()
         if seconds and self._waits[token] >= OPEN_WAITS:
             raise Refusal("too_many", f"One token may have {OPEN_WAITS:,} waits open on one replica.", 1)
@@ -102,7 +119,7 @@ class Calls:
                 journal = await self._own(caller, call_id)
                 deadline = asyncio.get_running_loop().time() + seconds
                 while not is_final(journal.run) and (left := deadline - asyncio.get_running_loop().time()) > 0:
-                    if self._closing or not connected():
+                    if journal.run.claimable or self._closing or not connected():
                         break
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(news.wait(), min(left, PRESENCE_SECONDS))
@@ -113,10 +130,32 @@ class Calls:
             self._waits[token] -= 1
         return await call_of(journal)
 
-    async def cancel(self, caller: Caller, call_id: str) -> Call:
+    async def claim(self, caller: Caller, call_id: str, claimant: str) -> Call:
+        """The permit with its arguments unmasked, only if this claimant may run it now."""
+        journal = await self._own(caller, call_id)
+        try:
+            await acts.claim(BoundRun(self._backend.host, journal), caller.actor, claimant)
+        except NotClaimable as refusal:
+            raise Refusal("not_claimable", str(refusal), call=await call_of(journal)) from None
+        call = await call_of(journal)
+        call.arguments = journal.run.calls[ROOT].values.arguments
+        return call
+
+    async def report(self, caller: Caller, call_id: str, report: Report) -> Call:
+        """Of a claimant's reports, the first counts."""
+        journal, failed = await self._own(caller, call_id), report.error is not None
+        value = report.error if failed else plain(report.result)
+        try:
+            await acts.report(journal, caller.actor, report.claimant, value, failed=failed, acted=report.acted)
+        except Refused as refusal:
+            raise Refusal("report_refused", str(refusal), call=await call_of(journal)) from None
+        return await call_of(journal)
+
+    async def cancel(self, caller: Caller, call_id: str, *, unless_started: bool) -> Call:
         """A call that has ended stays as it is."""
-        journal, by = await self._own(caller, call_id), service(caller.token.name).id
-        await acts.cancel(journal, by, unless_ended=True)
+        journal = await self._own(caller, call_id)
+        if not (unless_started and any(call.may_have_acted for call in journal.run.calls.values())):
+            await acts.cancel(journal, caller.actor, unless_ended=True)
         return await call_of(journal)
 
     async def _find(self, run_id: str) -> StoredJournal | None:

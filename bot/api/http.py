@@ -59,5 +59,11 @@ def wait_of(request: web.Request, default: float = 0) -> float:
     raise Refusal("bad_request", f"`wait` must be a number of seconds, from 0 to {WAIT_SECONDS}.")
 
 
+def flag_of(request: web.Request, name: str) -> bool:
+    if (given := request.query.get(name, "false").lower()) not in ("true", "false"):
+        raise Refusal("bad_request", f"`{name}` must be true or false.")
+    return given == "true"
+
+
 def is_connected(request: web.Request) -> bool:
     return request.transport is not None

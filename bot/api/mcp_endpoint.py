@@ -47,6 +47,7 @@ _JOINED = (
 )
 _SAID: dict[Status, str] = {
     "waiting": "This call is not finished: it is waiting, usually for a person's approval.",
+    "allowed": "This call is a permit, which its caller has yet to claim at /v1/calls.",
     "running": "This call is not finished: it is running.",
     "rejected": "This call was rejected, and nothing ran.",
     "expired": "This call expired, and nothing ran.",
@@ -122,7 +123,7 @@ class Endpoint:
     async def _list_tools(self, context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         try:
             with as_refusals():
-                callees = await _Visit.of(context).caller.tools()
+                callees = [callee for callee in await _Visit.of(context).caller.tools() if not callee.is_permit]
         except Refusal as refusal:
             raise MCPError(types.INTERNAL_ERROR, str(refusal)) from None
         tools = [

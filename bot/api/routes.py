@@ -3,20 +3,28 @@
 import asyncio
 import importlib.util
 from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
 
 from aiohttp import web
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from ...agent.define.parameters import invalid
 from ...slack_api.backend import Backend
 from . import openapi
-from .bodies import KEY_CHARS, CallRequest, Refusal, Tool, Tools
+from .bodies import KEY_CHARS, CallRequest, Claim, Refusal, Report, Tool, Tools
 from .callers import authenticate
 from .calls import Calls
-from .http import answer, as_refusals, authorization, body_of, is_connected, refused, wait_of
+from .http import answer, as_refusals, authorization, body_of, flag_of, is_connected, refused, wait_of
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
+_Body = TypeVar("_Body", bound=BaseModel)
+# What each kind of body is called, and what it looks like.
+_FORMS: dict[type[BaseModel], tuple[str, str]] = {
+    CallRequest: ("call", '{"tool": ..., "arguments": {...}, "reason": ...}'),
+    Claim: ("claim", '{"claimant": ...}'),
+    Report: ("report", '{"claimant": ..., "result": ...} or {"claimant": ..., "error": ..., "acted": ...}'),
+}
 
 
 def add_routes(app: web.Application, backend: Backend) -> None:
@@ -51,6 +59,9 @@ def add_routes(app: web.Application, backend: Backend) -> None:
     route("/v1/tools", GET=v1.tools)
     route("/v1/calls", POST=v1.start)
     route("/v1/calls/{id}", GET=v1.read, DELETE=v1.cancel)
+    route("/v1/calls/{id}/claim", POST=v1.claim)
+    route("/v1/calls/{id}/result", POST=v1.report)
+    route("/v1/checks", POST=v1.check)
     absent("/v1/{rest:.*}", "There is no such route. /v1/openapi.json describes them.")
     if importlib.util.find_spec("mcp"):
         from .mcp_endpoint import Endpoint
@@ -81,12 +92,15 @@ class _V1:
 
     async def tools(self, request: web.Request) -> web.Response:
         caller = await self.calls.identify(authorization(request))
-        tools = [Tool(name=t.name, description=t.description, parameters=t.schema) for t in await caller.tools()]
+        tools = [
+            Tool(name=t.name, description=t.description, parameters=t.schema, permit=t.is_permit)
+            for t in await caller.tools()
+        ]
         return answer(Tools(tools=tools))
 
     async def start(self, request: web.Request) -> web.Response:
         caller = await self.calls.identify(authorization(request))
-        call = await self.calls.start(caller, _parsed(await body_of(request)), _key_of(request))
+        call = await self.calls.start(caller, await _parsed(request, CallRequest), _key_of(request))
         return answer(call, 202, {"Location": f"/v1/calls/{call.id}"})
 
     async def read(self, request: web.Request) -> web.Response:
@@ -99,17 +113,32 @@ class _V1:
 
     async def cancel(self, request: web.Request) -> web.Response:
         caller = await self.calls.identify(authorization(request))
-        return answer(await self.calls.cancel(caller, request.match_info["id"]))
+        unless_started = flag_of(request, "unless_started")
+        return answer(await self.calls.cancel(caller, request.match_info["id"], unless_started=unless_started))
+
+    async def claim(self, request: web.Request) -> web.Response:
+        caller, claim = await self.calls.identify(authorization(request)), await _parsed(request, Claim)
+        return answer(await self.calls.claim(caller, request.match_info["id"], claim.claimant))
+
+    async def report(self, request: web.Request) -> web.Response:
+        caller, report = await self.calls.identify(authorization(request)), await _parsed(request, Report)
+        return answer(await self.calls.report(caller, request.match_info["id"], report))
+
+    async def check(self, request: web.Request) -> web.Response:
+        caller = await self.calls.identify(authorization(request))
+        return answer(await caller.check(await _parsed(request, CallRequest)))
 
 
-def _parsed(body: bytes) -> CallRequest:
-    form = 'Send {"tool": ..., "arguments": {...}, "reason": ...}.'
+async def _parsed(request: web.Request, model: type[_Body]) -> _Body:
+    body, (name, form) = await body_of(request), _FORMS[model]
     try:
-        return CallRequest.model_validate(from_json(body))
+        return model.model_validate(from_json(body))
     except ValidationError as error:
-        raise Refusal("bad_arguments", f"The body is not a call ({str(invalid(error))[:500]}). {form}") from None
+        raise Refusal(
+            "bad_arguments", f"The body is not a {name} ({str(invalid(error))[:500]}). Send {form}."
+        ) from None
     except ValueError as error:
-        raise Refusal("bad_request", f"The body is not JSON ({error}). {form}") from None
+        raise Refusal("bad_request", f"The body is not JSON ({error}). Send {form}.") from None
 
 
 def _key_of(request: web.Request) -> str | None:

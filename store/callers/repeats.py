@@ -10,6 +10,7 @@ import secrets
 from ...agent.core import clock, decisions
 from ...agent.core.errors import Refused
 from ...agent.core.events import ROOT
+from ...agent.core.state import Run
 from ..journal.errors import Unreadable
 from ..runs import Store
 
@@ -18,6 +19,11 @@ JOIN_SECONDS = 600
 
 def _new_claim() -> str:
     return f"repeat:{secrets.token_hex(16)}:{clock.now()}"
+
+
+def is_unclaimed(run: Run) -> bool:
+    """Whether a repeat may join this permit. Each claim lets one run of its work through, so a later one asks anew."""
+    return run.ending is None and not run.calls[ROOT].claimant
 
 
 class Repeats:
@@ -48,7 +54,7 @@ class Repeats:
         return (await self._store.connection.command("HGET", self._key, identity) or b"").decode()
 
     async def _holds(self, claim: str, *, once_ended: bool = True) -> bool:
-        """Whether its run is about to start, is open, or ended a short while ago."""
+        """Whether its run is about to start, is open, or ended a short while ago. A permit must be unclaimed."""
         since = clock.now() - JOIN_SECONDS
         try:
             run = (await self._store.open(decisions.new_id(claim))).run
@@ -56,6 +62,8 @@ class Repeats:
             return True
         except Refused:
             return float(claim.rpartition(":")[2]) > since
+        if run.calls[ROOT].permit:
+            return is_unclaimed(run)
         return run.ended is None or not run.calls[ROOT].finished or (once_ended and run.ended > since)
 
     async def _tidy(self) -> None:

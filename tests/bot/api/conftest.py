@@ -36,6 +36,12 @@ class Caller:
         assert status == 200, call
         return call
 
+    async def claim(self, call_id, claimant="first", url=None):
+        return await self.send("POST", f"/v1/calls/{call_id}/claim", url=url, json={"claimant": claimant})
+
+    async def report(self, call_id, claimant="first", **outcome):
+        return await self.send("POST", f"/v1/calls/{call_id}/result", json={"claimant": claimant, **outcome})
+
     async def tools(self):
         return [each["name"] for each in (await self.send("GET", "/v1/tools"))[1]["tools"]]
 

@@ -26,6 +26,8 @@ async def test_a_call_runs_once_approved_and_its_waiting_caller_hears_at_once(wo
         "arguments": {"version": "1.10", "replicas": 1, "password": None},
         "approvers": [ADA],
         "reason": None,
+        "permit": False,
+        "edited": False,
     }
     assert world.deployed == ["1.10"] and (await world.runs())[0].requester == "service:ci"
 
