@@ -160,9 +160,10 @@ class Steps:
         """A claim whose answer was lost may be ours. The bot takes this report only if it is."""
         try:
             error = "The answer to the claim was lost, so it was not run."
-            return self.report(call_id, claimant, error=error, acted=False, timeout=0)
+            call = self.report(call_id, claimant, error=error, acted=False, timeout=0)
         except RemoteError:
             return None
+        return call if call.final else None
 
     def report(
         self,
