@@ -18,6 +18,7 @@ Code = Literal[
     "token_wrong",
     "token_expired",
     "token_revoked",
+    "token_suspended",
     "account_closed",
     "not_allowed",
     "not_found",
@@ -41,6 +42,7 @@ HTTP_STATUS: dict[Code, int] = {
     "token_wrong": 401,
     "token_expired": 401,
     "token_revoked": 401,
+    "token_suspended": 401,
     "account_closed": 401,
     "not_allowed": 403,
     "not_found": 404,
@@ -149,6 +151,16 @@ class Call(BaseModel):
     @property
     def final(self) -> bool:
         return self.status not in ("waiting", "allowed", "running")
+
+
+class AuditPage(BaseModel):
+    """A part of the audit trail."""
+
+    records: list[dict[str, Any]] = Field(
+        description="Oldest first, each with its `cursor` and `event`, and its time in seconds as `at`. One that "
+        "cannot be read has only its `cursor`, and the `event` `damaged`. There are none at the end of the trail."
+    )
+    cursor: str = Field(description="Where the next page begins.")
 
 
 class Problem(BaseModel):

@@ -17,10 +17,14 @@ from ...agent.define.tools import Callee
 from ...agent.runtime.bound_run import BoundRun
 from ...agent.runtime.calls import permits
 from ...slack_api.backend import Backend
-from ...store.callers.tokens import Token, Tokens
+from ...store.callers.tokens import PURPOSES, Purpose, Token, Tokens
 from ...store.journal.journal import StoredJournal
+from ...store.redis.pacing import Pace, turn
 from ..setup.find_person import person_named
 from .bodies import CallRequest, Check, Refusal
+
+# For each token: requests of any kind, on all replicas together.
+REQUESTS_PER_MINUTE = 6_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Caller:
     def actor(self) -> str:
         """Who is on record as having claimed, reported or cancelled: the token, whoever its calls are from."""
         return service(self.token.name).id
+
+    async def pace(self, what: str, per_minute: int) -> None:
+        """Count one more of `what`, or raise `Refusal`. It goes by name, so a renewed token starts no new count."""
+        pace = Pace(60 / per_minute, per_minute)
+        if wait := await turn(self.backend.store.connection, f"{what}:{self.token.name}", pace):
+            raise Refusal("too_many", f"One token may make {per_minute:,} {what} a minute.", wait)
 
     def asked(self, tool: str, values: ev.Values | None = None) -> ev.Asked:
         """The first event of a run of this caller's."""
@@ -118,8 +128,15 @@ def starter_in(request: CallRequest) -> str | None:
     raise Refusal("unknown_person", f"`started_by` is {given!r}, which is not one person's user id or e-mail address.")
 
 
-async def authenticate(backend: Backend, authorization: str) -> Caller:
-    """The caller behind an Authorization header, or `Refusal`."""
+async def identify(backend: Backend, authorization: str, purpose: Purpose = "calls") -> Caller:
+    """As `authenticate`, and the request counts against the token's limit."""
+    caller = await authenticate(backend, authorization, purpose)
+    await caller.pace("requests", REQUESTS_PER_MINUTE)
+    return caller
+
+
+async def authenticate(backend: Backend, authorization: str, purpose: Purpose = "calls") -> Caller:
+    """The caller behind an Authorization header, if its token is for `purpose`. Otherwise `Refusal`."""
     scheme, _, secret = authorization.strip().partition(" ")
     if scheme.lower() != "bearer" or not secret:
         raise Refusal("token_missing", "Send a token, as `Authorization: Bearer TOKEN`. `signoff token` makes them.")
@@ -130,9 +147,14 @@ async def authenticate(backend: Backend, authorization: str) -> Caller:
         raise Refusal("token_revoked", f"The token {token.name} has been revoked.")
     if token.state == "expired":
         raise Refusal("token_expired", f"The token {token.name} has expired.")
+    if token.purpose != purpose:
+        what = f"{PURPOSES[token.purpose]}, and not for {PURPOSES[purpose]}"
+        raise Refusal("not_allowed", f"The token {token.name} is for {what}.")
     if token.person is None:
         return Caller(backend, token, service(token.name))
     profile = await backend.directory.profile(token.person)
     if profile is None or not profile.active:
         raise Refusal("account_closed", f"The token {token.name} is for {token.person}, whose Slack account is closed.")
+    if token.own and not await backend.directory.includes(backend.token_users, token.person):
+        raise Refusal("token_suspended", f"{token.person} is no longer among those who may have their own token.")
     return Caller(backend, token, profile.person)

@@ -19,13 +19,11 @@ from ...slack_api.backend import Backend
 from ...store.callers.repeats import Repeats, is_unclaimed
 from ...store.journal.endings import Endings
 from ...store.journal.journal import StoredJournal
-from ...store.redis.pacing import Pace, turn
 from .bodies import Call, CallRequest, Refusal, Report
 from .call_status import call_of, is_final
-from .callers import Caller, authenticate, starter_in
+from .callers import Caller, starter_in
 
-# For each token: requests of any kind, on all replicas together, and open waits on one replica.
-REQUESTS_PER_MINUTE = 6_000
+# For each token, on one replica.
 OPEN_WAITS = 2_000
 # How often a wait looks whether its caller is still connected. It does not ask Redis.
 PRESENCE_SECONDS = 10
@@ -47,17 +45,6 @@ class Calls:
         self._closing = True
         self.endings.wake_all()
 
-    async def identify(self, authorization: str) -> Caller:
-        caller = await authenticate(self._backend, authorization)
-        await self._pace(caller, "requests", REQUESTS_PER_MINUTE)
-        return caller
-
-    async def _pace(self, caller: Caller, what: str, per_minute: int) -> None:
-        if wait := await turn(
-            self._backend.store.connection, f"{what}:{caller.token.id}", Pace(60 / per_minute, per_minute)
-        ):
-            raise Refusal("too_many", f"One token may make {per_minute:,} {what} a minute.", wait)
-
     async def start(self, caller: Caller, request: CallRequest, key: str | None) -> Call:
         """A key that the token has used gives that call, even if its tool has since been changed or removed."""
         key = key and f"token:{caller.token.id}:{key}"
@@ -67,7 +54,7 @@ class Calls:
             asked, _, _ = await caller.asking(request, permit_only=True)
             return await call_of(await self._in_session(caller, asked, request.session))
         if not (journal := key and await self._find(decisions.new_id(key))):
-            await self._pace(caller, "calls", self._backend.requests_per_minute)
+            await caller.pace("calls", self._backend.requests_per_minute)
             asked, callee, _ = await caller.asking(request, permit_only=bool(request.session))
             asked.body_digest = body
             await self._repeats.called(_digest(caller.token.id, callee.name))
@@ -84,7 +71,7 @@ class Calls:
         identity = _digest(kind, session, asked.arguments, asked.started_by)
         while True:
             if not (key := await self._repeats.current(kind, identity)):
-                await self._pace(caller, "calls", self._backend.requests_per_minute)
+                await caller.pace("calls", self._backend.requests_per_minute)
                 key = await self._repeats.key_for(kind, identity)
             journal = await self._started(await self._store.start(asked, key))
             # The permit that was to be joined may have been claimed a moment ago.
@@ -100,7 +87,7 @@ class Calls:
         identity = _digest(caller.token.id, callee.name, checked.values.arguments)
         kind = _digest(caller.token.id, callee.name)
         if not (key := joins and await self._repeats.current(kind, identity)):
-            await self._pace(caller, "calls", self._backend.requests_per_minute)
+            await caller.pace("calls", self._backend.requests_per_minute)
             key = await self._repeats.key_for(kind, identity) if joins else None
         if key:
             await self._repeats.called(kind, key)

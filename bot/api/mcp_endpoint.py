@@ -18,7 +18,7 @@ from ...slack_api.backend import Backend
 from ...store.callers.repeats import JOIN_SECONDS
 from ..setup.agents_file import RESULT_TOOL
 from .bodies import Call, Refusal, Status
-from .callers import Caller, authenticate
+from .callers import Caller, authenticate, identify
 from .calls import Calls
 from .http import as_refusals, authorization, body_of, is_connected, wait_of
 
@@ -102,7 +102,7 @@ class Endpoint:
         """Pass the request on to the package, which speaks ASGI. It is never told of a disconnect."""
         if (origin := request.headers.get("Origin")) and origin.partition("://")[2].lower() != request.host.lower():
             raise Refusal("not_allowed", "A web page on another site may not call /mcp.")
-        caller = await self._calls.identify(authorization(request))
+        caller = await identify(self._backend, authorization(request))
         visit = _Visit(request, caller, wait_of(request, WAIT_SECONDS), wait_of(request, NOTICE_SECONDS))
         received = asyncio.Queue[dict[str, Any]]()
         received.put_nowait({"type": "http.request", "body": await body_of(request)})

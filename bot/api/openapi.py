@@ -7,7 +7,19 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from .bodies import KEY_CHARS, WAIT_SECONDS, Call, CallRequest, Check, Claim, Conflict, Problem, Report, Tools
+from .bodies import (
+    KEY_CHARS,
+    WAIT_SECONDS,
+    AuditPage,
+    Call,
+    CallRequest,
+    Check,
+    Claim,
+    Conflict,
+    Problem,
+    Report,
+    Tools,
+)
 
 _SCHEMAS = "#/components/schemas/{model}"
 _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
@@ -40,7 +52,7 @@ def description() -> dict[str, Any]:
     _, schemas = models_json_schema(
         [
             *((model, "validation") for model in (CallRequest, Claim, Report)),
-            *((model, "serialization") for model in (Tools, Call, Check, Problem, Conflict)),
+            *((model, "serialization") for model in (Tools, AuditPage, Call, Check, Problem, Conflict)),
         ],
         ref_template=_SCHEMAS,
     )
@@ -62,6 +74,7 @@ def description() -> dict[str, Any]:
         "description": "Leave the call as it is if a tool has started, or if it is a permit that has been claimed.",
         "schema": {"type": "boolean", "default": False},
     }
+    cursor = {"name": "cursor", "in": "query", "description": "Begin after this one.", "schema": {"type": "string"}}
     body = _body(CallRequest)
     return {
         "openapi": "3.1.0",
@@ -87,6 +100,9 @@ def description() -> dict[str, Any]:
             "/v1/calls/{id}/result": _permit_step(
                 "reportPermit", "Say what came of a permit", Report, "The report was not taken."
             ),
+            "/v1/audit": {
+                "get": _operation("readAudit", "The trail, for an auditor's token", 200, AuditPage, parameters=[cursor])
+            },
             "/v1/checks": {
                 "post": _operation(
                     "checkPermit", "Whether a permit is needed. It makes no call", 200, Check, requestBody=body

@@ -3,6 +3,7 @@
 import asyncio
 import importlib.util
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from aiohttp import web
@@ -12,8 +13,9 @@ from pydantic_core import from_json
 from ...agent.define.parameters import invalid
 from ...slack_api.backend import Backend
 from . import openapi
+from .auditor import read_trail
 from .bodies import KEY_CHARS, CallRequest, Claim, Refusal, Report, Tool, Tools
-from .callers import authenticate
+from .callers import authenticate, identify
 from .calls import Calls
 from .http import answer, as_refusals, authorization, body_of, flag_of, is_connected, refused, wait_of
 
@@ -48,6 +50,7 @@ def add_routes(app: web.Application, backend: Backend) -> None:
 
         app.router.add_route("*", path, handle)
 
+    route("/v1/audit", GET=partial(read_trail, backend))
     if not backend.host.exposed:
         for path in ("/v1/{rest:.*}", "/mcp"):
             absent(path, "This bot offers no tools to outside callers: its agents file has no `exposed`.")
@@ -91,7 +94,7 @@ class _V1:
         return web.json_response(openapi.description())
 
     async def tools(self, request: web.Request) -> web.Response:
-        caller = await self.calls.identify(authorization(request))
+        caller = await identify(self._backend, authorization(request))
         tools = [
             Tool(name=t.name, description=t.description, parameters=t.schema, permit=t.is_permit)
             for t in await caller.tools()
@@ -99,12 +102,12 @@ class _V1:
         return answer(Tools(tools=tools))
 
     async def start(self, request: web.Request) -> web.Response:
-        caller = await self.calls.identify(authorization(request))
+        caller = await identify(self._backend, authorization(request))
         call = await self.calls.start(caller, await _parsed(request, CallRequest), _key_of(request))
         return answer(call, 202, {"Location": f"/v1/calls/{call.id}"})
 
     async def read(self, request: web.Request) -> web.Response:
-        caller, seconds = await self.calls.identify(authorization(request)), wait_of(request)
+        caller, seconds = await identify(self._backend, authorization(request)), wait_of(request)
         call = await self.calls.wait(caller, request.match_info["id"], seconds, lambda: is_connected(request))
         if seconds:
             # The token may have been revoked during the wait.
@@ -112,20 +115,20 @@ class _V1:
         return answer(call)
 
     async def cancel(self, request: web.Request) -> web.Response:
-        caller = await self.calls.identify(authorization(request))
+        caller = await identify(self._backend, authorization(request))
         unless_started = flag_of(request, "unless_started")
         return answer(await self.calls.cancel(caller, request.match_info["id"], unless_started=unless_started))
 
     async def claim(self, request: web.Request) -> web.Response:
-        caller, claim = await self.calls.identify(authorization(request)), await _parsed(request, Claim)
+        caller, claim = await identify(self._backend, authorization(request)), await _parsed(request, Claim)
         return answer(await self.calls.claim(caller, request.match_info["id"], claim.claimant))
 
     async def report(self, request: web.Request) -> web.Response:
-        caller, report = await self.calls.identify(authorization(request)), await _parsed(request, Report)
+        caller, report = await identify(self._backend, authorization(request)), await _parsed(request, Report)
         return answer(await self.calls.report(caller, request.match_info["id"], report))
 
     async def check(self, request: web.Request) -> web.Response:
-        caller = await self.calls.identify(authorization(request))
+        caller = await identify(self._backend, authorization(request))
         return answer(await caller.check(await _parsed(request, CallRequest)))
 
 

@@ -23,6 +23,7 @@ async def create(
     channel: str | None,
     only: Sequence[str],
     expires: str | None,
+    auditor: bool,
     by: str | None,
     demo: bool,
 ) -> None:
@@ -34,11 +35,14 @@ async def create(
         raise Refused("--for is empty. Give a user id or an e-mail address.")
     if channel is not None and not channel.strip(" #"):
         raise Refused("--channel is empty. Give a channel's name in quotes, as in '#deploys', or its id.")
+    if auditor and (only or channel):
+        raise Refused("An auditor's token makes no calls, so it takes no --only or --channel. No token was made.")
     lifetime = None if expires is None else duration(expires, "--expires")
     async with session(demo) as (settings, store):
         secret = await Tokens(store).create(
             _name(name),
             operator(by),
+            purpose="audit" if auditor else "calls",
             person=None if person is None else (await identify(settings, person)).id,
             channel=channel and channel_name(channel),
             only=patterns,
@@ -52,11 +56,12 @@ def _listed(token: Token) -> dict[str, object]:
     return {
         "name": token.name,
         "state": token.state,
-        "requester": token.person or service(token.name).id,
+        "requester": token.person or (service(token.name).id if token.purpose == "calls" else None),
         "channel": token.channel,
         "only": token.only,
         "created": timestamp(token.created),
         "expires": token.expires and timestamp(token.expires),
+        "purpose": token.purpose,
     }
 
 

@@ -1,5 +1,6 @@
 """The audit trail: one stream, written together with the events, that outlives the conversations."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 
 from pydantic import BaseModel, FiniteFloat
@@ -11,6 +12,7 @@ from ..redis.connection import Connection, Word
 from .records import Record
 
 PAGE = 500
+PAGE_BYTES = 4_000_000
 # Cursors come from Redis's clock and, in release 0.1, `at` from a replica's. A search by time begins this much early.
 CLOCK_SLACK = 86_400
 
@@ -35,13 +37,24 @@ def cursor_before(time: float) -> str:
     return str(max(int((time - CLOCK_SLACK) * 1000), 0))
 
 
+def is_cursor(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", text))
+
+
+def is_sound(entry: object) -> bool:
+    try:
+        _Sound.model_validate(entry)
+    except ValueError:
+        return False
+    return True
+
+
 def parsed(fields: dict[bytes, bytes]) -> Record | None:
     """A stream entry as a record, or None if it is damaged."""
     try:
-        _Sound.model_validate(entry := from_json(next(iter(fields.values()))))
+        return entry if is_sound(entry := from_json(next(iter(fields.values())))) else None
     except ValueError:
         return None
-    return entry
 
 
 class Audit:
@@ -55,6 +68,20 @@ class Audit:
         """For what changes no run, such as a refused click."""
         await self._connection.command(*self.command(entry))
 
+    async def page(self, after: str, *, wait: bool = False) -> list[tuple[str, Record | None]]:
+        """The next records after a cursor, each with its own, and None for a damaged one. It ends at `PAGE_BYTES`.
+
+        With `wait`, it waits a moment for a record if there is none yet.
+        """
+        waiting = ["BLOCK", 2000] if wait else []
+        found = await self._connection.command("XREAD", "COUNT", PAGE, *waiting, "STREAMS", self._key, after)
+        page, size = list[tuple[str, Record | None]](), 0
+        for cursor, fields in found[0][1] if found else ():
+            page.append((cursor.decode(), parsed(fields)))
+            if (size := size + sum(map(len, fields.values()))) >= PAGE_BYTES:
+                break
+        return page
+
     async def read(
         self, after: str = "0", *, follow: bool = False, damaged: Callable[[str], None] | None = None
     ) -> AsyncIterator[Record]:
@@ -62,14 +89,10 @@ class Audit:
 
         One that cannot be read is a `ValueError`, unless `damaged` is there to be given its cursor.
         """
-        while True:
-            waiting = ["BLOCK", 2000] if follow else []
-            found = await self._connection.command("XREAD", "COUNT", PAGE, *waiting, "STREAMS", self._key, after)
-            if not found and not follow:
-                return
-            for cursor, fields in found[0][1] if found else ():
-                after = cursor.decode()
-                if entry := parsed(fields):
+        while (page := await self.page(after, wait=follow)) or follow:
+            for cursor, entry in page:
+                after = cursor
+                if entry:
                     yield {"cursor": after, **entry}
                 elif damaged:
                     damaged(after)

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Any, Literal
 
 from ...agent.core import clock
 from ...agent.core.errors import Refused
@@ -15,7 +15,11 @@ from ..audit.records import Record
 from ..journal.writer import Writer
 
 NAME = r"[a-z0-9][a-z0-9_.-]{0,39}"
-_SHAPE = re.compile(rf"signoff_({NAME})_[0-9a-f]{{40}}")
+_SHAPE = re.compile(rf"(?:([a-z]+)-)?signoff_({NAME})_[0-9a-f]{{40}}")
+
+# A token serves one purpose, and each route names the purpose that it takes.
+Purpose = Literal["calls", "audit"]
+PURPOSES: dict[Purpose, str] = {"calls": "making calls", "audit": "reading the audit trail"}
 
 
 class Token(Stored):
@@ -23,6 +27,9 @@ class Token(Stored):
     digest: str
     created: float
     by: str
+    purpose: Purpose = "calls"
+    # Its person made it in Slack, so it works only while SIGNOFF_TOKEN_USERS includes them.
+    own: bool = False
     # The user id of the requester. Without one, the requester is the service of this name.
     person: str | None = None
     channel: str | None = None
@@ -51,6 +58,21 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def looks_made_for(purpose: Purpose, secret: str) -> bool:
+    """A secret begins with its purpose, unless that is `calls`. This tells a command where to go, and is no proof."""
+    shaped = _SHAPE.search(secret)
+    return shaped is not None and (shaped[1] or "calls") == purpose
+
+
+def _made(name: str, by: str, **bounds: Any) -> tuple[str, Token, Record]:
+    """A new secret, its token and the audit record of that. `bounds` are fields of the token."""
+    token = Token(name=name, digest="", created=clock.now(), by=by, **bounds)
+    secret = ("" if token.purpose == "calls" else f"{token.purpose}-") + f"signoff_{name}_{secrets.token_hex(20)}"
+    token.digest = _digest(secret)
+    given = token.model_dump(include=set(bounds), exclude_defaults=True)
+    return secret, token, {"event": "token_created", "by": by, **given}
+
+
 class Tokens:
     def __init__(self, store: Writer) -> None:
         self._store, self._key = store, store.connection.key("tokens")
@@ -60,6 +82,7 @@ class Tokens:
         name: str,
         by: str,
         *,
+        purpose: Purpose = "calls",
         person: str | None = None,
         channel: str | None = None,
         only: Sequence[str] = (),
@@ -68,16 +91,23 @@ class Tokens:
         """Make a token and give its secret. It takes the place of a revoked or expired one of that name."""
         if not re.fullmatch(NAME, name):
             raise Refused(f"{name!r} is no name for a token. Use up to 40 letters, digits, _ . and -, such as ci.")
-        secret = f"signoff_{name}_{secrets.token_hex(20)}"
-        bounds = {"person": person, "channel": channel, "only": list(only), "expires": expires}
-        token = Token.model_validate(
-            {"name": name, "digest": _digest(secret), "created": clock.now(), "by": by} | bounds
-        )
-        record = {"event": "token_created", "by": by} | {name: value for name, value in bounds.items() if value}
+        bounds = {"purpose": purpose, "person": person, "channel": channel, "only": list(only), "expires": expires}
+        secret, token, record = _made(name, by, **bounds)
         stored = await self._stored(name)
         if (stored and _read(stored).state == "active") or not await self._replace(stored, token, record):
             raise Refused(f"There is already a token named {name}. Revoke it first, or choose another name.")
         return secret
+
+    async def create_own(self, person: str, expires: float) -> tuple[str, bool]:
+        """Make a person's own token. Gives its secret, and whether it took the place of one that still worked."""
+        secret, token, record = _made(f"own-{person.lower()}", person, own=True, person=person, expires=expires)
+        while True:
+            stored = await self._stored(token.name)
+            replaces = bool(stored) and _read(stored).state == "active"
+            if replaces and not _read(stored).own:
+                raise Refused(f"No token was made, since an operator has given one the name {token.name}.")
+            if await self._replace(stored, token, record | ({"replaced": True} if replaces else {})):
+                return secret, replaces
 
     async def revoke(self, name: str, by: str) -> bool:
         """False if it had been revoked already."""
@@ -93,7 +123,7 @@ class Tokens:
     async def find(self, secret: str) -> Token | None:
         """The token with this secret, even if it is revoked or expired."""
         shaped = _SHAPE.fullmatch(secret)
-        stored = await self._stored(shaped[1]) if shaped else b""
+        stored = await self._stored(shaped[2]) if shaped else b""
         token = _read(stored) if stored else None
         return token if token and hmac.compare_digest(token.digest, _digest(secret)) else None
 

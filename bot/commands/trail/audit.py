@@ -1,11 +1,8 @@
 """`signoff audit` and `signoff prune-audit`."""
 
 import asyncio
-import csv
-import io
 import json
-import re
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,16 +12,19 @@ from ....agent.core import clock
 from ....agent.core.errors import Refused
 from ....agent.core.values import as_text
 from ....store.audit.records import Record
-from ....store.audit.trail import cursor_before
+from ....store.audit.trail import cursor_before, is_cursor
 from ...setup.find_person import as_recorded
 from ...setup.find_store import open_store
-from ...setup.terminal import counted, printable, remark, say, say_json, say_row, timestamp
-from ..common import moment, operator, period, run_of, session, store_meant
+from ...setup.terminal import counted, remark, say, say_json, say_row, timestamp
+from ..common import moment, operator, period, run_of, store_meant
+from .source import open_trail
+from .spreadsheet import say_csv
 
 TABLE = {"time": 20, "run": 16, "event": 15, "by": 11, "tool": 14}
 TIMES = ("up_to", "expires", "until")
 CSV_COLUMNS = ("time", "run", "event", "requester", "by", "tool", "call", "wait", "arguments", "outcome", "reason")
-_FORMULA_OR_NUMBER = re.compile(r"\s*[=+\-@＝＋－＠].*|[\d\s.,:/%$()e+-]+|true|false", re.IGNORECASE)
+# The fields that `--person` looks in, besides `approvers`.
+PEOPLE = ("requester", "by", "started_by", "voter")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ async def export(
     run_id = None if filters.run_id is None else run_of(filters.run_id)
     tool = (filters.tool or "").strip().lower()
     after = (cursor or "").strip() or cursor_before(start)
-    if not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", after):
+    if not is_cursor(after):
         raise Refused(f"--cursor {cursor!r} is not the cursor of a record. One looks like 1772357400000-0.")
     damaged: list[str] = []
 
@@ -51,15 +51,15 @@ async def export(
         damaged.append(cursor)
         remark(f"The record with the cursor {cursor} is damaged, and is left out.")
 
-    async with session(demo) as (settings, store):
+    async with open_trail(demo) as (settings, trail):
         person = None if filters.person is None else await as_recorded(settings, filters.person)
         records = (
             record
-            async for record in store.audit.read(after, follow=follow, damaged=report)
+            async for record in trail.read(after, follow=follow, damaged=report)
             if start <= record["at"] < end
             and (not run_id or run_id == record.get("run"))
             and (not tool or tool == record.get("tool", "").lower())
-            and (not person or person in (record.get("requester"), record.get("by"), *record.get("approvers", ())))
+            and (not person or person in (*map(record.get, PEOPLE), *record.get("approvers", ())))
         )
         await {"table": _as_table, "json": _as_json, "csv": _as_csv}[form](records)
     if damaged:
@@ -91,21 +91,12 @@ async def _as_table(records: AsyncIterator[Record]) -> None:
 
 
 async def _as_csv(records: AsyncIterator[Record]) -> None:
-    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    click.echo(_csv_line([*CSV_COLUMNS, "details"]).encode("utf-8-sig"), nl=False)
+    say_csv([*CSV_COLUMNS, "details"], first=True)
     async for found in records:
         record = _timed(found)
         rest = {name: value for name, value in record.items() if name not in (*CSV_COLUMNS, "cursor")}
         cells = [*(as_text(record.get(name, "")) for name in CSV_COLUMNS), as_text(rest) if rest else ""]
-        click.echo(_csv_line(cells).encode(), nl=False)
-
-
-def _csv_line(cells: Iterable[str]) -> str:
-    """A cell that a spreadsheet would take for a formula, a number or a date gets an apostrophe in front."""
-    line = io.StringIO()
-    texts = ("'" + cell if _FORMULA_OR_NUMBER.fullmatch(cell) else cell for cell in map(printable, cells))
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(texts)
-    return line.getvalue()
+        say_csv(cells)
 
 
 def prune(before: str, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:

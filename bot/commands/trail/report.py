@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from ....store.audit.records import Record
 from ...setup.terminal import remark, say_json, say_table, shortened
-from ..common import period, session
+from ..common import period
+from .source import open_trail
 from .trail_by_call import ENDINGS, Story, had_card, policy_name, rounds, stories, tool_name
 
 By = Literal["policy", "tool", "reviewer"]
@@ -59,7 +60,7 @@ class Line:
 async def report(since: str | None, by: By, as_json: bool, demo: bool) -> None:
     start, lines, names = period(since, None)[0], defaultdict[str, Line](Line), dict[str, str]()
     fields = ("name", "excused")
-    async with session(demo) as (_, store), stories(store.audit, start, fields) as calls:
+    async with open_trail(demo) as (_, trail), stories(trail, start, fields) as calls:
         for story in calls:
             for key, turn in _turns(story, by):
                 lines[key].add(turn)

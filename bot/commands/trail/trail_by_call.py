@@ -15,8 +15,9 @@ from pydantic_core import from_json, to_json
 
 from ....agent.core.errors import Refused
 from ....store.audit.records import Record
-from ....store.audit.trail import Audit, cursor_before
+from ....store.audit.trail import cursor_before
 from ...setup.terminal import remark
+from .source import Trail
 
 # The events that end an approval.
 ENDINGS = ("approved", "rejected", "sent_back", "expired", "unstaffed", "withdrawn")
@@ -79,7 +80,7 @@ class Round:
 
 
 def rounds(approval: list[Record]) -> list[Round]:
-    """The trail has no record of a stage's passing, so that is counted from the votes."""
+    """A stage's passing is counted from the votes, since formats 1 and 2 have no record of it."""
     stages: list[Record] = approval[0].get("policy") or [{}]
     found, passed = [Round(stages[0], approval[0]["at"])], 0
     for record in approval[1:]:
@@ -109,7 +110,7 @@ def policy_name(record: Record, stage: Record) -> str:
 
 
 @contextlib.asynccontextmanager
-async def stories(audit: Audit, since: float, fields: Collection[str]) -> AsyncGenerator[Iterator[Story]]:
+async def stories(audit: Trail, since: float, fields: Collection[str]) -> AsyncGenerator[Iterator[Story]]:
     """The calls that began at or after `since`, oldest first. Their records keep `fields`, and those in `_ALWAYS`."""
     wanted = {*_ALWAYS, *fields}
     try:

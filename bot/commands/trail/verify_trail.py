@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import click
 
+from ....agent.core.errors import Refused
 from ....store.audit.seals import Checkpoint, Cursor, Seals
 from ....store.audit.verify import Fault, Verdict, verify
+from ...setup.settings import load_settings
 from ...setup.terminal import counted, say, timestamp
 from ..common import session
+from .source import is_auditor
 
 _WHAT_HAPPENED = {
     "changed": "changed, or an earlier record was removed together with its seal",
@@ -19,6 +22,9 @@ _WHAT_HAPPENED = {
 
 async def verify_trail(given: str | None, demo: bool) -> None:
     checkpoint = None if given is None else Checkpoint.read(given)
+    # A private store on this machine would not be the trail that the auditor's token reads.
+    if is_auditor(demo) and not load_settings().redis_url:
+        raise Refused("Nothing was verified. --verify reads the seals in Redis, so it needs REDIS_URL and not a token.")
     async with session(demo) as (_, store):
         verdict = await verify(Seals(store.connection), checkpoint)
     problems = list(_problems(verdict, checkpoint))

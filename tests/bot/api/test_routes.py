@@ -8,7 +8,7 @@ import pytest
 from harness import ADA, APPROVALS, BEN, DAN, GENERAL, GUS, MAYA
 from jsonschema import validate
 from signoff.agent import Agent, Approval, Context, tool, workflow
-from signoff.bot.api import calls
+from signoff.bot.api import callers, calls
 from signoff.store.callers.tokens import Tokens
 
 
@@ -199,7 +199,7 @@ async def test_a_flood_is_refused_while_repeats_and_other_tokens_go_through(worl
     monkeypatch.setattr(calls, "OPEN_WAITS", 1)
     answers = await asyncio.gather(*(ci.send("GET", f"/v1/calls/{first}?wait=0.5") for _ in range(2)))
     assert sorted(status for status, _ in answers) == [200, 429]
-    monkeypatch.setattr(calls, "REQUESTS_PER_MINUTE", 1)
+    monkeypatch.setattr(callers, "REQUESTS_PER_MINUTE", 1)
     assert [(await ci.send("GET", "/v1/tools"))[0] for _ in range(2)][-1] == 429
 
 
