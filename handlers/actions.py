@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..agent.core import decisions, voting
 from ..agent.core.errors import Invalid, Refused
+from ..agent.core.redaction import redact
 from ..agent.core.views import MaskedRun, MaskedWait
 from ..agent.runtime import acts
 from ..agent.runtime.bound_run import BoundRun
@@ -22,7 +23,10 @@ from ..cards.kit.schema_form import NEEDS_A_VALUE, WHOLE, Form, choices
 from ..slack_api.backend import Backend
 from ..slack_api.web_client import Json
 from . import home_tab
+from .admin import controls
+from .admin.access import require_admin
 from .shared import acting, batches, start_run
+from .shared.refusals import explain
 
 
 @dataclass(frozen=True)
@@ -238,6 +242,31 @@ async def _start_workflow(backend: Backend, body: Json) -> Outcome:
     return Outcome()
 
 
+def _admins_button(control: controls.Control, *, acts: bool = False) -> Action:
+    async def click(backend: Backend, body: Json) -> None:
+        await controls.click(backend, body, control, acts=acts)
+        if acts:
+            backend.spawn(home_tab.overseen(backend, body))
+
+    return Action(alone=click)
+
+
+def _admins_form(control: controls.Control) -> Action:
+    async def submit(backend: Backend, body: Json) -> Outcome:
+        await require_admin(backend, body["user"]["id"], body["view"]["callback_id"])
+        try:
+            view = await control(backend, body)
+        except Refused as refusal:
+            # A form with fields stays open, and keeps what was typed. Slack shows these words as plain text.
+            if fields := list(body["view"]["state"]["values"]):
+                return Outcome(False, explain(refusal, "form"), {fields[0]: t.line(redact(str(refusal)), 300)})
+            raise
+        backend.spawn(home_tab.overseen(backend, body))
+        return Outcome(view=view)
+
+    return Action(alone=submit)
+
+
 UNKNOWN_BUTTON = "I do not know that button."
 ACTIONS: dict[str, Action] = {
     "approve": Action(_approve),
@@ -283,6 +312,17 @@ ACTIONS: dict[str, Action] = {
     "home_first": Action(alone=_turn_home),
     "open_form": Action(alone=_workflow_form),
     "workflow": Action(alone=_start_workflow),
+    "admin_freeze_form": _admins_button(controls.freeze_form),
+    "admin_freeze": _admins_form(controls.freeze),
+    "admin_freeze_N": _admins_button(controls.freeze_offered, acts=True),
+    "admin_thaw_form": _admins_button(controls.thaw_form),
+    "admin_thaw": _admins_form(controls.thaw),
+    "admin_manage": _admins_button(controls.manage_form),
+    "admin_pause": _admins_button(controls.pause, acts=True),
+    "admin_resume": _admins_button(controls.resume, acts=True),
+    "admin_cancel_form": _admins_button(controls.cancel_form),
+    "admin_cancel": _admins_form(controls.cancel),
+    "admin_reassign": _admins_form(controls.reassign),
 }
 
 

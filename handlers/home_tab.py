@@ -11,6 +11,8 @@ from ..slack_api.backend import App, Backend
 from ..slack_api.inbox import overview
 from ..slack_api.web_client import Json, SlackFailure
 from ..store.redis.connection import Unavailable
+from .admin import oversight
+from .admin.access import is_admin
 
 # Seconds between looks at what has come of a click, for as long as that is about to change.
 LOOKS = (0.1, 0.2, 0.4, 0.8, 1.5, 2, 3)
@@ -46,7 +48,11 @@ async def _view(backend: Backend, user: str, start: int, banner: str) -> Json:
     with contextlib.suppress(Transient):
         named = {name for entry in found.waits for name in entry.waits[0].reviewers}
         mentions = await backend.directory.mentions(named)
-    return home.home(found, mentions, backend.command, start=start, banner=banner)
+    seen = None
+    with contextlib.suppress(Transient):
+        seen = await oversight.gather(backend) if await is_admin(backend, user) else None
+    frozen = backend.store.freezes.known
+    return home.home(found, mentions, backend.command, start=start, banner=banner, frozen=frozen, oversight=seen)
 
 
 async def _show(backend: Backend, user: str, view: Json, replacing: str | None = None) -> str:
@@ -89,6 +95,13 @@ async def submitted(backend: Backend, user: str) -> None:
         await _follow(backend, user, page, None)
     else:
         await publish(backend, user)
+
+
+async def overseen(backend: Backend, body: Json) -> None:
+    """Draw an admin's tab afresh after they have acted in a form. It stays open, so no finger is on the tab."""
+    if body.get("view", {}).get("type") == "modal":
+        kept = await backend.outbox.home(user := body["user"]["id"])
+        await publish(backend, user, start=Page.of(kept).start if kept else 0)
 
 
 async def _follow(backend: Backend, user: str, page: Page, clicked: Slot | None) -> None:

@@ -12,6 +12,7 @@ from ..slack_api.backend import App, Backend
 from ..slack_api.inbox import overview
 from ..slack_api.web_client import Json
 from . import away
+from .admin import command as admin_command
 from .shared import start_run, typed_text
 from .shared.refusals import explain
 
@@ -45,6 +46,8 @@ async def _answer(backend: Backend, body: Json) -> Message | None:
 
 async def _handle(backend: Backend, body: Json) -> Message | None:
     user, wire = body["user_id"], body.get("text") or ""
+    if admin_command.is_meant(backend, wire):
+        return await admin_command.answer(backend, body)
     if receipt := await away.command(backend, user, wire):
         return receipt
     text = await start_run.text_of(backend, wire)

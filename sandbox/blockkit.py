@@ -158,6 +158,7 @@ _FIELD = _typed(
         initial_options=_array(_OPTION),
         max_selected_items=_integer(1),
     ),
+    multi_users_select=_field(placeholder=_HINT),
     radio_buttons=_field("options", options=_array(_CHOICE, 10), initial_option=_CHOICE),
     checkboxes=_CHECKBOXES,
     datepicker=_field(placeholder=_HINT, initial_date=_date),

@@ -112,6 +112,10 @@ def _state(element: Json, value: Any) -> tuple[str, Any]:
         case "multi_static_select" | "checkboxes":
             chosen: list[Any] = [value] if isinstance(value, str) else value or []
             return "selected_options", [_option(element, one) for one in chosen]
+        case "multi_users_select":
+            # The page sends options, as for any other list.
+            picked: list[Any] = value or []
+            return "selected_users", [one if isinstance(one, str) else one["value"] for one in picked]
         case kind:
             text = None if value is None else str(value) or None
             return "selected_date" if kind == "datepicker" else "value", text

@@ -9,7 +9,7 @@ from typing import Any
 from async_lru import alru_cache
 
 from ..agent.core import clock
-from ..agent.core.errors import Transient
+from ..agent.core.errors import Refused, Transient
 from ..agent.core.people import OPERATORS, Person, is_group, is_id, is_service
 from ..store.absences import Absences
 from .web_client import Json, Slack, SlackFailure
@@ -198,6 +198,13 @@ class SlackDirectory:
             if profile and (profile.full or (profile.active and is_id(entry) and entry in named)):
                 everyone.add(profile.person.id)
         return everyone
+
+    async def everyone(self, named: Sequence[str]) -> list[str]:
+        """As `expand`, for entries that someone has just typed. Raises `Refused` for one that Slack does not know."""
+        for entry in named:
+            if not (entry in await self.groups() if is_group(entry) else await self.profile(entry)):
+                raise Refused(f"Slack knows no {'user group' if is_group(entry) else 'person'} {entry}.")
+        return sorted(await self.expand(named))
 
     async def absences(self, people: Iterable[str]) -> dict[str, str | None]:
         """Those of these people who are away, each with their delegate if both are still active full members."""

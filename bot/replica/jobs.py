@@ -18,6 +18,7 @@ from ...store.journal import budgets
 from ...store.redis.connection import Unavailable
 from ..delivery.reminders import send_reminders
 from ..setup.settings import Settings
+from .freeze_news import Redrawing, tell_operators
 
 log = logging.getLogger("signoff")
 PURGE_SECONDS = CHECKPOINT_SECONDS = 10
@@ -31,6 +32,8 @@ class Jobs:
         store, every = backend.store, self._every
         every(1, store.wake_due)
         every(1, store.freezes.watch)
+        every(1, lambda: tell_operators(backend, settings.signoff_ops_channel))
+        every(1, Redrawing(backend).look)
         every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
         every(5, lambda: messages.catch_up(backend))
         every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))

@@ -11,14 +11,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Self
 
+from ...agent.core.oversight.freezes import Frozen
 from ...agent.core.views import MaskedWait
+from ..admin import overview as admin
 from ..batch import card as batch_card
 from ..kit import text as t
 from ..kit.arguments import Listing, weight
 from ..kit.blocks import Block, actions, button, context, divider, header, section
 from ..run.entries import Entry, entry_lines, or_apology, standing_in
 from ..wait.card import card
-from ..wait.progress import Scene
+from ..wait.progress import IN_A_MESSAGE, Scene
 from .overview import Overview, absence, caveat, own_runs
 from .receipts import Receipt
 
@@ -96,17 +98,31 @@ def _filler(lines_lost: int) -> list[Block]:
     return [section("\n".join("\u2800" * (lines_lost - 1)))] if lines_lost > 1 else []
 
 
-def home(overview: Overview, mentions: t.Mentions, command: str, *, start: int = 0, banner: str = "") -> Block:
+def home(
+    overview: Overview,
+    mentions: t.Mentions,
+    command: str,
+    *,
+    start: int = 0,
+    banner: str = "",
+    frozen: Frozen = IN_A_MESSAGE.frozen,
+    oversight: admin.Oversight | None = None,
+) -> Block:
+    """An admin's `oversight` goes above and below the cards, and takes its room from theirs."""
+    above, below = list[Block](), list[Block]()
+    if oversight:
+        above, below = admin.urgent(oversight), [_with_id(header("Admin"), "admin"), *admin.details(oversight)]
     pages = [button("Refresh", "home_refresh", start)]
     pages += [] if overview.next is None else [button("Next page", "home_next", overview.next)]
     pages += [button("Back to the oldest", "home_first", 0)] if start else []
-    blocks = [*([section(banner)] if banner else []), *absence(overview), _count(overview)]
+    blocks = [*([section(banner)] if banner else []), *above, *absence(overview), _count(overview)]
     blocks += [*caveat(overview), *(_with_id(row, f"pages:{overview.next}") for row in actions(pages))]
     cards: list[Block] = []
     for number, entry in enumerate(overview.waits, 1):
-        first, *rest = or_apology(entry.waits[0].run, partial(_card, entry, mentions, cards, overview.waits[number:]))
+        draw = partial(_card, entry, mentions, frozen, above + below + cards, overview.waits[number:])
+        first, *rest = or_apology(entry.waits[0].run, draw)
         cards += [_with_id(first, f"card:{Slot.of(entry)}"), *rest, divider()]
-    return _view(blocks + cards + _rest(overview, command), start)
+    return _view(blocks + cards + below + _rest(overview, command), start)
 
 
 def _view(blocks: list[Block], start: int) -> Block:
@@ -117,8 +133,8 @@ def _count(overview: Overview) -> Block:
     return _with_id(header(f"Waiting for you ({overview.total:,})" if overview.waits else "Waiting for you"), "count")
 
 
-def _card(entry: Entry, mentions: t.Mentions, before: list[Block], after: Sequence[Entry]) -> list[Block]:
-    waits, scene = entry.waits, Scene(at_home=True)
+def _card(entry: Entry, mentions: t.Mentions, frozen: Frozen, before: list[Block], after: Sequence[Entry]) -> list[Block]:
+    waits, scene = entry.waits, Scene(at_home=True, frozen=frozen)
     message = batch_card.card(waits, mentions, scene) if waits[1:] else card(waits[0], mentions, scene)
     title, *rest = message.blocks
     whole = [title, *map(context, standing_in(entry)), *rest]
@@ -146,6 +162,8 @@ class Page:
     start: int
     top: list[Block] = field(default_factory=list[Block])
     cards: dict[Slot, list[Block]] = field(default_factory=dict[Slot, list[Block]])
+    # An admin's waits and tools, which a click on a card leaves as they are.
+    admin: list[Block] = field(default_factory=list[Block])
     # Empty for a view that was not made by `home`, such as one of release 0.1.
     rest: list[Block] = field(default_factory=list[Block])
 
@@ -156,6 +174,8 @@ class Page:
         for block in view["blocks"]:
             if _id(block).startswith("card:"):
                 part = page.cards.setdefault(Slot.parse(_id(block).removeprefix("card:")), [])
+            elif _id(block) == "admin":
+                part = page.admin
             elif _id(block) == "rest":
                 part = page.rest
             part.append(block)
@@ -163,9 +183,8 @@ class Page:
 
     @property
     def view(self) -> Block:
-        return _view(
-            [*self.top, *(block for blocks in self.cards.values() for block in blocks), *self.rest], self.start
-        )
+        cards = [block for blocks in self.cards.values() for block in blocks]
+        return _view([*self.top, *cards, *self.admin, *self.rest], self.start)
 
     def holding(self, block_id: str) -> Slot | None:
         return next((slot for slot, blocks in self.cards.items() if block_id in map(_id, blocks)), None)

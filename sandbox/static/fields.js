@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { plain, text } from "./richtext.js";
+import { nameOf, world } from "./session.js";
 
 let count = 0;
 
@@ -46,6 +47,10 @@ function input(element, id, value) {
     );
     const select = h("select", null, h("option", { value: "" }, placeholder ?? "Select an item"), options);
     return [select, () => (select.value ? { value: select.value } : null)];
+  }
+  if (element.type === "multi_users_select") {
+    const options = world.people.map((person) => ({ value: person.id, text: { type: "plain_text", text: nameOf(person.id) } }));
+    return choices({ type: "multi_static_select", options }, id, initial);
   }
   if (element.options) return choices(element, id, initial);
   const box = element.multiline
