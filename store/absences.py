@@ -35,6 +35,24 @@ class Absences:
         stored = absence.model_dump_json() if absence else ""
         await self._store.connection.script("away", keys, person, stored, *self._store.audit.command(record)[2:])
 
+    async def end_delegations(self, person: str, by: str) -> list[tuple[str, str]]:
+        """End those from and to `person`, and give each as who is away and who stood in. Everyone stays away."""
+        connection, ended = self._store.connection, list[tuple[str, str]]()
+        for absent, absence in (await self.everyone()).items():
+            if person not in (absent, absence.delegate):
+                continue
+            while stored := await connection.command("HGET", self._key, absent):
+                absence = Absence.model_validate_json(stored)
+                if absence.delegate is None or person not in (absent, absence.delegate):
+                    break
+                record = {"event": "delegation_ended", "by": by, "person": absent, "delegate": absence.delegate}
+                audited = self._store.audit.command({"at": clock.now(), **record})
+                alone = Absence(until=absence.until).model_dump_json()
+                if await connection.script("swap", [self._key], absent, stored, alone, *audited):
+                    ended.append((absent, absence.delegate))
+                    break
+        return ended
+
 
 def _current(stored: dict[str, bytes | None]) -> dict[str, Absence]:
     absences = {person: Absence.model_validate_json(absence) for person, absence in stored.items() if absence}

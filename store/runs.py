@@ -93,6 +93,22 @@ class Store(Writer):
                 for run in await self.heads(run_ids[first : first + HEADS_AT_ONCE], report):
                     yield run
 
+    async def each_open(self, report: Callable[[Unreadable], None], person: str | None = None) -> AsyncIterator[Run]:
+        """Each run that has not ended or has something open, once, in no order. With `person`, only theirs.
+
+        Unlike `all_runs`, it misses none when runs end or are deleted as it goes.
+        """
+        key, seen, cursor = self.connection.key, set[bytes](), None
+        listed = key("by", person) if person else key("runs")
+        while cursor != 0:
+            cursor, page = await self.connection.command("ZSCAN", listed, cursor or 0, "COUNT", HEADS_AT_ONCE)
+            if new := list({member for member, _ in page} - seen):
+                seen.update(new)
+                ends = await self.connection.command("ZMSCORE", key("ended"), *new)
+                run_ids = [member.decode() for member, end in zip(new, ends, strict=True) if end is None]
+                for run in await self.heads(run_ids, report):
+                    yield run
+
     async def inbox(self, entries: Sequence[str], start: int, most: int) -> tuple[list[tuple[Run, Wait]], int]:
         """A page of the open waits that name any of these ids, groups or addresses, oldest first, and their total."""
         found: dict[str, float] = {}

@@ -4,7 +4,7 @@ import contextlib
 import getpass
 import os
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,9 +20,9 @@ from ..setup.terminal import remark
 from .durations import length
 
 
-async def store_meant(demo: bool) -> tuple[Settings, Path | None]:
+async def store_meant(demo: bool, load: Callable[..., Settings] = load_settings) -> tuple[Settings, Path | None]:
     """REDIS_URL if it is set. Otherwise a private store: one that is running, or else one that has been used."""
-    settings = load_settings(**(DEMO_SETTINGS if demo else {}))
+    settings = load(**(DEMO_SETTINGS if demo else {}))
     folder = None
     if not settings.redis_url:
         folders = [demo_folder(settings)] if demo else [embedded_folder(settings), demo_folder(settings)]

@@ -33,7 +33,7 @@ async def directory(settings: Settings) -> AsyncGenerator["SlackDirectory"]:
 
     async with contextlib.aclosing(Slack(settings.slack_bot_token or "", settings.slack_api_url)) as slack:
         await sign_in(slack, settings)
-        yield SlackDirectory(slack)
+        yield SlackDirectory(slack, operators=settings.signoff_ops_channel)
 
 
 async def identify(settings: Settings, text: str) -> Person:

@@ -54,6 +54,17 @@ def exists(folder: Path) -> bool:
     return True
 
 
+def _address(url: str) -> str:
+    """Without its user, password and options."""
+    return url.partition("?")[0].rpartition("@")[2]
+
+
+def store_named(settings: Settings, folder: Path | None) -> str:
+    """Which store `open_store` opens, in words."""
+    place = f"the private store in {folder}" if folder else f"Redis at {_address(settings.redis_url or '')}"
+    return place if settings.signoff_namespace == "signoff" else f"{place}, namespace {settings.signoff_namespace}"
+
+
 @contextlib.asynccontextmanager
 async def open_store(settings: Settings, folder: Path | None = None) -> AsyncGenerator[Store]:
     """The private store in `folder`, started if need be, or else the one at REDIS_URL.
@@ -82,7 +93,7 @@ async def open_store(settings: Settings, folder: Path | None = None) -> AsyncGen
         try:
             await server_clock.check()
         except (Unavailable, TypeError) as error:
-            raise SetupError(f"Redis at {url.partition('?')[0].rpartition('@')[2]} cannot be used: {error}") from None
+            raise SetupError(f"Redis at {_address(url)} cannot be used: {error}") from None
         stack.enter_context(clock.following(server_clock.now))
         checking = asyncio.create_task(server_clock.keep_checking())
         stack.push_async_callback(asyncio.wait, [checking])

@@ -23,8 +23,9 @@ from ...setup.errors import SetupError
 from ...setup.find_store import embedded_folder, exists, open_store
 from ...setup.settings import Settings, load_settings, overlooked_env_file
 from ...setup.sign_in import OWN_STORE, sign_in
-from ...setup.terminal import say
+from ...setup.terminal import say, timestamp
 from ..hosting import hosting
+from ..oversight.freeze import thaw_command
 from .findings import Finding, failure, ok, warning
 from .slack import check_slack
 from .stored_runs import check_waiting_runs
@@ -69,6 +70,8 @@ class Doctor:
             store = await self._store(self._settings, stack)
             if store and (finding := await _check_owner(store, self._settings)):
                 self._note("Redis", finding)
+            for finding in await _check_freezes(store) if store else ():
+                self._note("Freezes", finding)
             if self._file is None:
                 return
             model = OpenAIModel()
@@ -150,6 +153,11 @@ async def _check_owner(store: Store, settings: Settings) -> Finding | None:
         # The checks of Slack have said why there is no signing in.
         pass
     return None
+
+
+async def _check_freezes(store: Store) -> list[Finding]:
+    freezes = (await store.freezes.read()).freezes
+    return [warning(f"{timestamp(each.at)}: {each.words}", f"`{thaw_command(each)}` lifts it.") for each in freezes]
 
 
 async def _check_agents(host: Host, model: OpenAIModel, served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:

@@ -40,7 +40,11 @@ async def check_slack(settings: Settings, served: Sequence[Callee]) -> AsyncIter
         for topic, findings, needs in (
             ("Cards", _cards(slack), set[str]()),
             ("Channels", _channels(slack, settings, served), {"channels:read", "groups:read"}),
-            ("People", _people(SlackDirectory(slack), served), {"usergroups:read", "users:read", "users:read.email"}),
+            (
+                "People",
+                _people(SlackDirectory(slack), settings, served),
+                {"usergroups:read", "users:read", "users:read.email"},
+            ),
         ):
             if needs.intersection(missing):
                 yield topic, warning("They are checked once the app has its scopes.")
@@ -177,12 +181,17 @@ async def _find_channels(slack: Slack, wanted: set[str]) -> dict[str, Json]:
     return known
 
 
-async def _people(directory: SlackDirectory, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+async def _people(directory: SlackDirectory, settings: Settings, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+    listed = {"SIGNOFF_ADMINS": settings.signoff_admins, "SIGNOFF_TOKEN_USERS": settings.signoff_token_users}
     named, faulty = list(dict.fromkeys(people_named(served))), set[str]()
+    named += [(setting, entry) for setting, entries in listed.items() for entry in entries]
     for owner, entry in named:
         if finding := await _entry(directory, entry, f"{entry}, named by {owner},"):
             faulty.add(entry)
             yield finding
+    for setting, entries in listed.items():
+        if entries and faulty.isdisjoint(entries):
+            yield ok(f"{setting} names {', '.join(entries)}: {len(await directory.expand(entries)):,} in all.")
     for owner, stage in stages_named(served):
         if not stage.reviewers or faulty.issuperset(stage.reviewers):
             continue
