@@ -57,6 +57,7 @@ class MCPServer(Toolset):
         policies: Policies by tool name or pattern, for read-only tools too. False asks nobody.
         only: Names or patterns of the tools to offer, if not all.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
+        untrusted: Names or patterns of the tools whose results strangers may have written.
         prefix: Put before each name, with an underscore, to tell two servers' tools apart.
         env: Variables for the command, which inherits only the likes of PATH and HOME.
         headers: Sent with each request to the URL. Or a function of `ctx` that gives the requester's own, or None
@@ -71,6 +72,7 @@ class MCPServer(Toolset):
         policies: Mapping[str, Policy] | None = None,
         only: Sequence[str] = ("*",),
         idempotent: Sequence[str] = (),
+        untrusted: Sequence[str] = (),
         prefix: str = "",
         env: Mapping[str, str | SecretStr] | None = None,
         cwd: str | os.PathLike[str] | None = None,
@@ -89,6 +91,9 @@ class MCPServer(Toolset):
             name, self._dial = _stdio(server, env or {}, cwd)
         self.name, self._prefix = prefix or name, prefix and f"{prefix.removesuffix('_')}_"
         self._policies, self._only = Policies(self.name, approval, policies or {}, idempotent), Patterns("only", only)
+        if isinstance(cast(object, untrusted), bool):
+            raise DefinitionError(f'{self.name}: `untrusted` takes names or patterns, such as ["*"]')
+        self._untrusted = Patterns("untrusted", untrusted)
         self._timeout = seconds(timeout, f"{self.name}: `timeout`")
         if self._own_headers:
             self._own_headers.verify(self.name, ())
@@ -138,6 +143,7 @@ class MCPServer(Toolset):
         chosen = {own: offered for own, offered in names.items() if self._only.match(own, offered)}
         try:
             self._only.verify(self.name, {*names, *names.values()})
+            self._untrusted.verify(self.name, {*chosen, *chosen.values()})
             self._policies.verify({*chosen, *chosen.values()})
         except DefinitionError as error:
             # A server may show each person only the tools that they can use, so a name can fit for one and not another.
@@ -158,6 +164,7 @@ class MCPServer(Toolset):
         # A read keeps its own time, so that running out of it is an error and not a lost call.
         tool.timeout = self._timeout + 1 if harmless else self._timeout
         tool.idempotent = harmless or self._policies.idempotent(listed.name, name)
+        tool.untrusted = self._untrusted.match(listed.name, name) is not None
         tool.verify()
         return tool
 

@@ -27,7 +27,7 @@ def of_event(run: Run, event: ev.Event) -> list[ev.Event]:
             return []
         case ev.StepRequested() | ev.Deferred() | ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.CallStarted():
             return []
-        case ev.TurnLost():
+        case ev.TurnLost() | ev.FilePosted() | ev.OutsideRead():
             return []
         case ev.GivenBack() | ev.CallLost() | ev.ResultReceived() | ev.Progressed() | ev.AskedAgain() | ev.Told():
             return []

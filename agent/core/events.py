@@ -205,6 +205,18 @@ class _Event(Stored):
     at: float = 0
 
 
+class Occasion(Stored):
+    """What a trigger started a run for."""
+
+    name: str
+    # User ids, @groups and e-mail addresses. They stand in for the requester, which is a service.
+    owners: list[str]
+    # Runs of the trigger that have the same key are about the same thing.
+    key: str = ""
+    # The body or message, which anyone may have written. None for a schedule.
+    outside: str | None = None
+
+
 class Asked(_Event):
     type: Literal["asked"] = "asked"
     agent: str
@@ -230,6 +242,7 @@ class Asked(_Event):
     permit: bool = False
     # The person whom the caller names as having set it off. That is unchecked, and only keeps them from approving.
     started_by: Person | None = None
+    trigger: Occasion | None = None
 
 
 class Forked(_Event):
@@ -403,6 +416,8 @@ class CallChecked(_Event):
     remember: bool = False
     # The audit trail records it, whether or not it has a policy.
     audited: bool = False
+    # Strangers may have written its result.
+    untrusted: bool = False
 
 
 class CallStarted(_Event):
@@ -468,6 +483,14 @@ class Progressed(_Event):
     status: str
 
 
+class OutsideRead(_Event):
+    """A tool has called these untrusted tools as plain functions."""
+
+    type: Literal["outside_read"] = "outside_read"
+    call: int
+    sources: list[str]
+
+
 class CallFinished(_Event):
     type: Literal["call_finished"] = "call_finished"
     call: int
@@ -522,6 +545,8 @@ class WaitOpened(_Event):
     stages: list[Stage] = NEW_LIST
     # For a review, the answer.
     preview: str | None = None
+    # Part of what is approved, like the preview.
+    file: Attachment | None = None
     answer_schema: dict[str, Any] | None = None
     until: float | None = None
     # For a hold: the seconds between looks at whether it can end.
@@ -546,6 +571,7 @@ class WaitRevised(_Event):
     wait: int
     stages: list[Stage]
     preview: str | None = None
+    file: Attachment | None = None
     values: Values | None = None
     by: str | None = None
     on_behalf_of: str | None = None
@@ -553,6 +579,14 @@ class WaitRevised(_Event):
     # These two count only with new `values`.
     title: str = ""
     excused: list[Stage] = NEW_LIST
+
+
+class FilePosted(_Event):
+    """The file with this id has been posted with each copy of the wait's card."""
+
+    type: Literal["file_posted"] = "file_posted"
+    wait: int
+    file: str
 
 
 class Voted(_Event):
@@ -667,11 +701,13 @@ Event = (
     | ApprovalDemanded
     | ResultReceived
     | Progressed
+    | OutsideRead
     | CallFinished
     | AskedAgain
     | Told
     | WaitOpened
     | WaitRevised
+    | FilePosted
     | Voted
     | StandingGranted
     | StandingEnded
@@ -691,4 +727,6 @@ def attachments(event: Event) -> list[Attachment]:
     if isinstance(event, Asked | Steered):
         in_thread = event.thread.messages if event.thread else ()
         return [*(file for message in in_thread for file in message.files), *event.files]
+    if isinstance(event, WaitOpened | WaitRevised):
+        return [event.file] if event.file else []
     return event.files if isinstance(event, ResultReceived | CallFinished) else []

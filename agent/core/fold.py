@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from . import events as ev
 from .events import CallFinished
 from .limits import SUMMARY_CHARS
-from .people import is_admin, person_behind
+from .people import is_admin, is_owner, person_behind
 from .state import Call, Deferral, Query, Run, Standing, Tally, Vote, Wait
 from .values import as_text, digest
 
@@ -56,7 +56,10 @@ def apply(run: Run, event: ev.Event) -> None:
                 id=ev.ROOT, tool=event.agent, role="top", raw=as_text(event.arguments), values=ev.Values()
             )
             run.calls[ev.ROOT].permit, run.started_by = event.permit, event.started_by
-            run.involved = [event.started_by.id] if event.started_by else []
+            run.involved, run.trigger = [event.started_by.id] if event.started_by else [], event.trigger
+            if event.trigger and event.trigger.outside is not None:
+                run.trigger = event.trigger.model_copy(update={"outside": _summary(event.trigger.outside)})
+                _note_source(run, "trigger")
         case ev.Forked():
             _fork(run, event)
         case ev.Briefed() | ev.Reshaped():
@@ -111,6 +114,9 @@ def apply(run: Run, event: ev.Event) -> None:
             _learn(run, event.secrets)
         case ev.Progressed():
             run.calls[event.call].progress = event.status
+        case ev.OutsideRead():
+            for source in event.sources:
+                _note_source(run, source)
         case ev.CallFinished():
             _finish(run, run.calls[event.call], event)
         case ev.AskedAgain():
@@ -123,6 +129,8 @@ def apply(run: Run, event: ev.Event) -> None:
             _open(run, event)
         case ev.WaitRevised():
             _revise(run, event)
+        case ev.FilePosted():
+            run.waits[event.wait].file_posted = event.file
         case ev.Voted():
             _vote(run, run.waits[event.wait], event)
         case ev.StandingGranted():
@@ -171,10 +179,28 @@ def _summary(text: str) -> str:
 
 
 def _take_in(run: Run, event: ev.Asked | ev.Steered) -> None:
-    run.files += [file.model_copy(update={"content": b""}) for file in ev.attachments(event)]
     if event.thread:
         run.thread_read += len(event.thread.messages)
         run.thread_until = event.thread.until
+        if event.thread.messages:
+            _note_source(run, "thread")
+    if files := ev.attachments(event):
+        run.files += map(_without_content, files)
+        _note_source(run, "file")
+
+
+def _without_content(file: ev.Attachment) -> ev.Attachment:
+    return file.model_copy(update={"content": b""})
+
+
+def _note_source(run: Run, source: str) -> None:
+    if source not in run.untrusted:
+        run.untrusted.append(source)
+
+
+def _involve(run: Run, person: str) -> None:
+    if person not in run.involved:
+        run.involved.append(person)
 
 
 def _learn(run: Run, secrets: list[str]) -> None:
@@ -203,7 +229,7 @@ def _defer(run: Run, event: ev.Deferred) -> None:
 def _check(run: Run, call: Call, event: ev.CallChecked) -> None:
     call.kind, call.values, call.has_policy = event.kind, event.values, event.has_policy
     call.gated, call.excused = event.gated or bool(call.floor), list(event.excused)
-    call.may_ask, call.audited = event.may_ask, event.audited
+    call.may_ask, call.audited, call.untrusted = event.may_ask, event.audited, event.untrusted
     call.title, call.independent = event.title, event.independent
     call.phase, call.raw, call.retries = "ready", "", 0
     if event.remember:
@@ -270,6 +296,10 @@ def _finish(run: Run, call: Call, event: ev.CallFinished) -> None:
     if call.role == "step" and (workflow := run.parent_of(call)):
         workflow.wound_up = False
         _renew_cleanups(workflow, call)
+    if call.untrusted and call.attempts:
+        _note_source(run, call.tool)
+    if call.kind == "ask" and event.files:
+        _note_source(run, "file")
     count(run, call, event)
     _learn(run, event.secrets)
 
@@ -332,6 +362,8 @@ def _steer(run: Run, event: ev.Steered) -> None:
     _see(run, event.key)
     _take_in(run, event)
     run.added = run.added if event.feedback else _summary(event.text)
+    if is_owner(event.by):
+        _involve(run, person_behind(event.by))
     if run.ending == "done":
         _reopen(run)
         root = run.calls[ev.ROOT]
@@ -345,6 +377,7 @@ def _steer(run: Run, event: ev.Steered) -> None:
 def _open(run: Run, event: ev.WaitOpened) -> None:
     fields = event.model_dump(exclude={"type", "at", "wait", "throttled"}, exclude_defaults=True)
     run.waits[event.wait] = Wait(id=event.wait, opened=event.at, since=event.at, added=run.added, **fields)
+    run.waits[event.wait].untrusted = list(run.untrusted) if event.stages else []
     run.next_wait = event.wait + 1
     call = run.calls[event.call]
     _hold(run, run.waits[event.wait], event.wait)
@@ -405,6 +438,7 @@ def _revise(run: Run, event: ev.WaitRevised) -> None:
     wait.stages = [stage.model_copy(deep=True) for stage in event.stages]
     wait.preview_before = None if event.preview == wait.preview else wait.preview
     wait.preview, wait.note, wait.editor, wait.votes = event.preview, event.note, event.by, []
+    wait.file = event.file and _without_content(event.file)
     wait.outcome = wait.closed = wait.closed_by = wait.closed_for = None
     _hold(run, wait, wait.id)
     added = (wait.escalated, wait.assigned) if same_stage else (False, None)
@@ -431,6 +465,8 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
     wait.closed_for = event.on_behalf_of
     _hold(run, wait, None)
     _see(run, event.key)
+    if run.trigger and event.by and (wait.kind, event.outcome) == ("question", "answered"):
+        _involve(run, event.by)
     if wait.kind in ("pause", "hold") and call.role != "cleanup":
         _note_kept(run, wait, event.at)
     match wait.kind:

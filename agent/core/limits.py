@@ -36,6 +36,8 @@ TOOL_SECONDS = 300
 LATE_RESULT_SECONDS = 3_600
 CALLBACK_SECONDS = 30
 MODEL_SECONDS = 300
+# The least time between two stored texts of one call's `ctx.progress`.
+PROGRESS_SECONDS = 2
 # For a permit: how long it can be claimed where it has no `valid_for`, how long its claimant may ask again, and the
 # default time for its report.
 CLAIM_SECONDS = 86_400

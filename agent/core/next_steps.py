@@ -121,6 +121,8 @@ def subject(run: Run, event: ev.Event) -> int | None:
     match event:
         case ev.WaitOpened():
             return None if event.kind == "pause" else event.call
+        case ev.FilePosted():
+            return run.waits[event.wait].call
         case ev.WaitRevised() | ev.Voted() | ev.StagePassed() | ev.Staffed() | ev.Chased() | ev.WaitClosed():
             wait = run.waits[event.wait]
             return None if wait.kind == "pause" else wait.call
@@ -132,7 +134,15 @@ def subject(run: Run, event: ev.Event) -> int | None:
             return getattr(event, "call", None)
         case ev.Progressed() | ev.CallFinished() | ev.AskedAgain() | ev.Told() | ev.StandingGranted():
             return getattr(event, "call", None)
-        case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.Ended() | ev.Retried() | ev.TurnLost():
+        case (
+            ev.StandingEnded()
+            | ev.Queried()
+            | ev.Replied()
+            | ev.Ended()
+            | ev.Retried()
+            | ev.TurnLost()
+            | ev.OutsideRead()
+        ):
             return getattr(event, "call", None)
         case _:
             assert_never(event)

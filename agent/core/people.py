@@ -84,9 +84,18 @@ def is_admin(by: str) -> bool:
     return by.startswith("admin:")
 
 
+def as_owner(person: str) -> str:
+    """As `as_admin`, for one of the owners of a run that a trigger started."""
+    return f"owner:{person}"
+
+
+def is_owner(by: str) -> bool:
+    return by.startswith("owner:")
+
+
 def person_behind(by: str) -> str:
     """Whoever acted, without the role that they acted in."""
-    return by.partition(":")[2] if is_admin(by) else by
+    return by.partition(":")[2] if is_admin(by) or is_owner(by) else by
 
 
 def acting(by: str | None) -> dict[str, str]:

@@ -8,7 +8,8 @@ command sent the event. Stored events are never judged again: a run from an olde
    withdrawn, if a reviewer has rejected that tool in this run, or if a fork would repeat it. A budget excuses a call
    from a stage only if the call's start takes its amount from what is left, and only a call that did nothing gets
    that back.
-2. What was approved is what runs. Arguments change only through a new revision, which voids every vote.
+2. What was approved is what runs. Arguments change only through a new revision, which voids every vote. Where a file
+   is part of what is approved, no vote counts before it is posted.
 3. Only reviewers decide, each once, and a stage passes only with its quorum (voting.py says who counts).
    Nothing lowers the bar: not an edit, not a deploy, and not asking again.
 4. A call's start is stored before it runs, and it starts once. After an unknown outcome it starts again only if it
@@ -20,11 +21,12 @@ command sent the event. Stored events are never judged again: a run from an olde
 7. No finished turn, step or run is done again.
 8. A run that cannot go on tries again or says why. Of this rule, only that a hold has a reason and can end is
    checked here. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
-9. Only the requester or an operator steers or retries a run. voting.py says who else may pause, resume or cancel it.
+9. Only the requester, a trigger's owner or an operator steers or retries a run. voting.py says who else may pause,
+   resume or cancel it.
 
 Some things are taken on trust, because they need code or a directory that this file cannot reach: whether a policy's
 `when` matched (`CallChecked.gated`), what a call's amount is, who is in a group or is named by a function, who is an
-admin, and who is away. Budgets and freezes span runs, so the store checks them in the same write
+admin or an owner, and who is away. Budgets and freezes span runs, so the store checks them in the same write
 (`store/journal/commit.lua`).
 """
 
@@ -82,6 +84,9 @@ def admit(run: Run, event: ev.Event) -> None:
             _admit_wait(run, run.calls[event.call], event)
         case ev.WaitRevised():
             _admit_revision(run, run.waits[event.wait], event)
+        case ev.FilePosted():
+            file = _open(run, event.wait).file
+            _require(file is not None and file.id == event.file, 2, "that is not the file to be approved")
         case ev.Voted():
             _admit_vote(run, _open(run, event.wait), event)
         case ev.StandingGranted():
@@ -117,8 +122,8 @@ def admit(run: Run, event: ev.Event) -> None:
         case ev.Briefed() | ev.Reshaped():
             # They change only what a model reads.
             pass
-        case ev.TurnLost():
-            # It only counts what was spent.
+        case ev.TurnLost() | ev.OutsideRead():
+            # They only note what was spent or read.
             pass
         case ev.Progressed() | ev.Told() | ev.CleanedUp() | ev.WoundUp() | ev.Chased():
             # Words, reminders, and escalation to people whom the policy names. None starts or allows a call.

@@ -22,6 +22,7 @@ from .events import (
     CallOutcome,
     Ending,
     Event,
+    Occasion,
     Origin,
     Reference,
     ResultReceived,
@@ -81,6 +82,7 @@ class Call(Stored):
     independent: bool = False
     may_ask: bool = False
     audited: bool = False
+    untrusted: bool = False
     # Its caller runs it. Once that has claimed it: a digest of the claimant, and when.
     permit: bool = False
     claimant: str = ""
@@ -232,8 +234,13 @@ class Wait(Stored):
     opened: float
     # The run's `added` when this opened.
     added: str = ""
+    # The run's `untrusted` when this opened.
+    untrusted: list[str] = NEW_LIST
     prompt: str = ""
     preview: str | None = None
+    file: Attachment | None = None
+    # The id of the file that was last posted with its card.
+    file_posted: str = ""
     note: str | None = None
     opened_by: str | None = None
     asked_because: str = ""
@@ -320,6 +327,10 @@ class Run(Stored):
     started_by: Person | None = None
     # Those besides the requester who have set it off or steered it. Like the requester, they approve nothing in it.
     involved: list[str] = NEW_LIST
+    # With only the start of its outside text.
+    trigger: Occasion | None = None
+    # The sources of outside text that it has read, in order: tools by name, "thread", "file" and "trigger".
+    untrusted: list[str] = NEW_LIST
     # What came with the request and its follow-ups.
     files: list[Attachment] = NEW_LIST
     # How many messages of the thread the agent was given, and up to which.
@@ -375,15 +386,24 @@ class Run(Stored):
         return self.ending is not None and not self.retryable
 
     @property
+    def owners(self) -> list[str]:
+        """For a run that a trigger started: those who stand in for its requester."""
+        return self.trigger.owners if self.trigger else []
+
+    @property
     def own_stage(self) -> Stage:
-        """Who is asked where no policy names anyone: the requester or, since a service cannot answer, the operators."""
-        return Stage(reviewers=[OPERATORS]) if is_service(self.requester) else Stage()
+        """Who is asked where no policy names anyone: the requester, or else the owners, or else the operators."""
+        return Stage(reviewers=[OPERATORS]) if is_service(self.requester) and not self.owners else Stage()
 
     @property
     def claimable(self) -> Wait | None:
         """For a permit that its caller may claim now: the wait for that."""
         wait = self.wait_on(self.calls[ROOT])
         return wait if wait and wait.kind == "claim" and self.ending is None and self.pause is None else None
+
+    def is_triggered(self, call: Call) -> bool:
+        """Whether this is a trigger's own agent or workflow, whose `users` count the trigger in."""
+        return self.trigger is not None and call.id == ROOT
 
     def call_id(self, call: int) -> str:
         return f"{self.id}-c{call}"
@@ -440,7 +460,7 @@ class Run(Stored):
         return [frame.tool for frame in reversed(frames)]
 
     def named_in(self, stage: Stage) -> list[str]:
-        return [self.requester.id] if stage.reviewers is None else stage.reviewers
+        return (self.owners or [self.requester.id]) if stage.reviewers is None else stage.reviewers
 
     def reviewers(self, wait: Wait, fresh: list[str] | None = None) -> list[str]:
         """Who is asked now, as the policy names them. `fresh` is what the stage's callback says today."""

@@ -129,6 +129,7 @@ class MaskedRun(_View):
         self.stopped_by, self.retryable = run.stopped_by, run.retryable
         self.call_id, self.wait_id, self.token, self.thread_read = run.call_id, run.wait_id, run.token, run.thread_read
         self.standing, self.approvers, self.started_by = run.standing, run.approvers, run.started_by
+        self.trigger, self.owners, self.named_in = run.trigger and run.trigger.name, run.owners, run.named_in
 
     def call(self, number: int) -> "MaskedCall | None":
         """None if the head has forgotten it."""
@@ -189,6 +190,17 @@ class MaskedRun(_View):
     @property
     def added(self) -> Masked:
         return self.mask(self._run.added)
+
+    @property
+    def outside(self) -> Masked:
+        """The start of the body or message that a trigger started it for."""
+        return self.mask(self._run.trigger and self._run.trigger.outside)
+
+    @property
+    def progress(self) -> list[Masked]:
+        """What each workflow that is at work last said of its progress."""
+        at_work = (call for call in self._run.calls.values() if call.kind == "workflow" and not call.finished)
+        return [self.mask(call.progress) for call in at_work if call.progress]
 
     @property
     def reason(self) -> Masked:
@@ -288,6 +300,7 @@ class MaskedWait(_View):
         self.escalated, self.assigned, self.overtaken = wait.escalated, wait.assigned, wait.overtaken
         self.closed, self.closed_by, self.closed_for = wait.closed, wait.closed_by, wait.closed_for
         self.votes, self.staffed, self.opened_by = wait.votes, wait.staffed, wait.opened_by
+        self.untrusted, self.file_id = wait.untrusted, wait.file and wait.file.id
 
     @cached_property
     def call(self) -> MaskedCall:
@@ -317,6 +330,15 @@ class MaskedWait(_View):
     @cached_property
     def preview(self) -> Masked | None:
         return self.mask_data(self._wait.preview)
+
+    @property
+    def file_name(self) -> Masked:
+        """Empty if no file is part of what is approved."""
+        return self.mask_data(self._wait.file.name if self._wait.file else "")
+
+    def mask_file(self, content: bytes) -> bytes:
+        """Masks known secrets, and leaves every other byte as it is."""
+        return self.mask_data(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     @property
     def preview_before(self) -> Masked | None:

@@ -3,7 +3,8 @@
 - The reviewers of a wait are those of its open stage (`Run.reviewers`).
 - Where reviewers are named, the requester is not one of them, unless the stage has `allow_self`. Nor is anyone else
   who set the run off or steered it (`Run.involved`).
-- A service, which is a program that asks, decides nothing.
+- A service, which is a program that asks, decides nothing. In a run that a trigger started, its owners do what the
+  requester would, and can always confirm.
 - A person counts once for a call, across all of its stages. So someone without whom a later stage could not pass
   is turned away from an earlier one.
 - One reviewer's no is enough. It runs nothing, so it is taken even from someone who has voted.
@@ -22,7 +23,17 @@ from collections.abc import Collection, Sequence
 
 from .errors import NotListed, Refused
 from .events import Stage
-from .people import is_admin, is_id, is_operator, is_service, listed_by_id, members_by_id, person_behind, service
+from .people import (
+    is_admin,
+    is_id,
+    is_operator,
+    is_owner,
+    is_service,
+    listed_by_id,
+    members_by_id,
+    person_behind,
+    service,
+)
 from .state import Run, Standing, Wait
 
 # Stands for whoever filled in a continuation file's `decision` without saying who they are.
@@ -47,7 +58,7 @@ def listed_in_library(run: Run, wait: Wait, person: str) -> bool:
 
 
 def pools_in_library(run: Run, wait: Wait) -> list[Pool]:
-    return [members_by_id(people) for people in lists_to_fill(wait, run.reviewers(wait))]
+    return [members_by_id(people) for people in lists_to_fill(run, wait, run.reviewers(wait))]
 
 
 def is_excluded(run: Run, stage: Stage, person: str) -> bool:
@@ -82,6 +93,10 @@ def require_voter(run: Run, wait: Wait, person: str, listed: bool, pools: Sequen
     if person in wait.counted:
         raise Refused("Your delegate has already approved this for you. It needs someone else.")
     require_decider(run, wait, person, listed)
+    if wait.file and run.origin and wait.file_posted != wait.file.id:
+        raise Refused(
+            "Its file has not been posted yet, so your vote did not count. Read it when it comes, then decide."
+        )
     if pools and is_needed_later(run, wait, [person], pools):
         raise Refused("A later stage cannot pass without you, and you count once. Leave this one to someone else.")
 
@@ -93,8 +108,8 @@ def may_stand_in(run: Run, wait: Wait, delegate: str, absent: str) -> bool:
 
 
 def offers_standing(run: Run, wait: Wait) -> bool:
-    """Not once a stage has passed to other people, who would have no vote on the next call."""
-    usual = not (wait.escalated or wait.assigned or run.calls[wait.call].attempts)
+    """Not once a stage has passed to other people, who would have no vote on the next call, nor with a file to read."""
+    usual = not (wait.escalated or wait.assigned or wait.file or run.calls[wait.call].attempts)
     return wait.kind == "approval" and wait.stage.standing is not None and wait.stage.budget is None and usual
 
 
@@ -129,8 +144,13 @@ def has_quorum(wait: Wait) -> bool:
 
 
 def speaks_for(run: Run, person: str) -> bool:
-    """Whether this is the requester, the token that made the run, or an operator."""
-    return person == run.requester or is_operator(person) or (run.token is not None and person == service(run.token))
+    """Whether this is the requester, an owner, the token that made the run, or an operator."""
+    stands_in = (is_owner(person) and bool(run.owners)) or (run.token is not None and person == service(run.token))
+    return person == run.requester or stands_in or is_operator(person)
+
+
+def _its_people(run: Run) -> str:
+    return "the owners of this run" if run.owners else "the person who started this run"
 
 
 def require_assigner(run: Run, by: str, wait: Wait) -> None:
@@ -153,24 +173,24 @@ def require_canceller(run: Run, person: str) -> None:
 def require_requester(run: Run, person: str) -> None:
     """For Retry and new instructions."""
     if not speaks_for(run, person):
-        raise Refused("Only the person who started this run can do that.")
+        raise Refused(f"Only {_its_people(run)} can do that.")
 
 
 def require_pauser(run: Run, person: str, decides: bool) -> None:
     """`decides` says that the person may decide one of the run's open waits."""
     if not (speaks_for(run, person) or is_admin(person) or decides):
-        raise Refused("Only the person who started this run, and those who may decide something in it, can pause it.")
+        raise Refused(f"Only {_its_people(run)}, and those who may decide something in it, can pause it.")
 
 
 def require_resumer(run: Run, person: str) -> None:
     if not (speaks_for(run, person) or is_admin(person) or (run.paused and run.paused.opened_by == person)):
-        raise Refused("Only the person who started this run, and whoever paused it, can resume it.")
+        raise Refused(f"Only {_its_people(run)}, and whoever paused it, can resume it.")
 
 
 def require_requester_or_approver(run: Run, person: str) -> None:
     """For running clean-ups early."""
     if not (speaks_for(run, person) or is_admin(person) or person in run.approvers):
-        raise Refused("Only the person who started this run, and those who approved it, can do that.")
+        raise Refused(f"Only {_its_people(run)}, and those who approved it, can do that.")
 
 
 def require_reader(run: Run, wait: Wait, person: str, listed: bool) -> None:
@@ -191,10 +211,11 @@ def require_assignees(run: Run, wait: Wait, people: Sequence[str], by: str) -> N
         raise Refused(f"This needs {needed} more who are not {others} and have not voted already.")
 
 
-def lists_to_fill(wait: Wait, people: Sequence[str]) -> list[list[str]]:
+def lists_to_fill(run: Run, wait: Wait, people: Sequence[str]) -> list[list[str]]:
     """`people`, as the reviewers of the open stage, then whoever could be asked at each later one."""
     later = wait.stages[wait.passed + 1 :]
-    return [list(people), *([*(stage.reviewers or ()), *stage.escalate_to] for stage in later)]
+    named = (run.owners if stage.reviewers is None else stage.reviewers for stage in later)
+    return [list(people), *([*entries, *stage.escalate_to] for entries, stage in zip(named, later, strict=True))]
 
 
 def can_pass(run: Run, wait: Wait, pools: Sequence[Pool]) -> bool:
@@ -212,7 +233,7 @@ def is_needed_later(run: Run, wait: Wait, people: Collection[str], pools: Sequen
 def _seats(run: Run, wait: Wait, pools: Sequence[Pool]) -> list[_Seats]:
     seats: list[_Seats] = []
     for stage, pool in zip(wait.stages[wait.passed :], pools, strict=True):
-        if stage.reviewers is None:
+        if stage.reviewers is None and not run.owners:
             pool = {run.requester.id, *(pool or ())} if run.requester else None
         pool = pool and {
             person for person in pool - {*wait.counted, *wait.assigners} if not is_excluded(run, stage, person)

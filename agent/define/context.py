@@ -3,14 +3,13 @@
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, NoReturn, Protocol, TypeVar, overload
 
 from ..core.people import Person
+from .files import File
 from .policy import Policy
 
 T = TypeVar("T")
-File = Path | str | tuple[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,16 @@ class AttachedFile:
 class Actions(Protocol):
     """What the runtime does for a `Context`. One that the caller may not use raises `RuntimeError`."""
 
+    def untrusted(self) -> list[str]: ...
+    def is_cancelled(self) -> bool: ...
+    async def progress(self, text: str) -> None: ...
     def bail(self, result: object) -> NoReturn: ...
     async def tell(self, text: str, private: bool, file: File | None) -> None: ...
     async def defer(self, tool: Callable[..., Any], after: timedelta, arguments: dict[str, Any]) -> None: ...
     async def step(self, callee: object, arguments: dict[str, Any]) -> Any: ...
-    def approve(self, text: str, policy: Policy, details: object) -> list[Person] | Awaitable[NoReturn]: ...
+    def approve(
+        self, text: str, policy: Policy, details: object, file: File | None
+    ) -> list[Person] | Awaitable[NoReturn]: ...
     async def ask(self, text: str, schema: Any, to: Sequence[str] | None) -> Any: ...
     async def sleep(self, duration: timedelta) -> None: ...
 
@@ -66,6 +70,20 @@ class Context:
         self.channel, self.thread = channel, thread
         self.files = list(files)
 
+    @property
+    def untrusted(self) -> list[str]:
+        """The sources of outside text that the run has read so far: tools by name, "thread", "file" and "trigger"."""
+        return self._actions.untrusted()
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether someone has cancelled the run. A tool that has read this as true ends as `partial`."""
+        return self._actions.is_cancelled()
+
+    async def progress(self, text: str) -> None:
+        """Show `text` in the run's status message. Of texts that come in quick succession, the latest is shown."""
+        await self._actions.progress(text)
+
     def bail(self, result: object = None) -> NoReturn:
         """End the whole run as done, with this as its output."""
         self._actions.bail(result)
@@ -88,10 +106,19 @@ class Context:
         """
         return await self._actions.step(function, arguments)
 
-    def approve(self, text: str, policy: Policy = True, details: object = None) -> Coroutine[Any, Any, list[Person]]:
-        """In a workflow: wait for approval and give who approved, or raise `Rejected`."""
+    def approve(
+        self, text: str, policy: Policy = True, details: object = None, *, file: File | None = None
+    ) -> Coroutine[Any, Any, list[Person]]:
+        """In a workflow: wait for approval and give who approved, or raise `Rejected`.
+
+        Args:
+            text: What the card asks.
+            policy: Who must agree. By default the requester confirms.
+            details: Data that the card lists, and that the policy's callbacks may take by name.
+            file: A path, or a name and its bytes. It is posted with the card, and is part of what is approved.
+        """
         # Not an `async def`, so that a forgotten `await` cannot skip the approval.
-        approvers = self._actions.approve(text, policy, details)
+        approvers = self._actions.approve(text, policy, details, file)
         if isinstance(approvers, list):
             self.approvers = approvers or self.approvers
 

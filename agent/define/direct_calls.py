@@ -22,6 +22,7 @@ Judge = Callable[[Any, tuple[Any, ...], dict[str, Any]], bool]
 _Block = tuple[int, int]
 
 _judge: ContextVar[tuple[Judge, _Block] | None] = ContextVar("judge", default=None)
+_read: ContextVar[list[str] | None] = ContextVar("read", default=None)
 _serials = itertools.count()
 # Of each bot that this process serves.
 _freezes: list[Freezes] = []
@@ -78,6 +79,21 @@ def require_thawed(name: str) -> None:
     for freeze in (freeze for source in _freezes for freeze in source.known.freezes):
         if fits(freeze.name, name):
             raise CannotWait(f"{name} was not called, since a plain call cannot wait for a thaw. {freeze.words}")
+
+
+@contextlib.contextmanager
+def noting_untrusted(names: list[str]) -> Generator[None]:
+    """Add to `names` each untrusted tool that is called as a plain function from this context."""
+    token = _read.set(names)
+    try:
+        yield
+    finally:
+        _read.reset(token)
+
+
+def note_untrusted(name: str) -> None:
+    if (names := _read.get()) is not None and name not in names:
+        names.append(name)
 
 
 def is_enforced() -> bool:

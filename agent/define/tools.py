@@ -65,6 +65,8 @@ class Callee:
     idempotent = False
     # Whether its caller runs it, and Signoff only allows that.
     is_permit = False
+    # Whether strangers may have written its result.
+    untrusted = False
     # Whether it can ask for approval once it has started, so that later calls of its turn must wait for its end.
     may_ask = False
     timeout: float = limits.TOOL_SECONDS
@@ -175,6 +177,8 @@ class Function(Callee, Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         direct_calls.require_thawed(self.name)
+        if self.untrusted:
+            direct_calls.note_untrusted(self.name)
         if self.policy:
             direct_calls.require_allowed(self, args, kwargs)
         return self.function(*args, **kwargs)
@@ -193,11 +197,14 @@ class Tool(Function[P, R]):
         *,
         idempotent: bool = False,
         timeout: timedelta = TIMEOUT,
+        untrusted: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(function, **options)
-        if not isinstance(cast(object, idempotent), bool):
-            raise DefinitionError(f"{self.name}: `idempotent` must be True or False, not {idempotent!r}")
+        for option, given in (("idempotent", idempotent), ("untrusted", untrusted)):
+            if not isinstance(cast(object, given), bool):
+                raise DefinitionError(f"{self.name}: `{option}` must be True or False, not {given!r}")
+        self.untrusted = untrusted
         self.idempotent, self.timeout = idempotent, seconds(timeout, f"{self.name}: `timeout`")
         source = underlying(function, "__qualname__")
         self.reference = Reference(
@@ -244,11 +251,12 @@ def tool(
     check: Callable[..., Any] | None = None,
     note: Callable[..., Any] | None = None,
     independent: bool = False,
+    untrusted: bool = False,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a sync or async function a tool. Its annotations and docstring tell the model how to call it."""
 
-    check_options("tool", options, "name", "idempotent", "timeout", *SHARED_OPTIONS)
+    check_options("tool", options, "name", "idempotent", "timeout", "untrusted", *SHARED_OPTIONS)
 
     def decorate(function: Callable[P, R]) -> Tool[P, R]:
         made = Tool(function, **options)

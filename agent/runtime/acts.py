@@ -15,7 +15,7 @@ from pydantic import JsonValue
 from ..core import clock, decisions, transaction, voting
 from ..core import events as ev
 from ..core.errors import Invalid, NotListed, Refused, Transient
-from ..core.people import Person, as_admin, person_behind
+from ..core.people import Person, as_admin, as_owner, person_behind
 from ..core.state import Decision, Run, Wait
 from ..core.values import as_text, leaves, secrets_in
 from ..core.views import MaskedRun
@@ -206,7 +206,7 @@ async def _stop_allowing(bound: BoundRun, wait_id: int, person: str) -> None:
     if (wait := bound.run.waits.get(wait_id)) is None:
         raise Refused("This allows no more calls already.")
     people = [entry for stage in wait.stages for entry in (*bound.run.named_in(stage), *stage.escalate_to)]
-    listed = person in wait.voters or await bound.host.directory.includes(people, person)
+    listed = person in wait.voters or await bound.host.directory.includes([*people, *bound.run.owners], person)
     await _store(
         bound.journal, person, "stop_allowing", lambda r, now: decisions.stop_allowing(r, wait, person, listed, now)
     )
@@ -270,18 +270,20 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
         if any(s.bar == stage.bar and set(s.reviewers or ()) != set(stage.reviewers or ()) for s in new)
     ]
     stages = sorted([*replaced, *new], key=lambda stage: stage.position)
-    shown = await card_text.preview(bound, call, callee, after)
-    revised = ev.WaitRevised(wait=wait.id, stages=stages, preview=shown, values=after.values, by=person.id)
+    shown = await card_text.preview(bound, call, callee, after, wait)
+    revised = ev.WaitRevised(wait=wait.id, stages=stages, values=after.values, by=person.id)
+    revised.preview, revised.file = shown
     revised.excused, revised.title = excused, await card_text.title(bound, call, callee, after)
     revised.note = await card_text.note(bound, call, callee, after)
 
     draft = Wait(id=wait.id, call=call.id, kind="approval", opened=0, since=0, stages=stages)
+    draft.file, draft.file_posted, draft.assigners = shown.file, wait.file_posted, wait.assigners
     if wait.passed == 0 and stages[0].bar == wait.stage.bar:
         draft.escalated, draft.assigned = wait.escalated, wait.assigned
     await reviewers.needs_escalation(bound, draft)
     # A vote is for all that is shown, so the editor's counts only if nothing changed but what they typed.
     moved = {name for name, value in after.values.arguments.items() if value != call.values.arguments.get(name)}
-    seen = shown == wait.preview and moved <= changes.keys()
+    seen = shown.is_on(wait) and moved <= changes.keys()
     listed = seen and await reviewers.capacity(bound, draft, person, bound.run.reviewers(draft)) == (True, absent)
     try:
         vote = decisions.approve(bound.run, draft, person, listed, await reviewers.pools_for_vote(bound, draft))
@@ -338,15 +340,15 @@ async def _store(
 
 
 async def in_role(bound: BoundRun, person: str) -> str:
-    """What to give as `by` for a person who pauses, resumes or cancels: they may do that as an admin."""
-    admins = bound.host.admins
-    if person != bound.run.requester and admins and await bound.host.directory.includes(admins, person):
-        return as_admin(person)
+    """What to give as `by` for a person who steers, pauses, resumes or cancels: they may be an owner or an admin."""
+    for people, role in ((bound.run.owners, as_owner), (bound.host.admins, as_admin)):
+        if people and person != bound.run.requester and await bound.host.directory.includes(people, person):
+            return role(person)
     return person
 
 
 async def pause(bound: BoundRun, by: str) -> None:
-    """The requester or an admin may, and so may whoever could decide one of the run's open waits."""
+    """The requester, an owner or an admin may, and so may whoever could decide one of the run's open waits."""
     theirs = set[int]()
     for wait in () if by == bound.run.requester or person_behind(by) != by else bound.run.open_waits:
         if wait.kind in ev.DECIDED and await reviewers.listed(bound, wait, by):

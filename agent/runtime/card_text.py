@@ -1,13 +1,16 @@
 """Asks a tool's own callbacks about one call: its `check`, and the `title`, `preview` and `note` for its card."""
 
 import logging
-from typing import Any
+import mimetypes
+from typing import Any, NamedTuple
 
 from ..core import limits
 from ..core.errors import Refused, ToolError
+from ..core.events import Attachment
 from ..core.redaction import MASK, describe, redact
-from ..core.state import Call
+from ..core.state import Call, Wait
 from ..core.values import as_lines, as_text, plain
+from ..define import files
 from ..define.callbacks import Callback
 from ..define.parameters import Checked
 from ..define.tools import Callee
@@ -35,17 +38,52 @@ def objection(bound: BoundRun, callee: Callee, checked: Checked, error: ToolErro
     return said or f"The check of {callee.name} refused these arguments."
 
 
-async def preview(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> str | None:
-    """It is part of what is approved, so there is no card without it."""
+class Preview(NamedTuple):
+    text: str | None = None
+    file: Attachment | None = None
+
+    def is_on(self, wait: Wait) -> bool:
+        """Whether it is what the card of `wait` shows."""
+        return (self.text, self.file and self.file.id) == (wait.preview, wait.file and wait.file.id)
+
+
+async def preview(bound: BoundRun, call: Call, callee: Callee, checked: Checked, shown: Wait | None = None) -> Preview:
+    """It is part of what is approved, so there is no card without it.
+
+    A file that `shown` does not have is made twice. One that changed each time would be asked about for ever.
+    """
+    made = await _made(bound, call, callee, checked)
+    if made.file and not (shown and made.is_on(shown)):
+        again = await _made(bound, call, callee, checked)
+        if again.file is None or again.file.id != made.file.id:
+            raise Refused(
+                f"The file for {callee.name} differs each time it is made, so nobody could approve it. "
+                "Leave out of it what changes, such as the time."
+            )
+    return made
+
+
+async def _made(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> Preview:
     if callee.preview is None:
-        return None
+        return Preview()
     try:
-        text = _text(await callee.preview(checked.native, bound.context(call)))
+        given, file = await callee.preview(checked.native, bound.context(call)), None
+        match given:
+            case tuple([str() | None as words, object() as attached]) if attached is None or files.is_file(attached):
+                given, file = words, attached and await _attachment(attached)
+            case _:
+                pass
+        text = _text(given)
     except Exception as error:
         raise Refused(f"The preview of {callee.name} failed: {describe(error, bound.run.secrets)}") from error
     if text and len(text) > limits.PREVIEW_CHARS:
         raise Refused(f"The preview of {callee.name} is over {limits.PREVIEW_CHARS:,} characters.")
-    return text
+    return Preview(text, file or None)
+
+
+async def _attachment(file: files.File) -> Attachment:
+    name, content = await files.read(file)
+    return Attachment.of(as_text(plain(name)), mimetypes.guess_type(name)[0] or "application/octet-stream", content)
 
 
 async def title(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> str:

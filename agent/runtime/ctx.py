@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn, TypeVar, cast
 
 from ..core import decisions, limits
@@ -17,10 +16,12 @@ from ..core.people import Person
 from ..core.redaction import MASK
 from ..core.state import Call, Run
 from ..core.values import as_text, digest, plain
-from ..define import registry
-from ..define.context import AttachedFile, Context, File
+from ..define import files, registry
+from ..define.context import AttachedFile, Context
+from ..define.files import File
 from ..define.policy import Policy, seconds
 from ..define.tools import Tool, as_tool
+from .calls.progress import Progress
 from .host import Host
 from .journal import Journal
 
@@ -56,6 +57,15 @@ class CallbackActions:
         """A sync tool uses `ctx` through asyncio.run, in a thread with a loop of its own."""
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
+    def untrusted(self) -> list[str]:
+        return list(self._journal.run.untrusted)
+
+    def is_cancelled(self) -> bool:
+        return self._journal.run.ending == "cancelled" and self._call.role != "cleanup"
+
+    async def progress(self, text: str) -> None:
+        raise _not_in_a_callback("progress")
+
     def bail(self, result: object) -> NoReturn:
         raise _not_in_a_callback("bail")
 
@@ -68,7 +78,9 @@ class CallbackActions:
     async def step(self, callee: object, arguments: dict[str, Any]) -> Any:
         raise _only_in_a_workflow("run" if getattr(callee, "kind", None) == "agent" else "step")
 
-    def approve(self, text: str, policy: Policy, details: object) -> list[Person] | Awaitable[NoReturn]:
+    def approve(
+        self, text: str, policy: Policy, details: object, file: File | None
+    ) -> list[Person] | Awaitable[NoReturn]:
         raise _only_in_a_workflow("approve")
 
     async def ask(self, text: str, schema: Any, to: Sequence[str] | None) -> Any:
@@ -103,12 +115,9 @@ class ToolActions(CallbackActions):
         raise Bail(plain(result, lambda _: MASK, strict=True))
 
     async def tell(self, text: str, private: bool, file: File | None) -> None:
-        if isinstance(file, Path | str):
-            file = (Path(file).name, await asyncio.to_thread(Path(file).read_bytes))
-        text = as_text(plain(text))
-        if len(text) > limits.RESULT_CHARS or (file and not 0 < len(file[1]) <= limits.FILE_BYTES):
-            most = f"{limits.RESULT_CHARS:,} characters and a file of 1 to {limits.FILE_BYTES:,} bytes"
-            raise ValueError(f"ctx.tell takes up to {most}")
+        text, file = as_text(plain(text)), None if file is None else await files.read(file)
+        if len(text) > limits.RESULT_CHARS:
+            raise ValueError(f"ctx.tell takes up to {limits.RESULT_CHARS:,} characters")
         public, hidden = ("", text) if private else (text, "")
         told = ev.Told(call=self._call.id, text=public, private=private, private_text=hidden, file=file)
         if private or file:
@@ -153,3 +162,26 @@ class ToolActions(CallbackActions):
         # Most replays have nothing new to store, and need not ask the store to know it.
         if decide(self._journal.run, 0):
             await self._on_our_loop(self._journal.commit_fact(decide))
+
+
+class AttemptActions(ToolActions):
+    """For one attempt at a tool. It remembers what the tool has learned, since that bears on its outcome."""
+
+    def __init__(self, host: Host, journal: Journal, call: Call) -> None:
+        super().__init__(host, journal, call)
+        self.shown = Progress(journal, call)
+        # Whether it has looked at `ctx.cancelled`, and whether that was ever true.
+        self.minds_cancelling = self.saw_cancelled = False
+        # The untrusted tools that it has called as plain functions.
+        self.read: list[str] = []
+
+    def untrusted(self) -> list[str]:
+        return list(dict.fromkeys([*super().untrusted(), *self.read]))
+
+    def is_cancelled(self) -> bool:
+        self.minds_cancelling = True
+        self.saw_cancelled |= super().is_cancelled()
+        return self.saw_cancelled
+
+    async def progress(self, text: str) -> None:
+        await self._on_our_loop(self.shown.say(text))

@@ -151,6 +151,7 @@ async def validated(bound: BoundRun, call: Call, callee: Callee, checked: Checke
         independent=callee.independent,
         may_ask=callee.may_ask,
         audited=bound.host.audits_all,
+        untrusted=callee.untrusted,
         remember=any(approval.standing for approval in callee.policy),
     )
 
@@ -181,10 +182,10 @@ async def asking(
 ) -> Decision:
     require_stable(callee, checked)
     prompt = callee.description if callee.kind == "approve" else ""
-    shown = await card_text.preview(bound, call, callee, checked)
+    text, file = await card_text.preview(bound, call, callee, checked)
     note = await card_text.note(bound, call, callee, checked)
     return await opening(
-        bound, call, stages, kind="approval", prompt=prompt, preview=shown, note=note, asked_because=because
+        bound, call, stages, kind="approval", prompt=prompt, preview=text, file=file, note=note, asked_because=because
     )
 
 

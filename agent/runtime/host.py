@@ -33,6 +33,8 @@ class Host:
     exposed: Sequence[Callee | Toolset] = ()
     absences: Absences = field(default_factory=NobodyAway)
     freezes: Freezes = field(default_factory=NothingFrozen)
+    # The agents and workflows that triggers start, by name. Nobody can ask them unless they are also served.
+    triggered: Mapping[str, Callee] = field(default_factory=dict[str, Callee])
     # User ids, @groups and e-mail addresses.
     admins: Sequence[str] = ()
     # Whether the audit trail records every call of a tool.
@@ -49,8 +51,9 @@ class Host:
 
     async def prepare(self) -> None:
         """Start the toolsets. Raises `DefinitionError` for a mistake in one; one that is down is tried later."""
-        callees = members([*self.served.values(), *(entry for entry in self.exposed if isinstance(entry, Callee))])
-        for member in members(self.served.values()):
+        tops = [*self.served.values(), *self.triggered.values()]
+        callees = members([*tops, *(entry for entry in self.exposed if isinstance(entry, Callee))])
+        for member in members(tops):
             if isinstance(member, BaseAgent):
                 self.hold(member)
                 try:
@@ -92,6 +95,8 @@ class Host:
 
     def top(self, run: Run) -> Callee | None:
         """What the run was asked of, unless that is a toolset's tool."""
+        if run.trigger and run.agent in self.triggered:
+            return self.triggered[run.agent]
         return self.served.get(run.agent) if run.token is None else self._exposed_callee(run.agent)
 
     def top_of(self, run: Run) -> tuple[str, int]:

@@ -136,17 +136,17 @@ async def _are_all_away(bound: BoundRun, wait: Wait, pool: voting.Pool) -> bool:
 
 def _nobody(run: Run, wait: Wait, pools: Sequence[voting.Pool]) -> str:
     stages = wait.stages[wait.passed :]
-    asks = ", then ".join(map(_asks, stages))
+    asks = ", then ".join(_asks(run, stage) for stage in stages)
     if wait.kind == "question":
         return f"Nobody can answer the question: it is for {asks}, and I find nobody who counts there."
     call, by_stage = run.calls[wait.call], list(zip(stages, pools, strict=True))
     # The call may not have been stored as checked yet, and so may not have its kind.
     is_checkpoint = (call.role, call.tool) == ("step", "approve")
     subject = "the answer" if wait.kind == "review" else "this" if is_checkpoint else call.tool
-    if is_service(run.requester) and any(stage.reviewers is None for stage in stages):
+    if is_service(run.requester) and not run.owners and any(stage.reviewers is None for stage in stages):
         why = "a program cannot confirm anything"
     elif any(voting.is_excluded(run, stage, person) for stage, pool in by_stage for person in pool or ()):
-        why = "the requester cannot approve their own request"
+        why = f"{'whoever started or steered it' if run.involved else 'the requester'} cannot approve their own request"
     elif any(pool == set() for pool in pools):
         why = "I find no active member there (a guest counts only if named by id)"
     else:
@@ -154,16 +154,16 @@ def _nobody(run: Run, wait: Wait, pools: Sequence[voting.Pool]) -> str:
     return f"Nobody can approve {subject}: it needs {asks}, and {why}."
 
 
-def _asks(stage: ev.Stage) -> str:
-    if stage.reviewers is None:
+def _asks(run: Run, stage: ev.Stage) -> str:
+    if stage.reviewers is None and not run.owners:
         return "the requester"
-    named = ", ".join(stage.reviewers) or "an empty list of reviewers"
+    named = ", ".join(run.named_in(stage)) or "an empty list of reviewers"
     return f"{stage.quorum} of {named}" if stage.quorum > 1 else named
 
 
 async def _pools(bound: BoundRun, wait: Wait, people: list[str]) -> list[voting.Pool]:
     """With `people` as the open stage's reviewers. A stage that asks only the requester needs no look-up."""
-    expand, lists = bound.host.directory.expand, voting.lists_to_fill(wait, people)
+    expand, lists = bound.host.directory.expand, voting.lists_to_fill(bound.run, wait, people)
     return [set(named) if set(named) <= {bound.run.requester.id} else await expand(named) for named in lists]
 
 

@@ -96,7 +96,7 @@ async def _check(bound: BoundRun, call: Call) -> Decision:
     if callee.kind in ("agent", "workflow"):
         if len(list(run.lineage(call))) > limits.DEPTH:
             raise Refused(f"Agents and workflows may be nested {limits.DEPTH} deep, and {call.tool} is deeper.")
-        if not await bound.host.directory.includes(callee.users, run.requester):
+        if not (run.is_triggered(call) or await bound.host.directory.includes(callee.users, run.requester)):
             return lambda run, now: [outcomes.refused(call, f"The requester may not use {call.tool}.")]
     top_agent = call.role == "top" and callee.kind == "agent"
     # A hidden tool is refused before its arguments are looked at, since their errors would describe it.

@@ -128,6 +128,10 @@ def _words(run: MaskedRun, event: ev.Event, wait: MaskedWait | None) -> str:
             return _with(f"Opened {held}{f' for {people}' if people else ''}{until}", wait and wait.prompt)
         case ev.WaitRevised():
             return _with(f"Revised {held}{by}, so no vote stands", as_text(event.values.shown) if event.values else "")
+        case ev.FilePosted():
+            return f"The file of {held} was posted"
+        case ev.OutsideRead():
+            return f"{name} read outside text from {', '.join(event.sources)}"
         case ev.Voted():
             return f"{event.by.name} voted for {held}"
         case ev.GivenBack():

@@ -18,7 +18,7 @@ from ...store.slack.outbox import Mail
 from ..leases.consumer import Consumer
 from ..leases.crash_loops import GUILTY, Suspects, rest
 from ..setup.settings import Settings
-from . import ask, cards, forgotten, notices, reminders, thread, undelivered
+from . import ask, card_files, cards, forgotten, notices, reminders, thread, undelivered
 from .visit import Visit
 
 log = logging.getLogger("signoff")
@@ -105,6 +105,7 @@ async def _show(visit: Visit, run: Run) -> None:
     past = await forgotten.recall(visit, run)
     await notices.send_all(visit, run, past)
     await cards.post(visit, run, past)
+    await card_files.post(visit, run)
     await ask.show(visit, run, past)
     await cards.refresh(visit, run, cosmetic=True)
     await visit.attempt(thread.refresh_status(visit, run, cosmetic=True))

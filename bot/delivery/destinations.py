@@ -48,7 +48,7 @@ async def shared_place(
     """The channel for the card, or `THREAD`. None if it goes only to each reviewer's DM."""
     if wait.stage.channel:
         return channel_name(wait.stage.channel)
-    if _is_confirmation(run, wait):
+    if _is_confirmation(run, wait) or (run.owners and run.reviewers(wait) == run.owners and wait.kind != "review"):
         return THREAD
     if OPERATORS in run.reviewers(wait) and settings.signoff_ops_channel:
         return settings.signoff_ops_channel

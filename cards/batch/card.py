@@ -34,8 +34,8 @@ def likeness(wait: MaskedWait) -> str:
 
 
 def is_batchable(wait: MaskedWait) -> bool:
-    """An agent's open calls are all of one turn, since its next turn waits for them."""
-    return wait.kind == "approval" and wait.call.role == "turn"
+    """An agent's open calls are all of one turn, since its next turn waits for them. A file needs its own card."""
+    return wait.kind == "approval" and wait.call.role == "turn" and not wait.file_id
 
 
 def groups(waits: Iterable[MaskedWait]) -> list[list[MaskedWait]]:

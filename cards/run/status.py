@@ -117,7 +117,7 @@ def _waiting(waits: Sequence[MaskedWait], links: CardLinks, naming: bool) -> Ite
 
 
 def _lines(run: MaskedRun, links: CardLinks, most: int, naming: bool) -> list[_Line]:
-    lines: list[_Line] = []
+    lines = [_Line("Progress", said) for said in run.progress]
     for action, call in run.pending:
         if action == "turn":
             lines.append(_Line(f"{t.inert(call.tool, 64)} is thinking"))

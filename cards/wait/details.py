@@ -9,13 +9,15 @@ from ...agent.core.events import Arguments
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.arguments import Listing, cut_mark, excerpt
-from ..kit.blocks import Block, context, flowed, paragraph, preformatted, quoted, rich, words
+from ..kit.blocks import Block, context, flowed, paragraph, preformatted, quoted, rich, section, words
 from ..kit.schema_form import are_legible, choices, spelled_choices
 
 PREVIEW_CHARS = 2_500
 PROMPT_CHARS = 1_500
 NOTE_CHARS = 500
 PASSAGE_LINES = 40
+MOST_SOURCES = 10
+_SOURCES = {"file": "an attached file", "trigger": "its trigger"}
 NOT_APPROVED = "A note, which is not part of what is approved:"
 NOT_SENT = "Not sent, so the server decides. It lists these defaults:"
 REPEATS_SECRET = "⚠️ Some text here repeats a secret, and is masked."
@@ -84,7 +86,9 @@ def note_of(wait: MaskedWait) -> Details:
 
 
 def preview_of(wait: MaskedWait) -> Details:
-    return _passage(t.visible(wait.preview or ""), PREVIEW_CHARS, preformatted)
+    file = f"📎 {t.inert(wait.file_name, 100)} is part of what is approved. It is posted in the thread of the card."
+    text = _passage(t.visible(wait.preview or ""), PREVIEW_CHARS, preformatted)
+    return _joined(text, Details([section(file)] if wait.file_id else []))
 
 
 def _plain(text: str) -> Block:
@@ -109,6 +113,9 @@ def background(wait: MaskedWait) -> list[Block]:
         blocks = [context(f"{who} called {path} with the token {t.inert(run.token, 64)}")]
         blocks += [context(f"Started by {t.user(run.started_by)}, unchecked")] if run.started_by else []
         blocks += _introduced("The caller’s reason, unchecked:", run.reason)
+    elif run.trigger:
+        blocks = [context(f"The trigger {t.inert(run.trigger, 64)} started {path}"), *quoted(run.request)]
+        blocks += _introduced("for this outside text:", run.outside)
     elif run.has_request:
         blocks = [context(f"{who} asked {path}:"), *quoted(run.request)]
     else:
@@ -117,6 +124,9 @@ def background(wait: MaskedWait) -> list[Block]:
     if run.thread_read and wait.kind != "pause":
         read = t.count(run.thread_read, "message")
         blocks.append(context(f"🧵 The agent also read {read} of the thread, which anyone there could have written."))
+    if sources := [_SOURCES.get(name) or t.inert(name, 64) for name in wait.untrusted if name != "thread"]:
+        named = ", ".join(t.at_most(sources, MOST_SOURCES))
+        blocks.append(context(f"⚠️ This run has read text that strangers may have written, from {named}."))
     return blocks + _introduced("The agent’s own words, unchecked:", call.why if wait.kind == "approval" else "")
 
 

@@ -40,9 +40,7 @@ IN_A_MESSAGE = Scene()
 def later_people(wait: MaskedWait) -> list[str]:
     """The user ids whose plain names the card needs among its `mentions`. To mention them would notify them early."""
     stages = wait.stages[wait.passed + 1 :][:MOST_LATER]
-    return [
-        entry for stage in stages for entry in (stage.reviewers or [wait.run.requester])[:MOST_NAMED] if is_id(entry)
-    ]
+    return [entry for stage in stages for entry in wait.run.named_in(stage)[:MOST_NAMED] if is_id(entry)]
 
 
 def progress(waits: Sequence[MaskedWait], mentions: t.Mentions, scene: Scene, *, offering: bool = True) -> Block:
@@ -130,7 +128,7 @@ def _later(wait: MaskedWait, stage: Stage, names: t.Mentions, at_home: bool) -> 
             return t.escaped_line(entry, 40)
         return t.user(entry) if at_home else names.get(entry, "a named reviewer")
 
-    entries = [wait.run.requester] if stage.reviewers is None else stage.reviewers
+    entries = wait.run.named_in(stage)
     more = [t.count(len(entries) - MOST_NAMED, "other")] if len(entries) > MOST_NAMED else []
     people = [*map(name, entries[:MOST_NAMED]), *more]
     who = " or ".join(people) if stage.quorum == 1 else f"{stage.quorum} of {', '.join(people)}"

@@ -50,10 +50,15 @@ def thread_command(connection: Connection, run: Run, channel: str, thread: str) 
     return ["HSET", connection.key("threads"), f"{channel}:{thread}:{run.requester}", run.id]
 
 
+def open_runs_key(trigger: str) -> str:
+    """The hash of a trigger's open runs, each with its key. It also has a `version`, which a new run's start pins."""
+    return f"trigger:{trigger}:open"
+
+
 class Change:
     def __init__(self, store: Writer, run: Run) -> None:
         self._store, self.run = store, run
-        self._before = index(store.connection, run)
+        self._before, self._was_open = index(store.connection, run), bool(run.calls) and run.ending is None
         self.events: list[ev.Event] = []
         # The calls whose next step the events may have changed.
         self.touched: set[int] = set()
@@ -86,7 +91,7 @@ class Change:
 
     def inherit(self, events: list[ev.Event]) -> None:
         """Take a fork's copied events, which have been announced and audited once already."""
-        self.events, self._before = list(events), {}
+        self.events, self._before, self._was_open = list(events), {}, False
 
     def commands(self, before: Layout, *, letting_go: bool) -> tuple[list[Command], Layout]:
         """The commands for the write, and how the run lies after it."""
@@ -111,6 +116,10 @@ class Change:
         }
         commands += [["HSET", connection.key("files", run.id), file.id, file.content] for file in files.values()]
         commands += self._shared
+        if run.trigger and (is_open := run.ending is None) != self._was_open:
+            listed = connection.key(open_runs_key(run.trigger.name))
+            commands.append(["HSET", listed, run.id, run.trigger.key] if is_open else ["HDEL", listed, run.id])
+            commands.append(["HINCRBY", listed, "version", 1])
         after, due = index(connection, run), connection.key("due")
         commands += [["ZREM", key, member] for key, member in self._before.keys() - after.keys()]
         for (key, member), score in after.items():

@@ -226,13 +226,17 @@ class StoredJournal:
                 await self._read_again()
 
     async def begin(
-        self, events: list[ev.Event], inherited: Sequence[ev.Event] = (), message: str | None = None
+        self,
+        events: list[ev.Event],
+        inherited: Sequence[ev.Event] = (),
+        message: str | None = None,
+        pins: Mapping[str, int] | None = None,
     ) -> bool:
-        """Store a new run. False if it exists already."""
+        """Store a new run. False if it exists already. `pins` are as for `commit`."""
         change = Change(self._store, fold(self.run.id, inherited))
         change.inherit(list(inherited))
         transaction.transact(change.run, lambda run, now: events, clock.now(), change.record, catch_up=False)
-        return await self._write(change, None, letting_go=False, message=message)
+        return await self._write(change, None, letting_go=False, message=message, pins=pins)
 
     async def _commit(
         self, decide: Decision, lease: Lease | None, last: bool, pins: Mapping[str, int] | None = None

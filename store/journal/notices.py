@@ -84,6 +84,8 @@ def notes_for(run: Run, event: ev.Event) -> list[Note]:
             return []
         case ev.Chased() | ev.WaitClosed() | ev.Ended() | ev.Retried() | ev.TurnLost():
             return []
+        case ev.FilePosted() | ev.OutsideRead():
+            return []
         case _:
             assert_never(event)
 

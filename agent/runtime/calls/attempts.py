@@ -1,6 +1,7 @@
 """One attempt at a tool, after its start has been stored, and what its outcome means."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,19 +9,20 @@ from functools import partial
 from typing import Any
 
 from ...core import events as ev
-from ...core import holds, limits, outcomes, safety
+from ...core import holds, limits, outcomes, safety, transaction
 from ...core.errors import ApprovalNeeded, Bail, ReportedFailure, Throttled, ToolError
 from ...core.redaction import describe, redact
 from ...core.state import Call, Run
 from ...core.values import as_text, plain
-from ...define.direct_calls import judged_by
+from ...define.direct_calls import judged_by, noting_untrusted
 from ...define.parameters import Checked
 from ...define.tools import Callee, Pending
 from .. import tracing
 from ..bound_run import BoundRun
-from ..ctx import ToolActions
+from ..ctx import AttemptActions
 from ..results import returned
 from . import plain_calls
+from .progress import status_of
 
 log = logging.getLogger("signoff")
 _Outcome = Callable[[Run, Call, float], list[ev.Event]]
@@ -34,9 +36,15 @@ class Report:
 
     call: int
     attempt: int
+    # The untrusted tools that it called as plain functions.
+    read: list[str]
     outcome: _Outcome | ev.ResultReceived
 
     def __call__(self, run: Run, now: float) -> list[ev.Event]:
+        new = [source for source in self.read if source not in run.untrusted]
+        return [*([ev.OutsideRead(call=self.call, sources=new)] if new else []), *self._ending(run, now)]
+
+    def _ending(self, run: Run, now: float) -> list[ev.Event]:
         call, outcome = run.calls.get(self.call), self.outcome
         if call is None or (call.finished and not run.awaits_lost_result(call)):
             return []
@@ -48,8 +56,10 @@ class Report:
 
 
 async def attempt(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -> Report:
-    settle = partial(Report, call.id, call.attempts)
-    task = asyncio.create_task(_outcome(bound, call, tool, checked))
+    actions = AttemptActions(bound.host, bound.journal, call)
+    settle = partial(Report, call.id, call.attempts, actions.read)
+    task = asyncio.create_task(_outcome(bound, call, tool, checked, actions))
+    task.add_done_callback(lambda _: actions.shown.end())
     try:
         await asyncio.wait([task], timeout=tool.timeout)
     except asyncio.CancelledError:
@@ -61,22 +71,43 @@ async def attempt(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -
     async def settle_late() -> None:
         # Cancelling a payment halfway would help nobody, and its result would settle the doubt.
         try:
-            await bound.journal.commit_fact(settle(await asyncio.wait_for(task, limits.LATE_RESULT_SECONDS)))
+            async with asyncio.timeout(limits.LATE_RESULT_SECONDS):
+                while not (await asyncio.wait([task], timeout=1))[0]:
+                    # No driver keeps the run up to date any more.
+                    with contextlib.suppress(*bound.journal.failures):
+                        if actions.minds_cancelling:
+                            await bound.journal.commit_fact(transaction.nothing)
+            await bound.journal.commit_fact(settle(task.result()))
         except Exception as error:
             log.warning(
                 "No late result from %s: %s", tool.name, describe(error, bound.run.secrets), extra={"run": bound.run.id}
             )
 
     late = asyncio.create_task(settle_late())
+    late.add_done_callback(lambda _: task.cancel())
     _overdue.add(late)
     late.add_done_callback(_overdue.discard)
     return settle(_lost(f"It did not finish within {tool.timeout:g} seconds."))
 
 
-async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -> _Outcome | ev.ResultReceived:
-    ctx = ToolActions(bound.host, bound.journal, call).context()
+async def _outcome(
+    bound: BoundRun, call: Call, tool: Callee, checked: Checked, actions: AttemptActions
+) -> _Outcome | ev.ResultReceived:
+    outcome = await _executed(bound, call, tool, checked, actions)
+    if not actions.saw_cancelled:
+        return outcome
+    said = f" It said: {as_text(outcome.value)}" if isinstance(outcome, ev.ResultReceived) and outcome.value else ""
+    stopped = f"It saw that the run was cancelled, and may have done a part of its work.{said}"
+    return ev.ResultReceived(call=call.id, value=redact(stopped, getattr(outcome, "secrets", ())), failed=True)
+
+
+async def _executed(
+    bound: BoundRun, call: Call, tool: Callee, checked: Checked, actions: AttemptActions
+) -> _Outcome | ev.ResultReceived:
+    ctx = actions.context()
+    judge = partial(plain_calls.is_allowed, bound.run, call, ctx)
     try:
-        with judged_by(partial(plain_calls.is_allowed, bound.run, call, ctx)), tracing.executing(bound.run, call):
+        with judged_by(judge), noting_untrusted(actions.read), tracing.executing(bound.run, call):
             result: Any = await tool.execute(checked.native, ctx)
     except Bail as bail:
         value = bail.result
@@ -98,7 +129,7 @@ async def _outcome(bound: BoundRun, call: Call, tool: Callee, checked: Checked) 
     except Exception as error:
         return _raised(bound.run, call, tool, error)
     if isinstance(result, Pending):
-        return lambda run, call, now: _pending(run, call, now, result)
+        return lambda run, call, now: _pending(run, call, now, result, actions.shown.stored)
     return returned(bound.run, call, result, tool.load_result)
 
 
@@ -131,11 +162,13 @@ def _lost(why: str) -> _Outcome:
     return lambda run, call, now: [ev.CallLost(call=call.id, error=why)] if call.phase == "running" else []
 
 
-def _pending(run: Run, call: Call, now: float, pending: Pending) -> list[ev.Event]:
+def _pending(run: Run, call: Call, now: float, pending: Pending, own_progress: str | None) -> list[ev.Event]:
+    """Its status takes the place of the tool's own progress, but not of what has come from outside meanwhile."""
     until = now + pending.eta.total_seconds() if pending.eta else None
-    status = redact(as_text(plain(pending.status)), run.secrets, guess=False)[: limits.SUMMARY_CHARS]
+    status = status_of(run, pending.status)
+    replaced = [ev.Progressed(call=call.id, status=status)] if call.progress == own_progress else []
     opened = ev.WaitOpened(wait=run.next_wait, call=call.id, kind="result", prompt=status, until=until)
-    return [*_undoubted(run, call), opened]
+    return [*_undoubted(run, call), *replaced, opened]
 
 
 def _undoubted(run: Run, call: Call) -> list[ev.Event]:

@@ -140,13 +140,13 @@ async def _asking(start: Start, answer: Ask) -> Decision:
         again.gated, again.excused = True, excused
         ask = await gate.asking(bound, call, callee, checked, stages, answer.reason)
         return lambda run, now: [again, *ask(run, now)]
-    shown, note = await start.preview(), await card_text.note(bound, call, callee, checked)
+    (text, file), note = await start.preview(), await card_text.note(bound, call, callee, checked)
     if await start.is_as_shown(approval):
-        words = {"prompt": approval.prompt, "preview": shown, "note": note, "asked_because": answer.reason}
+        words = {"prompt": approval.prompt, "preview": text, "file": file, "note": note, "asked_because": answer.reason}
         return await gate.opening(bound, call, stages, kind="approval", **words)
     more = () if await gate.is_enough(bound, call, answer.required) else stages
     revised = ev.WaitRevised(wait=approval.id, stages=covering(gate.bar_so_far(bound.run, approval), more))
-    revised.preview, revised.note = shown, note
+    revised.preview, revised.file, revised.note = text, file, note
     if start.has_other_arguments:
         revised.values, revised.excused = checked.values, excused
         revised.title = await card_text.title(bound, call, callee, checked)

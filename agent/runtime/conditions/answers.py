@@ -66,7 +66,7 @@ class Start:
     # What a condition enters here, such as a lock, is left once the start has been stored or given up.
     until_stored: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack[bool | None])
     _required: gate.Required | None = None
-    _preview: tuple[str | None] | None = None
+    _preview: card_text.Preview | None = None
 
     @property
     def run(self) -> Run:
@@ -98,9 +98,10 @@ class Start:
         required = await self.required()
         return windows.of([*stored, *required.stages, *required.excused, *(s for s in in_force if s.place in places)])
 
-    async def preview(self) -> str | None:
-        self._preview = self._preview or (await card_text.preview(self.bound, self.call, self.callee, self.checked),)
-        return self._preview[0]
+    async def preview(self) -> card_text.Preview:
+        if self._preview is None:
+            self._preview = await card_text.preview(self.bound, self.call, self.callee, self.checked, self.approval)
+        return self._preview
 
     @property
     def has_other_arguments(self) -> bool:
@@ -109,7 +110,7 @@ class Start:
 
     async def is_as_shown(self, approval: Wait) -> bool:
         """Whether its preview and arguments are still those that the reviewers of `approval` saw."""
-        return await self.preview() == approval.preview and not self.has_other_arguments
+        return (await self.preview()).is_on(approval) and not self.has_other_arguments
 
     async def looked_up(self, look: Callable[[], Awaitable[Answer]]) -> Answer:
         """The answer of `look`. Where that cannot find out, a gated call is held and any other goes on."""

@@ -5,7 +5,8 @@ from .answers import Answer, Go, Refuse, Start
 
 
 async def still_listed(start: Start) -> Answer:
-    frames = [frame for frame in start.run.lineage(start.call) if frame.kind in ("agent", "workflow")]
+    above = (frame for frame in start.run.lineage(start.call) if frame.kind in ("agent", "workflow"))
+    frames = [frame for frame in above if not start.run.is_triggered(frame)]
     callees, directory = [await start.bound.resolve(frame) for frame in frames], start.bound.host.directory
 
     async def look() -> Answer:

@@ -16,16 +16,18 @@ from pydantic import TypeAdapter
 from ...core import events as ev
 from ...core import limits, outcomes
 from ...core.errors import Bail, Invalid, Missing, OutcomeUnknown, Rejected, Stuck, ToolError
+from ...core.fold import apply
 from ...core.people import Person
 from ...core.redaction import describe
 from ...core.state import Call, Decision, Run
 from ...core.values import as_text, plain, secrets_in
 from ...define import direct_calls, exact
-from ...define.context import File
+from ...define.files import File
 from ...define.parameters import Signature, values_of
 from ...define.policy import Policy, seconds
 from ...define.questions import TypedQuestion
 from ...define.tools import Callee, Pending, as_tool
+from ..calls.progress import status_of
 from ..ctx import ToolActions
 from ..host import Host
 from ..journal import Journal
@@ -80,6 +82,10 @@ class Replay(ToolActions):
         self._overruled: Exception | None = None
         # Approvals that a fork asked again, after the workflow had gone past them.
         self._passed: set[int] = set()
+        # What it has said of its progress since its latest step. That is stored with its next one.
+        self._status: str | None = None
+        # The run as its first events left it, and how many those are.
+        self._then, self._count_folded = Run(id=journal.run.id), 0
 
     def may_go_on(self, frame: Call, events: Sequence[ev.Event]) -> bool:
         """For a pass that is parked: whether it stands where a replay would come."""
@@ -205,9 +211,12 @@ class Replay(ToolActions):
             self._suspend()
 
     def _request(self, callee: Callee, values: ev.Values) -> Decision:
+        status, self._status = self._status, None
+
         def build(run: Run, now: float) -> list[ev.Event]:
             fields = values.model_dump(include={"arguments", "secrets"})
-            return [ev.StepRequested(call=run.next_call, parent=self._frame.id, tool=callee.name, **fields)]
+            said = [] if status is None else [ev.Progressed(call=self._frame.id, status=status)]
+            return [*said, ev.StepRequested(call=run.next_call, parent=self._frame.id, tool=callee.name, **fields)]
 
         return build
 
@@ -303,6 +312,27 @@ class Replay(ToolActions):
             await self._watchdog.forever()
         self._stay_suspended()
 
+    def untrusted(self) -> list[str]:
+        """As of its latest step's result, or of its own start, so that every replay reads the same at this line."""
+        latest = self._steps[self._reached - 1].call if self._reached else None
+        while self._journal.run.untrusted and not self._has_folded(latest) and self._count_folded < self._count_seen:
+            apply(self._then, self._seen[self._count_folded])
+            self._count_folded += 1
+        return list(self._then.untrusted)
+
+    def _has_folded(self, step: int | None) -> bool:
+        call = self._then.calls.get(self._frame.id if step is None else step)
+        return call is not None and (call.attempts > 0 if step is None else call.finished)
+
+    def is_cancelled(self) -> bool:
+        """A cancelled workflow gets no further than its next step, and must take the same way there as ever."""
+        return False
+
+    async def progress(self, text: str) -> None:
+        await self._enter()
+        if self._reached == len(self._steps):
+            self._status = status_of(self._journal.run, text)
+
     def bail(self, result: object) -> NoReturn:
         self._stay_suspended()
         super().bail(result)
@@ -335,12 +365,17 @@ class Replay(ToolActions):
             return None
         return exact.restored(tool.name, result.exact, result.value, tool.load_result)
 
-    def approve(self, text: str, policy: Policy, details: object) -> list[Person] | Awaitable[NoReturn]:
+    def approve(
+        self, text: str, policy: Policy, details: object, file: File | None
+    ) -> list[Person] | Awaitable[NoReturn]:
         if self._watchdog.is_spinning():
             return self._watchdog.forever()
         text = _words(text, "approve")
-        checkpoint = Checkpoint(text, policy or [], details, self._arguments)
+        checkpoint = Checkpoint(text, policy or [], details, self._arguments, file)
         asked = ev.Values(arguments={"text": text, "details": checkpoint.values.arguments})
+        if isinstance(file, tuple):
+            # Bytes that the workflow makes differently on its next pass then stop it, before there is a card.
+            asked.arguments["file"] = ev.Attachment.of(file[0], "", file[1]).id
         asked.secrets = secrets_in(details)
         return _PEOPLE.validate_python(self._recorded(checkpoint, asked).value)
 

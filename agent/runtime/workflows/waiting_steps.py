@@ -5,6 +5,8 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from ...core import events as ev
+from ...define.callbacks import Callback
+from ...define.files import File, is_file
 from ...define.parameters import Checked, Given, values_of
 from ...define.policy import Policy, approvals, require_plain
 from ...define.tools import Callee
@@ -15,7 +17,7 @@ class Checkpoint(Callee):
 
     kind = "approve"
 
-    def __init__(self, text: str, policy: Policy, details: object, known: dict[str, Any]) -> None:
+    def __init__(self, text: str, policy: Policy, details: object, known: dict[str, Any], file: File | None) -> None:
         super().__init__("approve", text, Given(Checked({}, ev.Values())))
         fields: dict[str, Any] = {} if details is None else {"details": details}
         if isinstance(details, dict | BaseModel):
@@ -24,6 +26,10 @@ class Checkpoint(Callee):
         self.parameters = Given(Checked(known | fields, self.values))
         self.policy = approvals(policy, "ctx.approve", known | fields)
         require_plain(self.policy, "ctx.approve", "standing")
+        if file is not None:
+            if not is_file(cast(object, file)):
+                raise TypeError("The `file` of ctx.approve is a path, or a name and its bytes")
+            self.preview = Callback(lambda: (None, file), "`file`")
 
 
 class Sleep(Callee):

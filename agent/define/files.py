@@ -1,0 +1,29 @@
+"""A file that a developer's code hands over: to the requester, or to reviewers."""
+
+import asyncio
+from pathlib import Path
+from typing import TypeGuard, cast
+
+from ..core.limits import FILE_BYTES
+
+File = Path | str | tuple[str, bytes]
+
+
+def is_file(value: object) -> TypeGuard[File]:
+    pair = cast(tuple[object, ...], value) if isinstance(value, tuple) else ()
+    return isinstance(value, Path | str) or (len(pair) == 2 and isinstance(pair[0], str) and isinstance(pair[1], bytes))
+
+
+async def read(file: File) -> tuple[str, bytes]:
+    """Its name and its bytes. Raises `ValueError` for what is no file, or is past the limit."""
+    if not is_file(cast(object, file)):
+        raise ValueError("a file is a path, or a name and its bytes")
+    name, content = file if isinstance(file, tuple) else (Path(file).name, await asyncio.to_thread(_start_of, file))
+    if not 0 < len(content) <= FILE_BYTES:
+        raise ValueError(f"Signoff takes a file of 1 to {FILE_BYTES:,} bytes, and {name} is not one")
+    return name, content
+
+
+def _start_of(path: Path | str) -> bytes:
+    with open(path, "rb") as opened:
+        return opened.read(FILE_BYTES + 1)
