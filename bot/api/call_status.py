@@ -120,7 +120,7 @@ def _denial(events: Sequence[ev.Event]) -> _Verdict | None:
                 pass
             case ev.StandingEnded() | ev.Queried() | ev.Replied() | ev.StagePassed() | ev.Staffed() | ev.Chased():
                 pass
-            case ev.WaitClosed() | ev.Ended() | ev.Retried() | ev.TurnLost():
+            case ev.WaitClosed() | ev.Ended() | ev.Retried() | ev.TurnLost() | ev.FilePosted() | ev.OutsideRead():
                 pass
             case _:
                 assert_never(event)

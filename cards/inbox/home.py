@@ -133,7 +133,9 @@ def _count(overview: Overview) -> Block:
     return _with_id(header(f"Waiting for you ({overview.total:,})" if overview.waits else "Waiting for you"), "count")
 
 
-def _card(entry: Entry, mentions: t.Mentions, frozen: Frozen, before: list[Block], after: Sequence[Entry]) -> list[Block]:
+def _card(
+    entry: Entry, mentions: t.Mentions, frozen: Frozen, before: list[Block], after: Sequence[Entry]
+) -> list[Block]:
     waits, scene = entry.waits, Scene(at_home=True, frozen=frozen)
     message = batch_card.card(waits, mentions, scene) if waits[1:] else card(waits[0], mentions, scene)
     title, *rest = message.blocks

@@ -41,6 +41,7 @@ def _policy(stages: Sequence[ev.Stage]) -> list[Record]:
 
 def _about(wait: MaskedWait) -> Record:
     shown = {"arguments": wait.call.arguments, "preview": wait.preview}
+    shown |= {"file": wait.file_name or None, "file_id": wait.file_id}
     return {"wait": wait.name, **shown, "policy": _policy(wait.stages)}
 
 
@@ -63,7 +64,7 @@ def _record_for(run: MaskedRun, event: ev.Event) -> Record | None:
         # The request's words come with each approval instead: by then any secret among them is known.
         case ev.Asked():
             who = {"name": run.requester.name, "started_by": run.started_by and run.started_by.id}
-            return record(run, event.at, "asked", run.requester.id, None, agent=run.agent, **who)
+            return record(run, event.at, "asked", run.requester.id, None, agent=run.agent, trigger=run.trigger, **who)
         case ev.Forked():
             return record(run, event.at, "forked", event.by, agent=run.agent, source=event.source)
         case ev.Ended():
@@ -83,7 +84,7 @@ def _record_for(run: MaskedRun, event: ev.Event) -> Record | None:
             return None
         case ev.CleanedUp() | ev.WoundUp() | ev.CallChecked() | ev.ApprovalDemanded() | ev.ResultReceived():
             return None
-        case ev.Progressed() | ev.AskedAgain() | ev.Told() | ev.TurnLost():
+        case ev.Progressed() | ev.AskedAgain() | ev.Told() | ev.TurnLost() | ev.FilePosted() | ev.OutsideRead():
             return None
         case _:
             assert_never(event)
@@ -137,6 +138,7 @@ def _of_wait(wait: MaskedWait, event: _OfWait) -> Record | None:
             words |= {
                 "asked_because": wait.asked_because or None,
                 "agent_reason": wait.call.why[:SUMMARY_CHARS] or None,
+                "untrusted": wait.untrusted or None,
             }
             return entry(f"{open_kind(wait.kind)}_opened", None, **words, **_about(wait))
         case ev.WaitRevised(by=None):

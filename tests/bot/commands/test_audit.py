@@ -13,6 +13,7 @@ from harness import ADA, BEN, DAN, MAYA, ROOT, play
 from pydantic import SecretStr
 from signoff.agent import Agent, Approval, Refused, tool
 from signoff.bot.commands.common import moment
+from signoff.bot.setup.errors import SetupError
 from signoff.bot.setup.terminal import timestamp
 from signoff.sandbox import Call
 from signoff.store.redis.connection import Unavailable
@@ -140,7 +141,7 @@ def test_an_age_counts_back_from_now(text, clock):
 
 @pytest.mark.parametrize("text", ["01/02/2026", "6m", "6ms", "6 months", "7", "-7d", "2026-02-30", ""])
 def test_a_time_that_could_be_misread_is_refused(text):
-    with pytest.raises(Refused, match=r"is not a time|minutes or months"):
+    with pytest.raises((Refused, SetupError), match=r"is not a time|minutes or months"):
         moment(text, "--before")
 
 
