@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from . import budgets, clicks, cycle, growth, memory, pacing, report, results, scale, trail, waits
+from . import budgets, clicks, cycle, emergency, growth, memory, pacing, report, results, scale, trail, waits
 from .results import Result, Row
 from .rig import crowd
 from .rig.processes import ROOT, redis_server
@@ -29,6 +29,7 @@ MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
     "waits": waits.clicks_beside_them,
     "scale": scale.waiting_runs,
     "million": scale.a_million,
+    "freeze": emergency.freeze_and_thaw,
     "history": scale.long_history,
     "home": scale.home,
     "trail": trail.reading,

@@ -45,7 +45,7 @@ end
 """
 
 
-async def _fill(site: Installation, total: int) -> None:
+async def fill(site: Installation, total: int) -> None:
     """Store copies of a waiting run up to this total, all for one reviewer. They have no messages in Slack."""
     [(run, _)], _ = await site.store.inbox(["@finance"], 0, 1)
     asked, *rest = await (await site.store.open(run.id)).events()
@@ -134,7 +134,7 @@ async def _against_few(total: int) -> AsyncIterator[Row]:
                 await site.warm_up()
             none = await resident_megabytes(large_process)
             cards = [await site.open_cards(FEW) for site in sites]
-            await _fill(large, total)
+            await fill(large, total)
             checks = await _medians(partial(_status, small), partial(_status, large))
             clicks = await _medians(lambda: _click(small, cards[0].pop()), lambda: _click(large, cards[1].pop()))
             few, many = await resident_megabytes(small_process), await resident_megabytes(large_process)
