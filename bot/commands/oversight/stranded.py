@@ -63,4 +63,4 @@ class Stranded:
 def _lists_of(run: Run, wait: Wait) -> list[list[str]]:
     """Who can be asked at the open stage, with those that it is still to be escalated to, and at each later one."""
     coming = wait.stage.escalate_to if wait.stage.escalate_after and not wait.assigned else []
-    return voting.lists_to_fill(wait, list(dict.fromkeys([*run.reviewers(wait), *coming])))
+    return voting.lists_to_fill(run, wait, list(dict.fromkeys([*run.reviewers(wait), *coming])))
