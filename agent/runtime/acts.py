@@ -378,11 +378,15 @@ async def steer(journal: Journal, by: str, text: str, key: str, **setting: Any) 
     return bool(await _store(journal, by, "steer", steered, voting.require_requester))
 
 
-async def cancel(journal: Journal, by: str, *, unless_ended: bool = False) -> bool:
-    """End the run, and say whether this did. Of a run that is done, it brings the clean-ups forward."""
+async def cancel(journal: Journal, by: str, *, unless_ended: bool = False, unless_started: bool = False) -> bool:
+    """End the run, and say whether this did. Of a run that is done, it brings the clean-ups forward.
+
+    With `unless_started`, a run is left as it is once a tool in it has started, or its permit has been claimed.
+    """
 
     def cancelled(run: Run, now: float) -> list[ev.Event]:
-        return [] if unless_ended and run.ending else decisions.cancel(run, by)
+        has_started = any(call.may_have_acted for call in run.calls.values())
+        return [] if (unless_ended and run.ending) or (unless_started and has_started) else decisions.cancel(run, by)
 
     events = await _store(journal, by, "cancel", cancelled, voting.require_canceller)
     return any(isinstance(event, ev.Ended) and event.by == by for event in events)

@@ -141,8 +141,7 @@ class Calls:
     async def cancel(self, caller: Caller, call_id: str, *, unless_started: bool) -> Call:
         """A call that has ended stays as it is."""
         journal = await self._own(caller, call_id)
-        if not (unless_started and any(call.may_have_acted for call in journal.run.calls.values())):
-            await acts.cancel(journal, caller.actor, unless_ended=True)
+        await acts.cancel(journal, caller.actor, unless_ended=True, unless_started=unless_started)
         return await call_of(journal)
 
     async def _find(self, run_id: str) -> StoredJournal | None:

@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from ...core import clock, holds, outcomes
+from ...core import clock, holds, outcomes, transaction
 from ...core import events as ev
 from ...core.decisions import check_size
-from ...core.errors import Moved, Refused, Transient
+from ...core.errors import DefinitionError, Invalid, Missing, Moved, Refused, Stuck, Transient
 from ...core.fold import apply
 from ...core.holds import Hold
 from ...core.limits import RECLAIM_SECONDS
@@ -71,8 +71,8 @@ async def _claim_first(bound: BoundRun, claimant: str) -> None:
     while True:
         if (allowed := bound.run.claimable) is None:
             raise NotClaimable(_why_not(bound.run))
-        start = await starting.about(bound, bound.run.calls[ev.ROOT], afresh=afresh)
         try:
+            start = await starting.about(bound, bound.run.calls[ev.ROOT], afresh=afresh)
             async with start.until_stored:
                 if isinstance(answer := await conditions.ask(start), Go):
                     decide, pins = _started(start, claimant, answer.charged, await lapse.expiry(start)), answer.pins
@@ -82,6 +82,11 @@ async def _claim_first(bound: BoundRun, claimant: str) -> None:
             break
         except Moved:
             afresh = True
+        except (Missing, Invalid, Refused, Stuck, DefinitionError) as error:
+            # A worker takes it from here: its start step has the retries and the messages for such a failure.
+            await bound.journal.commit(_in_place_of(allowed, transaction.nothing))
+            cause = f"This replica does not serve {error}." if isinstance(error, Missing) else str(error)
+            raise NotClaimable(f"It cannot start as things stand, and is being checked again. {cause}") from None
     if not any(isinstance(event, ev.CallStarted) for event in written):
         if bound.run.calls[ev.ROOT].claimant != claimant:
             raise NotClaimable(_why_not(bound.run))

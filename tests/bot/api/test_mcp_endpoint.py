@@ -10,7 +10,7 @@ import pytest
 from harness import ADA, MAYA
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from signoff.agent import Approval, tool
+from signoff.agent import Approval, permit, tool
 from signoff.agent.mcp import MCPServer
 from signoff.bot.api import mcp_endpoint
 from signoff.store.callers.tokens import Tokens
@@ -219,3 +219,14 @@ async def test_a_servers_annotations_are_passed_on(world, caller, tmp_path):
 async def test_a_request_from_another_sites_page_is_refused(ci):
     status, problem = await ci.send("POST", "/mcp", {"Origin": "https://elsewhere.example"}, json={})
     assert (status, problem["error"]) == (403, "not_allowed")
+
+
+async def test_a_permit_is_neither_listed_nor_taken(world, deploy, caller):
+    @permit
+    def shell(command: str) -> None: ...
+
+    await world.serve(exposed=[deploy, shell])
+    async with connected(await caller()) as client:
+        assert [each.name for each in (await client.list_tools()).tools] == ["deploy", "signoff_result"]
+        result = await client.call_tool("shell", {"command": "ls"})
+    assert result.is_error and "is a permit" in text(result) and await world.runs() == []
