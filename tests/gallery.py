@@ -4,8 +4,11 @@ import copy
 from dataclasses import replace
 
 from harness import ADA, BEN, GENERAL
+from signoff.agent.core.oversight.freezes import Freeze, Frozen
 from signoff.agent.core.values import as_text
 from signoff.bot.commands.doctor.sample_cards import MENTIONS, forms
+from signoff.cards.admin import freezes, waits
+from signoff.cards.admin import overview as admin
 from signoff.cards.help import form_offer, help_message
 from signoff.cards.inbox import home, overview, receipts, reminders
 from signoff.cards.run import notices
@@ -32,6 +35,31 @@ def _runs(told):
     return [told[name] for name in ("approval", "question", "running", "result", "failed", "done", "withdrawn")]
 
 
+def _oversight(words, told, many):
+    """`many` freezes, and as many tools of each sort for each of them."""
+    names = ["refund", "*", *(f"{number}{words.title}"[:100] for number in range(many))][:many]
+    people = [(f"admin:{ADA}", "Ada"), ("operator:sam", words.why)]
+    frozen = [Freeze.made(name, *people[number % 2], words.reason) for number, name in enumerate(names)]
+    tools = [f"{number}{words.tool}" for number in range(many * many)]
+    cards = [[told[name].shown_wait] for name in ("approval", "second stage", "doubt", "edited", "escalated")]
+    return admin.Oversight(frozen, names[2:], cards, 1000, admin.Tools(tools, tools, [words.error] * many))
+
+
+def _for_admins(words, told):
+    seen, wait = _oversight(words, told, 20), told["approval"].shown_wait
+    freeze, names = seen.freezes[-1], seen.unknown
+    record = {"at": freeze.at, "event": "frozen", "by": freeze.by, "who": freeze.who, "frozen": freeze.name}
+    return {
+        "admin": admin.message(seen, "/signoff"),
+        "admin of nothing": admin.message(admin.Oversight([], [], [], 0, None), "/signoff"),
+        "frozen": freezes.frozen(freeze, freezes.Effect(names, names[:3], [(wait.run, wait.call)] * 50, 7), ""),
+        "frozen in vain": freezes.frozen(freeze, freezes.Effect([], names[:3], []), f"{freeze.name} {freeze.reason}"),
+        "not frozen": freezes.not_frozen(freeze.name, seen.freezes),
+        "thawed": freezes.thawed(freeze.name, seen.freezes),
+        "news": freezes.news(record | {"reason": freeze.reason}, fits_nothing=True, in_force=seen.freezes),
+    }
+
+
 def other_messages(words, told):
     def at(name):
         return told[name].shown_wait
@@ -47,6 +75,7 @@ def other_messages(words, told):
         "told in private": notices.told_in_private(run, words.reason),
     }
     return {f"{name} {n}": message for name, parts in several.items() for n, message in enumerate(parts, 1)} | {
+        **_for_admins(words, told),
         "help": help_message("/signoff", served),
         "form offer": form_offer(words.tool, "{}"),
         "status list": overview.status_list(_overview([told["approval"], told["doubt"]], _runs(told))),
@@ -103,7 +132,14 @@ def views(words, told):
             story.run.id = f"{number:016x}"
         return stories
 
+    seen = _oversight(words, told, 20)
+    in_force = {"oversight": seen, "frozen": Frozen(1, seen.freezes)}
     return forms(words, told) | {
+        "freeze": freezes.form(),
+        "thaw": freezes.confirm_thaw(seen.freezes[-1], seen.freezes[:-1], 1200, 3, 5000),
+        "manage": waits.manage(seen.cards[0]),
+        "cancel as an admin": waits.confirm_cancel(told["approval"].shown),
+        "admin's full home": tab(many("edited"), [told["result"]] * overview.MOST_RUNS, 1000, start=7, **in_force),
         "home without groups": home.home(replace(_overview([], []), partial=True), {}, "/signoff"),
         "empty home": tab([], []),
         "home": tab([told["with a preview"], *many("choices")[:1], *many("doubt")[1:2]], _runs(told)),

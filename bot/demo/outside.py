@@ -1,4 +1,4 @@
-"""The demo's token, and a `signoff call` command that uses it."""
+"""The demo's token, and the commands that use it."""
 
 import contextlib
 import shlex
@@ -29,13 +29,26 @@ async def token(store: Store, kept: Path) -> str:
     return secret
 
 
-def blank_call(exposed: Sequence[Callee | Toolset]) -> str:
+def _blank_call(exposed: Sequence[Callee | Toolset]) -> str:
     """The first tool, with its parameters to fill in. An MCP server's tools are not known yet."""
     return next((blank(tool.name, tool.parameters.schema) for tool in exposed if isinstance(tool, Callee)), "TOOL")
 
 
-def command(url: str, secret: str, call: str) -> str:
+def _command(url: str, secret: str, call: str) -> str:
     # By its whole path, since another terminal may not have this environment on its PATH.
     program = Path(sys.executable).with_name("signoff")
     name = shlex.quote(str(program)) if program.exists() else "signoff"
     return f"SIGNOFF_URL={url} SIGNOFF_TOKEN={secret} \\\n    {name} call {call}"
+
+
+def how_to_ask(url: str, secret: str, exposed: Sequence[Callee | Toolset], call: str | None) -> list[str]:
+    """Paragraphs for the terminal. Without `call`, one is made up. `signoff call` takes no permit."""
+    tools = [each for each in exposed if not (isinstance(each, Callee) and each.is_permit)]
+    parts: list[str] = []
+    if tools:
+        command = _command(url, secret, call or _blank_call(tools))
+        parts += ["To ask from outside, as a CI job would, paste this into another terminal:", f"  {command}"]
+    if len(tools) < len(exposed):
+        variables = f"  export SIGNOFF_URL={url} SIGNOFF_TOKEN={secret}"
+        parts += ["For `signoff exec`, or a coding agent (docs/coding-agents.md), set these first:", variables]
+    return parts

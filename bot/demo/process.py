@@ -77,10 +77,13 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
         elif not model.problem:
             model.connect()
         slack.notice = _notice(contents.callees, file, None if scripted else model.name)
-        slack.suggestions = by_hand.offers(contents.agents, by_hand=scripted) if file else tour.REQUESTS
+        steps = [*tour.REQUESTS, *tour.FREEZE_AND_THAW]
+        slack.suggestions = by_hand.offers(contents.agents, by_hand=scripted) if file else steps
 
         tokens = {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
-        settings = settings.model_copy(update={**tokens, "slack_api_url": slack.api_url})
+        # An agent that is called "admin" keeps its name.
+        admins = [] if any(agent.name.lower() == "admin" for agent in contents.agents) else [workspace.ADMIN]
+        settings = settings.model_copy(update={**tokens, "slack_api_url": slack.api_url, "signoff_admins": admins})
         with _without_proxies():
             bot = serving(
                 settings,
@@ -98,9 +101,8 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
 
         parts = [f"\nThe demo is ready. Open {slack.url}", slack.notice]
         if contents.exposed:
-            call = outside.blank_call(contents.exposed) if file else tour.OUTSIDE_CALL
-            command = outside.command(service.url, await outside.token(store, folder / "token"), call)
-            parts += ["To ask from outside, as a CI job would, paste this into another terminal:", f"  {command}"]
+            secret, call = await outside.token(store, folder / "token"), None if file else tour.OUTSIDE_CALL
+            parts += outside.how_to_ask(service.url, secret, contents.exposed, call)
         parts.append(f"Runs and messages are kept in {printable(str(folder))}\nCtrl-C stops it.")
         print(*parts, sep="\n\n", flush=True)
         await until_signalled()

@@ -2,14 +2,29 @@
 
 from typing import Any
 
-from ...examples import db_access, expense, hr, incident, laptops, payments, rooms, servers, stock, support, writer
+from ...examples import (
+    db_access,
+    expense,
+    hr,
+    incident,
+    laptops,
+    maintenance,
+    payments,
+    rooms,
+    servers,
+    shell,
+    stock,
+    support,
+    writer,
+)
 from ...sandbox import Suggestion
 from ..setup.agents_file import AgentsFile
 from . import outage
+from .workspace import ADMIN
 
-_FILES = (support, incident, servers, payments, hr, rooms, laptops, stock, writer, expense, db_access)
+_FILES = (support, incident, servers, payments, hr, rooms, laptops, stock, writer, expense, db_access, maintenance)
 # The examples import Signoff by its installed name, so the type checker takes their classes for others than ours.
-_EXPOSED: list[Any] = servers.exposed
+_EXPOSED: list[Any] = [*servers.exposed, *shell.exposed]
 EXAMPLES = AgentsFile([agent for file in _FILES for agent in file.agents], _EXPOSED, servers.lifespan)
 OUTSIDE_CALL = "deploy version=1.1 --reason 'All tests pass'"
 REQUESTS = [
@@ -40,4 +55,15 @@ REQUESTS = [
     ),
     Suggestion("Claim an expense", "/signoff expense", "A workflow with forms and no model."),
     Suggestion("Get database access", "/signoff db_access", "Granted on approval, revoked after two hours."),
+    Suggestion("Run in a window", "/signoff maintenance", "Approved now, and started when its window opens."),
+]
+# What the admin does around the first request.
+FREEZE_AND_THAW = [
+    Suggestion(
+        "Freeze refunds",
+        "/signoff admin freeze refund the bank is down",
+        "As Zoe, the admin. Then approve a refund: it waits.",
+        sender=ADMIN,
+    ),
+    Suggestion("Thaw refunds", "/signoff admin thaw refund", "As Zoe. The approved refund runs, once.", sender=ADMIN),
 ]

@@ -12,7 +12,7 @@ from ...sandbox import Sandbox
 from ..setup.settings import channel_name
 from .named import named_in
 
-REQUESTER = "UMAYA"
+REQUESTER, ADMIN = "UMAYA", "UZOE"
 GENERAL = "CGENERAL"
 _CAST = {"finance": ["Ada", "Ben"], "security": ["Cy"], "managers": ["Dan"], "oncall": ["Eve"]}
 _EXTRAS = ("Eli", "Fay", "Gus", "Hal", "Ida", "Jun", "Kai", "Lea", "Mo", "Nia", "Oli", "Pia")
@@ -24,6 +24,7 @@ def furnish(slack: Sandbox) -> None:
     _add_person(slack, REQUESTER, "Maya")
     for handle, names in _CAST.items():
         slack.add_group(_id("S", handle), handle, [_add_person(slack, f"U{name.upper()}", name) for name in names])
+    _add_person(slack, ADMIN, "Zoe")
 
 
 def add_named(slack: Sandbox, served: Sequence[Callee], file: Path, kept: Path) -> None:

@@ -31,6 +31,7 @@ from ..delivery import Delivery
 from ..leases.crash_loops import Suspects
 from ..setup.agents_file import Lifespan, entered, needs_model
 from ..setup.errors import SetupError
+from ..setup.inventory import publishing
 from ..setup.settings import Settings
 from ..setup.sign_in import claim_store, sign_in
 from . import jobs, logs
@@ -165,6 +166,7 @@ async def serving(
             await backend.host.prepare()
         except DefinitionError as error:
             raise SetupError(str(error)) from None
+        await stack.enter_async_context(publishing(store.connection, backend.host))
         store.observers = [logs.log_events, metrics.observe]
         service, bolt = Service(url, backend, settings.signoff_shutdown_seconds), _bolt(backend)
         socket = await _socket(bolt, slack, settings.slack_app_token) if settings.slack_app_token else None

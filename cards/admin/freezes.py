@@ -62,11 +62,10 @@ def listing(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> lis
     return rows + ([context(f"Also frozen: {_names([freeze.name for freeze in left])}")] if left else [])
 
 
-def controls(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> list[Block]:
-    """The list under its heading, whose Freeze button is always in the same place."""
-    state = f"{len(freezes):,} in force." if freezes else "Nothing is frozen."
-    heading = section(f"*Freezes*\n{state}") | {"accessory": button("Freeze", "admin_freeze_form", "form", "danger")}
-    return [heading, *listing(freezes, unknown, most)]
+def heading(freezes: Sequence[Freeze]) -> Block:
+    """With Freeze. It is always as tall, so that on Home a change of freezes moves no card under a finger."""
+    state = f"🧊 {len(freezes):,} in force" if freezes else "Nothing is frozen."
+    return section(f"*Freezes*\n{state}") | {"accessory": button("Freeze", "admin_freeze_form", "form", "danger")}
 
 
 def form() -> Block:

@@ -56,17 +56,14 @@ def _tools(tools: Tools | None) -> list[Block]:
     ]
 
 
-def urgent(seen: Oversight) -> list[Block]:
-    """For the top of Home."""
-    return freezes.controls(seen.freezes, seen.unknown, MOST_FREEZES_AT_HOME)
-
-
-def details(seen: Oversight) -> list[Block]:
-    return [*waits.oldest(seen.cards, seen.open), *_tools(seen.tools)]
+def details(seen: Oversight, most_freezes: int = MOST_FREEZES_AT_HOME) -> list[Block]:
+    """All but the heading of the freezes."""
+    listed = freezes.listing(seen.freezes, seen.unknown, most_freezes)
+    return [*listed, *waits.oldest(seen.cards, seen.open), *_tools(seen.tools)]
 
 
 def message(seen: Oversight, command: str) -> Message:
-    blocks = [*freezes.controls(seen.freezes, seen.unknown, MOST_FREEZES), *details(seen)]
+    blocks = [freezes.heading(seen.freezes), *details(seen, MOST_FREEZES)]
     title = f"Admin: {t.count(len(seen.freezes), 'freeze')}, {t.count(seen.open, 'open approval')}"
     return Message(title, [*blocks, context(f"`{command} admin help` lists what you can type.")])
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from ...agent.core.oversight.freezes import Frozen
 from ...agent.core.views import MaskedWait
+from ..admin import freezes
 from ..admin import overview as admin
 from ..batch import card as batch_card
 from ..kit import text as t
@@ -111,7 +112,10 @@ def home(
     """An admin's `oversight` goes above and below the cards, and takes its room from theirs."""
     above, below = list[Block](), list[Block]()
     if oversight:
-        above, below = admin.urgent(oversight), [_with_id(header("Admin"), "admin"), *admin.details(oversight)]
+        above, below = (
+            [freezes.heading(oversight.freezes)],
+            [_with_id(header("Admin"), "admin"), *admin.details(oversight)],
+        )
     pages = [button("Refresh", "home_refresh", start)]
     pages += [] if overview.next is None else [button("Next page", "home_next", overview.next)]
     pages += [button("Back to the oldest", "home_first", 0)] if start else []

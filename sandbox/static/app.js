@@ -45,7 +45,7 @@ function ask(text, files = []) {
   return send(text, files);
 }
 
-function suggest({ text, draft, thread_in }) {
+function suggest({ text, draft, thread_in, sender }) {
   if (draft) {
     box.value = text;
     box.focus();
@@ -54,7 +54,7 @@ function suggest({ text, draft, thread_in }) {
   }
   // Whoever asks cannot approve, so suggestions come from the first person and leave the reviewers free.
   const thread = world.messages.find((m) => m.channel === thread_in)?.ts ?? null;
-  go({ user: world.people[0].id, channel: thread_in ?? ui.channel, thread });
+  go({ user: sender ?? world.people[0].id, channel: thread_in ?? ui.channel, thread });
   if (thread) return send(text, [], thread);
   ask(isHeard(text) ? text : `${mention()} ${text}`);
 }

@@ -36,7 +36,7 @@ async def examples(world, monkeypatch):
     world.model.script = demo_script.play
     world.slack.add_channel(outage.CHANNEL, "incidents")
     outage.seed(world.slack)
-    await world.serve(*tour.EXAMPLES.agents, lifespan=tour.EXAMPLES.lifespan)
+    await world.serve(*tour.EXAMPLES.agents, lifespan=tour.EXAMPLES.lifespan, admins=demo_workspace.ADMIN)
     return world
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from signoff.bot.demo import outage
-from signoff.bot.demo.tour import REQUESTS
+from signoff.bot.demo.tour import FREEZE_AND_THAW, REQUESTS
 
 MAYA, ADA, BEN, CY, DAN, EVE, GENERAL = "UMAYA", "UADA", "UBEN", "UCY", "UDAN", "UEVE", "CGENERAL"
 
@@ -135,6 +135,19 @@ async def access(world, rows):
     assert rows("access.db", "SELECT * FROM grants") == []
 
 
+async def window(world, rows):
+    card = await world.card(text="compact_database")
+    await world.settled()
+    world.clock.advance(seconds=160 - world.clock.now() % 120)
+    await world.slack.click(EVE, card, "Approve")
+    await world.saying("only in its window")
+    await world.settled()
+    assert not Path("maintenance.db").exists()
+    await world.later(seconds=125 - world.clock.now() % 120)
+    await world.saying("The database is compacted.")
+    assert rows("maintenance.db", "SELECT count(*) FROM compactions") == [(1,)]
+
+
 STORIES = [
     refund,
     rollback,
@@ -150,6 +163,7 @@ STORIES = [
     announcement,
     expense,
     access,
+    window,
 ]
 
 
@@ -166,6 +180,21 @@ async def test_an_offered_request_runs_to_its_end(examples, rows, offer, story):
         await slack.command(MAYA, GENERAL, offer.text)
     await story(examples, rows)
     assert {run.ending for run in await examples.runs()} == {"done"}
+
+
+async def test_the_admin_freezes_an_approved_refund_and_it_is_paid_once_after_the_thaw(examples, rows):
+    slack, (freeze, thaw) = examples.slack, FREEZE_AND_THAW
+    await slack.command(MAYA, GENERAL, REQUESTS[0].text)
+    card = await examples.card()
+    await slack.command(freeze.sender, GENERAL, freeze.text)
+    await slack.click(ADA, card, "Approve")
+    await examples.saying("Zoe Example froze refund: the bank is down")
+    assert rows("orders.db", "SELECT * FROM refunds") == []
+    await slack.command(thaw.sender, GENERAL, thaw.text)
+    await examples.until(lambda: (form := slack.modal(thaw.sender)) and "1 held call would start" in form.shown)
+    await slack.submit(thaw.sender)
+    await examples.saying("I refunded $120.00")
+    assert rows("orders.db", "SELECT cents FROM refunds") == [(12000,)]
 
 
 async def test_an_edited_refund_is_paid_and_reported_as_edited(examples, rows):
