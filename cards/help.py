@@ -16,7 +16,8 @@ class Entry(NamedTuple):
     takes: Literal["request", "form", "nothing"]
 
 
-def help_message(command: str, served: Sequence[Entry]) -> Message:
+def help_message(command: str, served: Sequence[Entry], *, tokens: bool = False, admins: bool = False) -> Message:
+    """`tokens` and `admins` say whether anyone here may use those two commands."""
     asking = f"`{command} your request` starts a run. So does mentioning me, or sending me a message."
     lines = [
         asking if served else "No agent takes requests here. I bring you what other programs ask to have approved.",
@@ -24,6 +25,10 @@ def help_message(command: str, served: Sequence[Entry]) -> Message:
         f"`{command} away until Monday @colleague` stops your reminders, and may name someone to stand in for you. "
         f"`{command} back` ends that.",
     ]
+    if tokens:
+        lines.append(f"`{command} token` gives you a token for your coding agent or scripts.")
+    if admins:
+        lines.append(f"`{command} admin` is for admins, who can freeze tools and step into any run.")
     if served:
         lines.append("Anything risky stops for a person to approve first. To add to a run, mention me in its thread.")
     endings = {"request": " your request`", "form": "` opens a form", "nothing": "`"}

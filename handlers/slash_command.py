@@ -11,7 +11,7 @@ from ..cards.kit.blocks import Message, notice
 from ..slack_api.backend import App, Backend
 from ..slack_api.inbox import overview
 from ..slack_api.web_client import Json
-from . import away
+from . import away, own_token
 from .admin import command as admin_command
 from .shared import start_run, typed_text
 from .shared.refusals import explain
@@ -48,7 +48,7 @@ async def _handle(backend: Backend, body: Json) -> Message | None:
     user, wire = body["user_id"], body.get("text") or ""
     if admin_command.is_meant(backend, wire):
         return await admin_command.answer(backend, body)
-    if receipt := await away.command(backend, user, wire):
+    if receipt := await away.command(backend, user, wire) or await own_token.command(backend, user, wire):
         return receipt
     text = await start_run.text_of(backend, wire)
     match typed_text.keyword(text):

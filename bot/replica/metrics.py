@@ -30,6 +30,8 @@ class Metrics:
         for event in events:
             if isinstance(event, ev.ModelReplied):
                 self._tokens.labels(run.agent).inc(max(event.tokens, 0))
+            elif isinstance(event, ev.TurnLost):
+                self._tokens.labels(run.agent).inc(max(event.use.input_tokens + event.use.output_tokens, 0))
             elif isinstance(event, ev.Ended):
                 self._runs.labels(run.agent, event.status).inc()
             elif isinstance(event, ev.WaitClosed) and (wait := run.waits.get(event.wait)) and wait.kind in ev.APPROVALS:

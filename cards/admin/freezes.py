@@ -13,6 +13,7 @@ from ..run.entries import asker
 
 NAME, REASON = "name", "reason"
 MOST_LISTED = 5
+LISTED_REASON_CHARS = 100
 
 
 class Effect(NamedTuple):
@@ -39,13 +40,13 @@ def _who(by: str, who: str) -> str:
     return t.user(by) if is_admin(by) else t.escaped_line(who, 80) + ", at the terminal," * is_operator(by)
 
 
-def _reason(reason: str) -> list[str]:
-    return [f"Reason: {t.inert(reason, REASON_CHARS)}"] if reason else []
+def _reason(reason: str, most: int = REASON_CHARS) -> list[str]:
+    return [f"Reason: {t.inert(reason, most)}"] if reason else []
 
 
-def _story(freeze: Freeze) -> str:
+def _story(freeze: Freeze, reason_chars: int = REASON_CHARS) -> str:
     said = f"🧊 {_who(freeze.by, freeze.who)} froze {what(freeze.name)} {t.when(freeze.at)}."
-    return "\n".join([said, *_reason(freeze.reason)])
+    return "\n".join([said, *_reason(freeze.reason, reason_chars)])
 
 
 _FITS_NOTHING = "⚠️ No tool, workflow or agent that I know of has that name."
@@ -55,7 +56,7 @@ def listing(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> lis
     """The `most` newest, each with Thaw. `unknown` has the names that fit nothing."""
     shown, left = freezes[::-1][:most], freezes[::-1][most:]
     rows = [
-        section(_story(freeze) + f"\n{_FITS_NOTHING}" * (freeze.name in unknown))
+        section(_story(freeze, LISTED_REASON_CHARS) + f"\n{_FITS_NOTHING}" * (freeze.name in unknown))
         | {"accessory": button("Thaw", "admin_thaw_form", freeze.name)}
         for freeze in shown
     ]
@@ -84,7 +85,7 @@ def form() -> Block:
 
 def _freeze_button(name: str, reason: str, number: int) -> Block:
     value = json.dumps([name, t.cut(reason, REASON_CHARS)], ensure_ascii=False)
-    words = "Freeze everything" if name == EVERYTHING else f"Freeze {name}"
+    words = "Freeze everything" if name == EVERYTHING else f"Freeze {t.line(name, 64)}"
     return button(words, f"admin_freeze_{number}", value, "danger")
 
 

@@ -10,8 +10,8 @@ from ..kit.blocks import Block, Message, context, section
 from . import freezes, waits
 
 MOST_WAITS = 5
-MOST_FREEZES, MOST_FREEZES_AT_HOME = 10, 3
-TOOL_CHARS = 2_000
+MOST_FREEZES, MOST_FREEZES_AT_HOME = 8, 3
+TOOL_CHARS = 1_200
 
 
 class Tools(NamedTuple):

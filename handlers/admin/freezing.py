@@ -95,10 +95,11 @@ async def confirmation(backend: Backend, shown: Freeze) -> Block:
 
 async def thaw(backend: Backend, user: str, name: str, made_at: float) -> Message:
     """Lift the freeze that a confirmation showed, and no later one of the same name."""
-    who, store = await _name_of(backend, user), backend.store
-    current = _find((await store.freezes.read()).freezes, name)
-    if current and current.at != made_at:
-        raise Refused(f"Nothing was thawed, because that has been frozen again since you looked. {current.words}")
-    if not (current and await store.freezes.thaw(name, as_admin(user), who)):
-        raise Refused("That has been thawed already.")
-    return freezes.thawed(name, _without(backend, name))
+    stored = backend.store.freezes
+    if await stored.thaw(name, as_admin(user), await _name_of(backend, user), made_at=made_at):
+        with _at_best():
+            await stored.read()
+        return freezes.thawed(name, _without(backend, name))
+    if later := _find((await stored.read()).freezes, name):
+        raise Refused(f"Nothing was thawed, because that has been frozen again since you looked. {later.words}")
+    raise Refused("That has been thawed already.")

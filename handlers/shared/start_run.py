@@ -55,7 +55,7 @@ def help_message(backend: Backend, command: str) -> Message:
         else help.Entry(name, callee.description, "form" if needs_form(callee) else "nothing")
         for name, callee in backend.host.served.items()
     ]
-    return help.help_message(command, served)
+    return help.help_message(command, served, tokens=bool(backend.token_users), admins=bool(backend.host.admins))
 
 
 async def require_turn(backend: Backend, user: str, callee: Callee) -> Person:

@@ -44,14 +44,22 @@ class StoredFreezes:
         record = {"event": "frozen", "who": freeze.who} | ({"reason": freeze.reason} if freeze.reason else {})
         return await self._change(freeze.name, freeze.model_dump_json(exclude_defaults=True), freeze.by, record)
 
-    async def thaw(self, name: str, by: str, who: str) -> Freeze | None:
-        """Lift the freeze of exactly this name, and give it. None if there is none, and then nothing has changed."""
-        return await self._change(name, "", by, {"event": "thawed", "who": who})
+    async def thaw(self, name: str, by: str, who: str, *, made_at: float | None = None) -> Freeze | None:
+        """Lift the freeze of exactly this name, and give it. None if there is none, and then nothing has changed.
 
-    async def _change(self, name: str, value: str, by: str, details: Record) -> Freeze | None:
+        With `made_at`, a freeze of that name which was made at any other time counts as none.
+        """
+        expected = b""
+        if made_at is not None:
+            expected = await self._connection.command("HGET", self._key, _FIELD + name)
+            if not expected or _parsed(name, expected).at != made_at:
+                return None
+        return await self._change(name, "", by, {"event": "thawed", "who": who}, expected)
+
+    async def _change(self, name: str, value: str, by: str, details: Record, expected: bytes = b"") -> Freeze | None:
         record = self._audit.command({"at": clock.now(), **details, **acting(by), "frozen": name})
         keys, stamp = [self._key, self.news_key], int(clock.now() * 1000)
-        before = await self._connection.script("oversight/freeze", keys, _FIELD + name, value, stamp, *record)
+        before = await self._connection.script("oversight/freeze", keys, _FIELD + name, value, expected, stamp, *record)
         return _parsed(name, before) if before else None
 
     async def watch(self) -> None:

@@ -32,6 +32,7 @@ CONSTRUCTORS = {
     "link": lambda style={}, **fields: sb.RichTextLink(**fields, **style),
     "modal": sb.ModalView,
     "mrkdwn": lambda **fields: sb.Text(type_=sb.TextType.MARKDOWN, **fields),
+    "multi_users_select": sb.UserMultiSelectMenu,
     "multi_static_select": sb.StaticMultiSelectMenu,
     "number_input": sb.NumberInput,
     "plain_text": lambda **fields: sb.Text(type_=sb.TextType.PLAINTEXT, **fields),

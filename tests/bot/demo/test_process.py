@@ -40,7 +40,7 @@ async def test_a_card_outlives_ctrl_c_and_real_settings_are_ignored(launch, sign
     card = await first.seeing(button="Approve")
     call = re.search(r"signoff complete (\S+)", (await first.seeing("signoff complete"))["text"])[1]
     await first.seeing("ticket filed with")
-    [command] = re.findall(r"SIGNOFF_URL=.*\n.*", first.printed)
+    [command] = re.findall(r"(?<!export )SIGNOFF_URL=.*\n.*", first.printed)
     pasted = await asyncio.create_subprocess_shell(f"exec env {command} --timeout 3m", stdout=asyncio.subprocess.PIPE)
     deploy = await first.seeing("All tests pass", "Approve")
 
