@@ -27,6 +27,7 @@ from .define.policy import Policy
 from .define.sealing import seal
 from .define.tools import TIMEOUT, Callee, Pending
 from .models.failures import failure
+from .models.metering import Meter
 from .models.model import Model, Reply, Wanted
 from .models.transcript import Conversation, Exchange, Said
 
@@ -52,8 +53,8 @@ class PydanticAgent(FrameworkAgent):
         policies: Policies by tool name or pattern, which apply whether or not the agent asks.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
         deps: The agent's dependencies, or a function that makes them and may take `ctx`.
-        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns` and
-            `thread_history`.
+        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
+            `thread_history` and `spend`.
     """
 
     def __init__(
@@ -146,7 +147,9 @@ class PydanticAgent(FrameworkAgent):
 
         return await start.guard.judge(call)
 
-    async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
+    async def think(
+        self, model: Model, conversation: Conversation, tools: Sequence[Callee], meter: Meter | None = None
+    ) -> Reply:
         if self._bound is None:
             return await self._try_model(conversation)
         ours = [
@@ -166,7 +169,7 @@ class PydanticAgent(FrameworkAgent):
                 asyncio.timeout(limits.MODEL_SECONDS),
                 self._agent.iter(message_history=history, deps=deps, toolsets=toolsets, infer_name=False) as run,
             ):
-                return await _until_tools(run)
+                return await _until_tools(run, meter or Meter())
 
     async def _try_model(self, conversation: Conversation) -> Reply:
         """For `signoff doctor`. It asks the model alone, because `deps` need a run and output functions may act."""
@@ -190,12 +193,35 @@ def _refuse_durable(name: str, agent: AbstractAgent[Any, Any]) -> None:
             )
 
 
-async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:
+async def _metered_step(run: ai.AgentRun[Any, Any], node: Any, meter: Meter) -> Any:
+    """Gives the next node. The run's usage is read, since it also has the responses that a hook has turned down."""
+    read, written, response = run.usage.input_tokens, run.usage.output_tokens, None
+    if isinstance(cast(object, node), ai.ModelRequestNode):
+        meter.sent(run.ctx.deps.model.model_name)
+    try:
+        following: Any = await run.next(node)
+        response = following.model_response if isinstance(cast(object, following), ai.CallToolsNode) else None
+        return following
+    finally:
+        read, written = run.usage.input_tokens - read, run.usage.output_tokens - written
+        # A server adds a date to the name that it was given. Any other name is that of a fallback.
+        if response and response.model_name and not response.model_name.startswith(meter.model):
+            meter.model = response.model_name
+        if read or written or (response and meter.is_waiting):
+            meter.count(read, written, None, _chars(response) if response else 0)
+
+
+def _chars(response: ai.ModelResponse) -> int:
+    calls = (call.tool_name + as_text(plain(call.args or {})) for call in response.tool_calls)
+    return len(response.text or "") + len(response.thinking or "") + sum(map(len, calls))
+
+
+async def _until_tools(run: ai.AgentRun[Any, Any], meter: Meter) -> Reply:
     """Go on until the model asks for a tool, or the agent has an output that it accepts."""
     reply = Reply(API, [])
     node: Any = run.next_node
     while run.result is None and not reply.calls:
-        node = await run.next(node)
+        node = await _metered_step(run, node, meter)
         if isinstance(node, ai.CallToolsNode):
             response, manager = node.model_response, run.ctx.deps.tool_manager
             outputs = {tool.name for tool in manager.tool_defs if tool.kind == "output"}
@@ -212,7 +238,6 @@ async def _until_tools(run: ai.AgentRun[Any, Any]) -> Reply:
     new = run.new_messages()
     first = next(index for index, message in enumerate(new) if isinstance(message, ai.ModelResponse))
     reply.items = ai.ModelMessagesTypeAdapter.dump_python(new[first:], mode="json")
-    reply.tokens = run.usage.total_tokens
     return reply
 
 

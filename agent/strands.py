@@ -23,6 +23,7 @@ from .define.policy import Policy
 from .define.sealing import seal
 from .define.tools import TIMEOUT, Callee
 from .models.failures import failure
+from .models.metering import Meter
 from .models.model import Model, Reply
 from .models.remedies import TooLong
 from .models.transcript import Conversation
@@ -51,8 +52,8 @@ class StrandsAgent(FrameworkAgent):
         policies: Policies by tool name or pattern, which apply whether or not a call raises one.
         response: What an interrupt is answered with once its call is approved, or a function of the `Interrupt`.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
-        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns` and
-            `thread_history`.
+        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
+            `thread_history` and `spend`.
     """
 
     def __init__(
@@ -95,12 +96,15 @@ class StrandsAgent(FrameworkAgent):
         strands_steps.close_direct_calls(self._agent)
         return found
 
-    async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
+    async def think(
+        self, model: Model, conversation: Conversation, tools: Sequence[Callee], meter: Meter | None = None
+    ) -> Reply:
         listed = self._listed()
         specs = [listed[tool.name].tool_spec if isinstance(tool, _Tool) else _spec(tool) for tool in tools]
         try:
             async with asyncio.timeout(limits.MODEL_SECONDS):
-                return await strands_steps.think(self._agent, messages(conversation), specs, {"ctx": self._context()})
+                history, state = messages(conversation), {"ctx": self._context()}
+                return await strands_steps.think(self._agent, history, specs, state, meter or Meter())
         except Exception as error:
             raise _sorted(self.name, error) from None
 

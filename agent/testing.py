@@ -73,7 +73,9 @@ class Call:
 
 
 class Script:
-    """A model that gives its replies in order, whichever agent asks."""
+    """A model that gives its replies in order, whichever agent asks. Its tokens are estimated."""
+
+    name = "script"
 
     def __init__(self, replies: Sequence[str | Call | Sequence[Call]]) -> None:
         self._replies = list(replies)
@@ -88,6 +90,8 @@ class Script:
         self.tools = [tool.name for tool in prompt.tools]
         if not self._replies:
             raise Stuck("The script has no more replies.")
+        if prompt.meter:
+            prompt.meter.sent(prompt.model or self.name)
         said = self._replies.pop(0)
         if isinstance(said, str):
             return Reply("script", [], said)

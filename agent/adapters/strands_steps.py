@@ -5,14 +5,16 @@ shares the original's model, prompt, hooks and middleware. It is given no tool t
 step is for.
 """
 
+import contextlib
 import copy
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import DefinitionError, Stuck, ToolError
 from ..core.events import Arguments
 from ..core.values import as_text, plain
 from ..define import direct_calls
+from ..models.metering import Meter
 from ..models.model import Reply
 from .extras import extra
 from .strands_interrupts import AskingContext
@@ -74,6 +76,36 @@ class _Middleware:
         return self._original.invoke(stage, AskingContext.of(context), run_ours)
 
 
+class _Metered:
+    """The original's middleware, with a meter innermost. That sees each request, and the model that it goes to."""
+
+    def __init__(self, original: Any, meter: Meter) -> None:
+        self._original, self._meter = original, meter
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    def invoke(self, stage: object, context: Any, run: Callable[[Any], Any]) -> object:
+        async def run_metered(context: middleware.InvokeModelContext) -> AsyncGenerator[Any]:
+            config = getattr(context.model, "config", {})
+            self._meter.sent(str(config.get("model_id") or type(context.model).__name__))
+            async with contextlib.aclosing(run(context)) as events:
+                async for event in events:
+                    if "stop" in event:
+                        _, message, usage, _ = event["stop"]
+                        self._count(usage, message["content"])
+                    yield event
+
+        return self._original.invoke(stage, context, run_metered if stage is middleware.InvokeModelStage else run)
+
+    def _count(self, usage: Mapping[str, int], content: list[Block]) -> None:
+        read, written, total = (usage.get(name) or 0 for name in ("inputTokens", "outputTokens", "totalTokens"))
+        # Some providers leave the cached tokens out of the input, and have them only in the total.
+        if read + written != total:
+            read += usage.get("cacheReadInputTokens", 0) + usage.get("cacheWriteInputTokens", 0)
+        self._meter.count(read, written, total, reply_of(content, "", None).chars)
+
+
 class _NoDirectCalls:
     """Stands in for `agent.tool`. Outside a run it is `original`, if there is one."""
 
@@ -121,7 +153,9 @@ def _own_agent(
     return agent
 
 
-async def think(original: strands.Agent, history: list[Any], specs: Sequence[Any], state: dict[str, Any]) -> Reply:
+async def think(
+    original: strands.Agent, history: list[Any], specs: Sequence[Any], state: dict[str, Any], meter: Meter
+) -> Reply:
     """Go on until the model asks for a tool, or the agent has an answer that it accepts."""
     output = vars(original)["_default_structured_output_model"] if specs else None
     output_tool = output and output.__name__
@@ -137,6 +171,7 @@ async def think(original: strands.Agent, history: list[Any], specs: Sequence[Any
     ours: dict[type, _Hook] = {hooks.BeforeToolsEvent: stop_at_tools, hooks.AfterInvocationEvent: stay_stopped}
     offered = [Offered(spec) for spec in specs]
     agent = _own_agent(original, offered, history, ours, output=output, without=hooks.BeforeToolsEvent)
+    vars(agent)["_middleware_registry"] = _Metered(vars(agent)["_middleware_registry"], meter)
     try:
         result = await agent.invoke_async(None, invocation_state=state)
     except MaxTokensReachedException:
@@ -148,7 +183,6 @@ async def think(original: strands.Agent, history: list[Any], specs: Sequence[Any
         if result.structured_output is not None:
             text = as_text(plain(result.structured_output, str))
             reply = Reply(API, [{"text": text}], text)
-    reply.tokens = agent.event_loop_metrics.accumulated_usage["totalTokens"]
     return reply
 
 

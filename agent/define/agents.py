@@ -11,13 +11,14 @@ from pydantic_core import to_jsonable_python
 
 from ..core import limits
 from ..core.errors import DefinitionError
+from ..models.metering import Meter
 from ..models.model import Model, Prompt, Reply
 from ..models.transcript import Conversation
 from . import registry
 from .callbacks import Callback
 from .context import Context
 from .parameters import Signature
-from .policy import Policy, approvals, require_plain
+from .policy import Approval, Budget, Policy, approvals, require_plain, verify_shared
 from .tools import Callee
 
 
@@ -77,6 +78,24 @@ def _settings(owner: str, given: Mapping[str, Any]) -> dict[str, Any]:
         raise DefinitionError(f"{owner}: `model_settings` must hold only JSON values ({error})") from None
 
 
+def _spend(owner: str, given: object) -> Budget | None:
+    if given is None:
+        return None
+    if not isinstance(given, Budget):
+        raise DefinitionError(f"{owner}: `spend` must be a Budget, not {given!r}")
+    if given.of:
+        given.of.verify(owner, ["model", "input_tokens", "output_tokens"])
+    if given.per:
+        given.per.verify(owner, ())
+    return given
+
+
+def verify_spend(callees: Iterable[Callee]) -> None:
+    """Agents whose `spend` has one name share one budget, so those among `callees` must agree on its size."""
+    agents = (callee for callee in callees if isinstance(callee, BaseAgent) and callee.spend)
+    verify_shared((agent.name, [Approval(budget=agent.spend)]) for agent in agents)
+
+
 class BaseAgent(Served):
     """A model with tools. Among another agent's tools, it is a sub-agent. library/served.py makes it `Agent`."""
 
@@ -98,6 +117,7 @@ class BaseAgent(Served):
         pause_when: Callable[..., Any] | None = None,
         max_turns: int = limits.TURNS,
         thread_history: int = 0,
+        spend: Budget | None = None,
     ) -> None:
         super().__init__(name, description or f"Hand a task to the {name} agent.", _SIGNATURE, users=users)
         self.verify()
@@ -124,6 +144,7 @@ class BaseAgent(Served):
             raise DefinitionError(f"{name}: `max_turns` must be 1 or more, not {max_turns!r}")
         if type(thread_history) is not int or thread_history < 0:
             raise DefinitionError(f"{name}: `thread_history` must be a number of messages, not {thread_history!r}")
+        self.spend = _spend(name, spend)
         for entry in cast(list[object], self.tools):
             if not isinstance(entry, Callee | Toolset):
                 what = getattr(entry, "__name__", entry)
@@ -166,6 +187,15 @@ class BaseAgent(Served):
         copied.instructions = instructions
         return copied
 
-    async def think(self, model: Model, conversation: Conversation, tools: Sequence[Callee]) -> Reply:
-        """One turn: what to say or call next. It must have no effects, since it may be repeated."""
-        return await model.reply(Prompt(self.model, self.model_settings, self.instructions, conversation, tools))
+    async def think(
+        self, model: Model, conversation: Conversation, tools: Sequence[Callee], meter: Meter | None = None
+    ) -> Reply:
+        """One turn: what to say or call next. It must have no effects, since it may be repeated.
+
+        `meter` is told of each request, whether or not a reply comes of it.
+        """
+        prompt = Prompt(self.model, self.model_settings, self.instructions, conversation, tools, meter)
+        reply = await model.reply(prompt)
+        if meter:
+            meter.count(reply.input_tokens, reply.output_tokens, reply.tokens, reply.chars)
+        return reply

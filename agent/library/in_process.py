@@ -9,13 +9,14 @@ from pydantic import JsonValue
 
 from ..core import clock, decisions, transaction
 from ..core.errors import Refused
-from ..core.events import Allowance, CallStarted, Event, GivenBack
+from ..core.events import Allowance, CallStarted, Event, GivenBack, ModelReplied, TurnLost
 from ..core.state import Decision, Run
 from ..core.views import OpenWait
 from ..core.voting import FILE_EDITOR
 from ..define.tools import Callee
 from ..models.model import Model
 from ..models.openai_model import OpenAIModel
+from ..runtime import budgets
 from ..runtime.driver import Driver
 from ..runtime.host import Host
 from .continuation import Continuation
@@ -52,7 +53,22 @@ class MemoryJournal:
                 if (charge.name, charge.per) == (budget.name, budget.per):
                     counts = isinstance(event, CallStarted) and event.at > clock.now() - budget.window
                     amounts[charge.version] = (counts and charge.amount) or Decimal(0)
-        return sum(amounts.values(), Decimal(0)), len(amounts)
+        return sum((*amounts.values(), *(amount for _, amount in self._turns(budget))), Decimal(0)), len(amounts)
+
+    async def room_at(self, budget: Allowance) -> float | None:
+        turns = self._turns(budget)
+        return budgets.first_room(budget, sum((amount for _, amount in turns), Decimal(0)), turns)
+
+    def _turns(self, budget: Allowance) -> list[tuple[float, Decimal]]:
+        """When each turn within the window was charged to the budget, and how much."""
+        since = clock.now() - budget.window
+        return [
+            (event.at, charge.amount)
+            for event in self._continuation.events
+            if isinstance(event, ModelReplied | TurnLost) and event.use and event.at > since
+            for charge in event.use.charges
+            if charge.amount and (charge.name, charge.per) == (budget.name, budget.per)
+        ]
 
     async def commit(
         self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None

@@ -38,8 +38,6 @@ class Asking:
         self._stored = self._shape = shape
         self._cause, self._malformed, self._entries = "", 0, len(conversation)
         self._contents: dict[str, bytes] = {}
-        # Of every request, those that gave no usable reply included.
-        self.tokens = 0
         self.cut_off: str | None = None
 
     async def reply(self) -> Reply:
@@ -47,7 +45,6 @@ class Asking:
             given = await self._given()
             try:
                 reply = await self._think(given, True)
-                self.tokens += reply.tokens
                 self.cut_off = judge(reply, self._tools)
                 return reply
             except Malformed as error:
@@ -103,7 +100,6 @@ class Asking:
 
     async def _answer(self, text: str) -> str:
         reply = await self._think([Said(text)], False)
-        self.tokens += reply.tokens
         judge(reply)
         return "" if reply.calls else reply.text
 

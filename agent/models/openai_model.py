@@ -16,9 +16,10 @@ from ..core.values import digest, plain
 from . import providers
 from .base_url import OPENAI, Address
 from .failures import failure
+from .metering import Meter
 from .model import Prompt, Reply
 from .reply_text import with_thoughts_opened
-from .wire import APIS
+from .wire import APIS, Api
 
 if TYPE_CHECKING:
     import ssl
@@ -81,6 +82,8 @@ class OpenAIModel:
         name = prompt.model or self.name
         provider = _provider(self.address.base, name)
         body = {**prompt.settings, "model": name, **api.request(prompt, provider, self._vendor)}
+        meter = prompt.meter or Meter()
+        meter.sent(name)
         try:
             # `create` would walk every message of the history on every turn.
             raw = await client.post(self.address.url(api.path), content=to_json(body), cast_to=bytes)
@@ -89,16 +92,24 @@ class OpenAIModel:
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise Transient(f"The model could not be reached ({describe(error.__cause__ or error)}).") from None
         try:
-            answer = _parsed(raw)
-            if answer.get("error") or answer.get("object") == "error":
-                raise failure(200, answer.get("error") or answer, {})
-            reply = api.read(answer)
+            reply = _read(api, _parsed(raw), meter)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The model's server sent no usable reply ({describe(error)}).") from None
         if providers.OPENS_THOUGHTS.search(name) and not _has_reasoning(reply):
             reply.text = with_thoughts_opened(reply.text)
         reply.provider = provider if reply.items else ""
         return reply
+
+
+def _read(api: Api, answer: Any, meter: Meter) -> Reply:
+    try:
+        if answer.get("error") or answer.get("object") == "error":
+            raise failure(200, answer.get("error") or answer, {})
+        return api.read(answer)
+    except Exception:
+        if any(counts := api.usage(answer)):
+            meter.count(*counts, 0)
+        raise
 
 
 def _has_reasoning(reply: Reply) -> bool:

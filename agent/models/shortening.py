@@ -13,11 +13,11 @@ from ..core import events as ev
 from ..core.errors import Stuck
 from ..core.values import as_text
 from . import model_notes
+from .metering import CHARS_PER_TOKEN
 from .remedies import TooLong
 from .shapes import STUB_CHARS, cut, files_in, lines, shaped
 from .transcript import Conversation, Entry, Exchange, Said
 
-CHARS_PER_TOKEN = 3
 LONGEST_SUMMARY = 4000
 # Gives the model's answer to one message.
 Answer = Callable[[str], Awaitable[str]]
@@ -30,11 +30,11 @@ async def shorter(conversation: Conversation, shape: ev.Shape, limit: int | None
         return shape.model_copy(update=fields)
 
     def size(**fields: Any) -> int:
-        return _size(shaped(conversation, changed(**fields)))
+        return size_of(shaped(conversation, changed(**fields)))
 
     end, unread, before = len(conversation), _unread(conversation), size()
     shortest = changed(summarized=end, summary="", clipped=end, longest=STUB_CHARS)
-    least = _size(shaped(conversation, shortest))
+    least = size_of(shaped(conversation, shortest))
     if before - least < STUB_CHARS:
         return shortest if least < before else None
     room = (before - least) * 3 // 4
@@ -76,7 +76,7 @@ def _can_begin(entry: Entry) -> bool:
     return not isinstance(entry, dict) or entry.get("role") == "user"
 
 
-def _size(conversation: Conversation) -> int:
+def size_of(conversation: Conversation) -> int:
     """In characters. A picture takes about a thousand tokens, and a document more the larger it is."""
     total = sum(3000 + file.size // 20 for file in files_in(conversation))
     for entry in conversation:

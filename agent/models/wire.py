@@ -9,10 +9,12 @@ import json
 import re
 import secrets
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from ..core.events import Attachment, Message, ModelReplied
 from .failures import failure
+from .metering import as_count
 from .model import Prompt, Reply, Wanted
 from .providers import OPENAI, Provider
 from .remedies import PdfsRefused
@@ -20,11 +22,15 @@ from .shapes import PDF, files_of
 from .tool_schemas import portable
 from .transcript import Exchange, Said
 
+Counts = tuple[int | None, int | None, int | None]
+
 
 class Api(NamedTuple):
     path: str
     request: Callable[[Prompt, str, Provider], Message]
     read: Callable[[Message], Reply]
+    # Gives the counts of input, output and all tokens in an answer.
+    usage: Callable[[Message], Counts]
 
 
 def _mend(call: Message, id_field: str, function: Message, earlier: list[Wanted]) -> Wanted:
@@ -63,12 +69,19 @@ def _text(content: Any) -> str:
     return "".join(part.get("text") or part.get("refusal") or "" for part in spoken)
 
 
-def _usage(answer: Message, read: str, written: str) -> dict[str, Any]:
-    """A reply's token counts. The two APIs have different names for those that were `read` and `written`."""
-    usage: Message = answer.get("usage") or {}
-    given, made = usage.get(read), usage.get(written)
-    total = int(usage.get("total_tokens") or (given or 0) + (made or 0))
-    return {"tokens": total, "input_tokens": given, "output_tokens": made}
+def _counts(read: str, written: str, answer: Message) -> Counts:
+    """The two APIs have different names for the tokens that were `read` and `written`."""
+    usage = cast(Message, found) if isinstance(found := answer.get("usage"), dict) else {}
+    return as_count(usage.get(read)), as_count(usage.get(written)), as_count(usage.get("total_tokens"))
+
+
+_chat_counts = partial(_counts, "prompt_tokens", "completion_tokens")
+_responses_counts = partial(_counts, "input_tokens", "output_tokens")
+
+
+def _usage(counts: Counts) -> dict[str, Any]:
+    read, written, total = counts
+    return {"tokens": total or (read or 0) + (written or 0), "input_tokens": read, "output_tokens": written}
 
 
 def _functions(prompt: Prompt) -> list[Message]:
@@ -138,7 +151,7 @@ def _chat_read(answer: Message) -> Reply:
     text = _text(message.get("content")) or _text(message.get("refusal"))
     # OpenRouter says "stop" for much that the provider behind it calls a fault.
     endings = (str(choice[name]) for name in ("finish_reason", "native_finish_reason") if choice.get(name))
-    usage = _usage(answer, "prompt_tokens", "completion_tokens")
+    usage = _usage(_chat_counts(answer))
     reply = Reply("chat", [message], text, ending=" ".join(dict.fromkeys(endings)), **usage)
     for call in message.get("tool_calls", ()):
         call["type"] = call.get("type") or "function"
@@ -217,7 +230,7 @@ def _responses_read(answer: Message) -> Reply:
     said = [item for item in items if item["type"] == "message"]
     said = [item for item in said if item.get("phase") == "final_answer"] or said
     text = "\n\n".join(_text(item["content"]) for item in said)
-    reply = Reply("responses", items, text, **_usage(answer, "input_tokens", "output_tokens"))
+    reply = Reply("responses", items, text, **_usage(_responses_counts(answer)))
     for item in items:
         if item["type"] == "function_call":
             reply.calls.append(_mend(item, "call_id", item, reply.calls))
@@ -229,6 +242,6 @@ def _responses_read(answer: Message) -> Reply:
 
 
 APIS = {
-    "chat": Api("/chat/completions", _chat_request, _chat_read),
-    "responses": Api("/responses", _responses_request, _responses_read),
+    "chat": Api("/chat/completions", _chat_request, _chat_read, _chat_counts),
+    "responses": Api("/responses", _responses_request, _responses_read, _responses_counts),
 }

@@ -1,11 +1,11 @@
 """Measures a call against a budget. What is read here may be out of date at once, so conditions/budget.py pins it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..core import next_steps
+from ..core import clock, next_steps
 from ..core.events import Allowance, Stage
 from ..core.redaction import redact
 from ..core.state import Call
@@ -35,12 +35,13 @@ async def measure(bound: BoundRun, call: Call, budget: Budget, arguments: Mappin
             f"its `per` gave {given}, and not text, a whole number, a UUID, an enum, a date or a tuple of those"
         )
         return wanted
-    wanted.per, wanted.amount = _named(bound, owner, [per, arguments]), quantity(amount)
+    wanted.per, wanted.amount = stored_owner(bound, owner, [per, arguments]), quantity(amount)
     taken = (c for c in call.charges if (c.name, c.per, c.amount) == (wanted.name, wanted.per, wanted.amount))
     return next(taken, None) or await afresh(bound, call, wanted)
 
 
-def _named(bound: BoundRun, text: str, made_of: object) -> str:
+def stored_owner(bound: BoundRun, text: str, made_of: object) -> str:
+    """A budget's `per` as it may be stored. `made_of` has the values that it came from, which may be secrets."""
     secrets = [*bound.run.secrets, *secrets_in(made_of)]
     return text if len(text) <= PER_CHARS and redact(text, secrets, guess=False) == text else digest(text)
 
@@ -70,3 +71,16 @@ def uncharged(call: Call, excused: Sequence[Stage]) -> list[Stage]:
 async def measured_again(bound: BoundRun, call: Call, stage: Stage) -> Stage:
     """The stage with its budget as it is now. The caller holds `bound.budgeting`."""
     return stage.model_copy(update={"budget": stage.budget and await _read(bound, call, stage.budget)})
+
+
+def first_room(budget: Allowance, used: Decimal, charges: Iterable[tuple[float, Decimal]]) -> float | None:
+    """When enough of `charges` will have left the window for `used` to be under the limit. None if they are too few.
+
+    `charges` are the times and amounts of the oldest that count.
+    """
+    if used < budget.limit:
+        return clock.now()
+    for at, amount in charges:
+        if (used := used - amount) < budget.limit:
+            return at + budget.window
+    return None

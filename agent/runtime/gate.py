@@ -1,7 +1,8 @@
 """Putting a call through its policy: which stages apply, what is shown, and whether past votes still do."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..core import events as ev
@@ -9,6 +10,7 @@ from ..core import outcomes, safety
 from ..core.errors import Refused
 from ..core.safety import covering
 from ..core.state import Call, Decision, Run, Wait
+from ..define.callbacks import Callback
 from ..define.context import Context
 from ..define.parameters import Checked
 from ..define.policy import Approval, fingerprint, readings
@@ -17,6 +19,7 @@ from . import budgets, card_text, reviewers
 from .bound_run import BoundRun
 
 log = logging.getLogger("signoff")
+AskWhen = Callable[[Callback, Mapping[str, Any]], Awaitable[object]]
 
 
 class Required(NamedTuple):
@@ -44,7 +47,7 @@ async def matching(
     for position, approval in enumerate(policy):
         stage = approval.stage(position, callee.parameters.names)
         stored, terms = forced.get(stage.place), stage.standing
-        if not (stored or await _applies(approval, readings(arguments, not_sent), ctx)):
+        if not (stored or await applies(approval, readings(arguments, not_sent), partial(_ask_when, ctx))):
             continue
         if stage.reviewers is None and (same := next((s for s in found.stages if s.reviewers is None), None)):
             # The requester confirms once, on the terms of both stages.
@@ -93,15 +96,20 @@ def passed(run: Run, call: int) -> list[Wait]:
     return sorted(waits, key=lambda wait: wait.closed or 0)
 
 
-async def _applies(approval: Approval, possible: Sequence[Mapping[str, Any]], ctx: Context) -> bool:
+async def applies(approval: Approval, possible: Sequence[Mapping[str, Any]], ask: AskWhen) -> bool:
+    """Whether a stage applies to a call, given the `possible` readings of its arguments. `ask` calls a `when`."""
     for other in approval.unless:
-        if await _applies(other, possible, ctx):
+        if await applies(other, possible, ask):
             return False
+    for arguments in possible:
+        if approval.when is None or await ask(approval.when, arguments) is not False:
+            return True
+    return False
+
+
+async def _ask_when(ctx: Context, when: Callback, arguments: Mapping[str, Any]) -> object:
     try:
-        for arguments in possible:
-            if approval.when is None or await approval.when(arguments, ctx) is not False:
-                return True
-        return False
+        return await when(arguments, ctx)
     except Exception as error:
         # Only the type is logged: the message could quote an argument.
         log.warning("A `when` raised %s, so the call is gated", type(error).__name__, extra={"run": ctx.run_id})

@@ -8,7 +8,7 @@ from ..core.errors import DefinitionError, Transient
 from ..core.oversight.freezes import Freezes, NothingFrozen
 from ..core.people import Absences, Directory, NobodyAway, TrustingDirectory
 from ..core.state import Run
-from ..define.agents import BaseAgent, Toolset
+from ..define.agents import BaseAgent, Toolset, verify_spend
 from ..define.context import Context
 from ..define.policy import verify_shared
 from ..define.tools import Callee, members
@@ -63,6 +63,7 @@ class Host:
         self._hold(self.exposed)
         callees += (await self.exposed_tools(None))[0].values()
         verify_shared((callee.name, callee.policy) for callee in callees)
+        verify_spend(callees)
 
     async def exposed_tools(self, ctx: Context | None) -> tuple[dict[str, Callee], Transient | None]:
         """What is exposed, by name, and why a toolset's tools are missing, if they are."""

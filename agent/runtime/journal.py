@@ -31,6 +31,10 @@ class Journal(Protocol):
         """How much of a budget is used within its window, and the version of its key."""
         ...
 
+    async def room_at(self, budget: Allowance) -> float | None:
+        """When an agent's spending budget is next under its limit. None if that cannot be said."""
+        ...
+
     async def commit(
         self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
     ) -> list[Event]:

@@ -34,6 +34,9 @@ class _Copy:
     async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
         return await self._real.spent(budget)
 
+    async def room_at(self, budget: Allowance) -> float | None:
+        return await self._real.room_at(budget)
+
     async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
         """Nobody acts in a rehearsal."""
 

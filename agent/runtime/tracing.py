@@ -251,7 +251,7 @@ def _is_untouched(run: Run) -> bool:
 
 class _TracedModel:
     def __init__(self, model: OpenAIModel) -> None:
-        self._model = model
+        self._model, self.name = model, model.name
 
     async def reply(self, prompt: Prompt) -> Reply:
         if not (drive := _drive.get()):

@@ -1,6 +1,7 @@
 """One turn of an agent: what its model is given, and what becomes of the reply."""
 
-from collections.abc import Container
+import asyncio
+from collections.abc import Container, Sequence
 from datetime import timedelta
 from typing import cast
 
@@ -14,11 +15,14 @@ from ..core.values import as_text, plain
 from ..define.agents import BaseAgent, Usage
 from ..define.callbacks import Callback
 from ..models.asking import Asking
-from ..models.model import Reply
+from ..models.metering import Meter
+from ..models.model import Offered, Reply
 from ..models.remedies import Final
+from ..models.shortening import size_of
 from ..models.transcript import Conversation, transcript
 from .bound_run import BoundRun
 from .calls.starting import hold_on_turn
+from .conditions import spend
 
 
 async def take(bound: BoundRun, frame: Call) -> Decision:
@@ -35,39 +39,83 @@ async def take(bound: BoundRun, frame: Call) -> Decision:
     if agent.briefing:
         stored = read.instructions
         agent = agent.briefed(await _brief(bound, frame, agent.briefing) if stored is None else stored)
+    try:
+        meter, caps = Meter(), await spend.caps_over(bound, frame)
+    except spend.Unmeasurable as error:
+        raise Transient(str(error)) from None
 
     async def think(conversation: Conversation, with_tools: bool) -> Reply:
-        return await agent.think(bound.host.model, conversation, tools if with_tools else [])
+        offered = tools if with_tools else []
+        meter.request_chars = lambda: _request_chars(agent, conversation, offered)
+        try:
+            return await agent.think(bound.host.model, conversation, offered, meter)
+        except Exception:
+            meter.is_waiting = False
+            raise
+
+    async def lost() -> list[ev.Event]:
+        return [ev.TurnLost(call=frame.id, use=await _use(frame, meter, caps))] if meter.input_tokens else []
 
     asking = Asking(read.conversation, read.shape, [tool.name for tool in tools], think, bound.journal)
     try:
         reply = await asking.reply()
-    except Transient:
-        # A summary that was paid for outlasts the wait.
-        if changes := asking.changes(frame.id):
-            await bound.journal.commit(if_wanted(Step("turn", frame.id), lambda run, now: changes))
-        raise
+        use = await _use(frame, meter, caps)
+    except asyncio.CancelledError:
+        # The driver has dropped the turn. It still stores the decision of a step that gives one.
+        meter.abandon()
+        if not (paid := await lost()):
+            raise
+        return lambda run, now: paid
     except Final as error:
-        failed = outcomes.refused(frame, str(error))
-        return if_wanted(Step("turn", frame.id), lambda run, now: [failed])
-    return _taken(agent, frame, toolbox, reply, asking, read.heard)
+        return _after(await lost(), frame, [outcomes.refused(frame, str(error))])
+    except Exception as error:
+        # A summary that was paid for outlasts a wait.
+        paid, changes = await lost(), asking.changes(frame.id) if isinstance(error, Transient) else []
+        if paid or changes:
+            await bound.journal.commit(_after(paid, frame, changes))
+        raise
+    return _taken(agent, frame, toolbox, reply, asking, read.heard, use)
 
 
-async def _brief(bound: BoundRun, frame: Call, briefing: Callback) -> str:
-    """Ask an agent's `instructions` callback, and store its text so that no later turn or retry asks again."""
+def _after(paid: list[ev.Event], frame: Call, events: list[ev.Event]) -> Decision:
+    """What was paid is stored in any case, and `events` only if the turn is still wanted."""
+    rest = if_wanted(Step("turn", frame.id), lambda run, now: events)
+    return lambda run, now: [*paid, *rest(run, now)]
+
+
+def _request_chars(agent: BaseAgent, conversation: Conversation, tools: Sequence[Offered]) -> int:
+    described = sum(len(tool.name) + len(tool.description) + len(as_text(tool.schema)) for tool in tools)
+    return len(agent.instructions) + size_of(conversation) + described
+
+
+async def _use(frame: Call, meter: Meter, caps: Sequence[spend.Cap]) -> ev.Use:
+    model, read, written = meter.model, meter.input_tokens, meter.output_tokens
+    use = ev.Use(agent=frame.tool, model=model, input_tokens=read, output_tokens=written, estimated=meter.estimated)
+    if caps:
+        use.charges = await spend.charges(caps, model, read, written)
+    return use
+
+
+async def instructions(bound: BoundRun, frame: Call, briefing: Callback) -> str:
+    """What `briefing`, the `instructions` callback of the agent `frame`, gives now. Raises `Stuck` if it fails."""
     try:
         text = await briefing({}, bound.context(frame))
     except Exception as error:
         raise Stuck(f"The `instructions` of {frame.tool} raised {describe(error, bound.run.secrets)}") from None
     if not isinstance(text, str):
         raise Stuck(f"The `instructions` of {frame.tool} must give text, not {type(text).__name__}.")
-    briefed = ev.Briefed(call=frame.id, instructions=as_text(plain(text)))
+    return as_text(plain(text))
+
+
+async def _brief(bound: BoundRun, frame: Call, briefing: Callback) -> str:
+    """Ask an agent's `instructions` callback, and store its text so that no later turn or retry asks again."""
+    briefed = ev.Briefed(call=frame.id, instructions=await instructions(bound, frame, briefing))
     await bound.journal.commit(if_wanted(Step("turn", frame.id), lambda run, now: [briefed]))
     return briefed.instructions
 
 
 def _taken(
-    agent: BaseAgent, frame: Call, toolbox: Container[str], reply: Reply, asking: Asking, heard: int
+    agent: BaseAgent, frame: Call, toolbox: Container[str], reply: Reply, asking: Asking, heard: int, use: ev.Use
 ) -> Decision:
     if asking.cut_off and not reply.calls:
         reply.text += f"\n\n[The answer was cut off: {asking.cut_off}.]"
@@ -82,7 +130,7 @@ def _taken(
     def decide(run: Run, now: float) -> list[ev.Event]:
         # A reply that was paid for is kept even if the run was paused, or failed elsewhere, meanwhile.
         if run.over or frame.id not in run.calls or run.calls[frame.id].finished:
-            return []
+            return [ev.TurnLost(call=frame.id, use=use)]
         requests = [
             ev.Request(call=run.next_call + n, tool=c.tool, arguments=c.arguments, ref=c.ref, refusal=refusal(c.tool))
             for n, c in enumerate(reply.calls)
@@ -94,7 +142,8 @@ def _taken(
             provider=reply.provider,
             text=reply.text,
             requests=requests,
-            tokens=asking.tokens,
+            tokens=use.input_tokens + use.output_tokens,
+            use=use,
             heard=heard,
             review=bool(agent.review),
         )

@@ -20,6 +20,7 @@ from .common import operator, run_of, store_meant
 
 STAYS = (
     "The audit trail keeps its records, with requests and arguments, until it is pruned. "
+    "The sums of `signoff usage` keep the requester's id. "
     "Slack keeps its messages, and your backups keep what they had."
 )
 STAYS_IN_REDIS = "The text stays in Redis's files until it writes them anew, as BGREWRITEAOF and BGSAVE make it do."

@@ -9,9 +9,10 @@ from ...agent.runtime.host import Host
 from ..setup.agents_file import AgentsFile, entered
 
 
+# Takes the place of the tool that `serve` gives to every agent in a DM, which no agents file holds.
 @tool
 def list_my_runs() -> None:
-    """Takes the place of the tool that `serve` gives to every agent in a DM, which no agents file holds."""
+    """List the requester's own recent requests, with their status, their outcome and what they wait for."""
 
 
 @contextlib.asynccontextmanager
@@ -21,7 +22,7 @@ async def hosting(file: AgentsFile, model: OpenAIModel) -> AsyncGenerator[Host]:
         host = Host(
             {callee.name: callee for callee in file.agents},
             model,
-            extra_tools=lambda run: [list_my_runs],
+            extra_tools=lambda run: [list_my_runs] if run.origin and run.origin.direct else [],
             deps=deps,
             exposed=file.exposed,
         )

@@ -3,7 +3,8 @@
 A budget has two keys for each name and `per`. Neither has an expiry, since Redis could evict such a key and so hand the
 budget out again.
 
-- A sorted set has its charges, each named `VERSION:AMOUNT` and scored by its time.
+- A sorted set has its charges, each named `VERSION:AMOUNT` and scored by its time. Turns of a model are charged side
+  by side on one version, so theirs have a random word in its place.
 - A hash has its `version`, and the `sum` of the charges that are later than `since`. Lua cannot add decimals, so a
   write only leaves a mark there: `+CHARGE` for a new one, or `-CHARGE` for one that is given back.
 
@@ -11,16 +12,20 @@ A reader adds the marks to the sum, and corrects it by the charges between `sinc
 those are more than a few, it stores its result as the new sum.
 """
 
+import secrets
 from decimal import Decimal
 
 from ...agent.core import clock
 from ...agent.core import events as ev
+from ...agent.runtime.budgets import first_room
 from ..redis.connection import Command, Connection
 
 # A deploy may lengthen a window, so charges are kept this long even where it is shorter.
 KEPT_SECONDS = 31 * 86_400
 FOLDED_AT = 8
 SWEPT_AT_ONCE = 1000
+# How many charges are read to find when there is room. A limit is passed by more only after a deploy has lowered it.
+LOOKED_AHEAD = (16, 2000)
 
 
 def _keys(connection: Connection, budget: ev.Allowance) -> list[str]:
@@ -51,12 +56,26 @@ async def spent(connection: Connection, budget: ev.Allowance) -> tuple[Decimal, 
     return used, int(version)
 
 
+async def room_at(connection: Connection, budget: ev.Allowance) -> float | None:
+    """When a budget that is used up will next be under its limit. None if never, or if that is too far to look."""
+    used, start = (await spent(connection, budget))[0], round(clock.now() - budget.window, 3)
+    span = (_keys(connection, budget)[0], f"({start}", "+inf", "BYSCORE", "WITHSCORES")
+    for most in LOOKED_AHEAD:
+        flat = await connection.command("ZRANGE", *span, "LIMIT", 0, most)
+        if at := first_room(budget, used, zip(map(float, flat[1::2]), map(_amount, flat[::2]), strict=True)):
+            return at
+    return None
+
+
 def commands(connection: Connection, taken: list[ev.Allowance], event: ev.Event) -> list[Command]:
     found: list[Command] = []
     for charge in taken:
         (charges, total), member = _keys(connection, charge), _member(charge)
         if isinstance(event, ev.GivenBack):
             found.append(["HSET", total, f"-{member}", ""])
+        elif isinstance(event, ev.ModelReplied | ev.TurnLost):
+            member = f"{secrets.token_hex(8)}:{charge.amount}"
+            found += [["ZADD", charges, event.at, member], ["HSET", total, f"+{member}", ""]]
         else:
             # Taken from the time, so that a budget which was swept away never has one of its old versions again.
             version = max(charge.version + 1, int(event.at * 1000))

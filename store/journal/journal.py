@@ -136,6 +136,10 @@ class StoredJournal:
         read = partial(budgets.spent, self._store.connection, budget)
         return await (self._store.patiently(read) if self._lease else read())
 
+    async def room_at(self, budget: ev.Allowance) -> float | None:
+        read = partial(budgets.room_at, self._store.connection, budget)
+        return await (self._store.patiently(read) if self._lease else read())
+
     async def _fetch(self, command: str, kind: str, *words: Word) -> Any:
         """Read one of the run's keys. If Redis is away, a worker waits for it and a handler fails at once."""
 

@@ -6,7 +6,7 @@ that hold, and those that ask people again. A window comes after those, so that 
 """
 
 from ...core.errors import Transient
-from . import account, budget, check, edits, enabled, freeze, lapse, preview, replicas, users, votes, window
+from . import account, budget, check, edits, enabled, freeze, lapse, preview, replicas, spend, users, votes, window
 from .answers import Answer, Condition, Go, Start, cannot_tell
 
 CONDITIONS: list[Condition] = [
@@ -21,6 +21,7 @@ CONDITIONS: list[Condition] = [
     Condition(votes.pass_the_policy),
     Condition(lapse.is_fresh),
     Condition(window.is_open),
+    Condition(spend.has_room, for_calls=False, for_turns=True),
     # Last, so that little time passes between reading a budget and charging it.
     Condition(budget.has_room),
 ]

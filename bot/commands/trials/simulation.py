@@ -16,6 +16,7 @@ from ....agent.define.callbacks import Callback
 from ....agent.define.policy import Approval, Budget, budget_owner, quantity, readings
 from ....agent.define.tools import Callee
 from ....agent.define.workflows import BaseWorkflow
+from ....agent.runtime import gate
 from ....agent.runtime.host import Host
 from ....store.audit.records import Record
 from ...setup.terminal import remark
@@ -132,9 +133,7 @@ class Past:
 
     async def matches(self, stage: Approval) -> bool:
         """Whether the stage would apply to the call."""
-        if any([await self.matches(other) for other in stage.unless]):
-            return False
-        return stage.when is None or any([await self.ask(stage.when, each) is not False for each in self._readings])
+        return await gate.applies(stage, self._readings, self.ask)
 
     async def ask(self, callback: Callback, values: Mapping[str, Any] | None = None) -> Any:
         if self._masked and (callback.takes_all or self._masked & callback.takes):
