@@ -84,7 +84,7 @@ def form() -> Block:
 
 
 def _freeze_button(name: str, reason: str, number: int) -> Block:
-    value = json.dumps([name, t.cut(reason, REASON_CHARS)], ensure_ascii=False)
+    value = f"{name}\n{t.cut(reason, REASON_CHARS)}"
     words = "Freeze everything" if name == EVERYTHING else f"Freeze {t.line(name, 64)}"
     return button(words, f"admin_freeze_{number}", value, "danger")
 

@@ -78,7 +78,8 @@ async def freeze(backend: Backend, body: Json) -> Block:
 
 
 async def freeze_offered(backend: Backend, body: Json) -> Block:
-    return _receipt("Freeze", await freezing.freeze(backend, body["user"]["id"], *json.loads(_value(body))))
+    name, _, reason = _value(body).partition("\n")
+    return _receipt("Freeze", await freezing.freeze(backend, body["user"]["id"], name, reason))
 
 
 async def thaw_form(backend: Backend, body: Json) -> Block:
