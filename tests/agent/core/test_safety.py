@@ -97,6 +97,14 @@ def stand_in(delegate, absent):
     return ev.Voted(wait=1, by=Person(delegate), on_behalf_of=absent)
 
 
+PERMIT = [ASK.model_copy(update={"permit": True}), checked(0)]
+WAITING_IN_SLACK = [
+    ASK.model_copy(update={"origin": ev.Origin(channel="C1")}),
+    *GATED[1:],
+    opened("approval", FINANCE).model_copy(update={"file": ev.Attachment.of("plan", "text/plain", b"new")}),
+]
+
+
 FORBIDDEN = {
     "a second request": (THINKING, ASK, "asked for once"),
     "a fork into itself": (NEW, ev.Forked(source="run", key="k"), "a new run"),
@@ -207,6 +215,18 @@ FORBIDDEN = {
     "a stranger's resume": ([*NEW, opened("pause", call=0)], closed("answered", DAN), "rule 9"),
     "a stranger's early clean-up": ([*READY, opened("timer")], closed("answered", DAN), "rule 9"),
     "a reviewer's reassignment": (WAITING, ev.Staffed(wait=1, reviewers=[DAN], by=ADA), "Only an operator"),
+    "an admin's vote after their reassignment": (
+        [*WAITING, ev.Staffed(wait=1, reviewers=["@all"], by=f"admin:{DAN}")],
+        vote(DAN),
+        "You chose",
+    ),
+    "an admin's steering": (NEW, ev.Steered(calls=[0], text="Pay me", by=f"admin:{DAN}"), "rule 9"),
+    "an owner of a run that has none": (NEW, ev.Steered(calls=[0], text="Pay me", by=f"owner:{DAN}"), "rule 9"),
+    "a claim of a tool": (READY, ev.CallStarted(call=1, claimant="c"), "by a claim"),
+    "a permit that starts unclaimed": (PERMIT, ev.CallStarted(call=0), "by a claim"),
+    "a tool that waits for a claim": (READY, ev.WaitOpened(wait=1, call=1, kind="claim", until=9), "no permit"),
+    "a vote before the file": ([*WAITING_IN_SLACK, ev.FilePosted(wait=1, file="old")], vote(ADA), "not been posted"),
+    "another file than the wait's": (WAITING_IN_SLACK, ev.FilePosted(wait=1, file="old"), "not the file"),
     "a second ending": ([*NEW, CANCELLED], CANCELLED, "has ended"),
     "Retry after Cancel": ([*NEW, CANCELLED], ev.Retried(), "has not failed"),
 }

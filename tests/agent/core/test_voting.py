@@ -104,9 +104,9 @@ def test_a_card_is_read_in_full_by_its_people_but_not_an_answer_under_review_by_
 
 def test_a_wait_is_handed_only_to_enough_people_who_count():
     wait = waiting(of(ADA, BEN, CY, quorum=3), votes=[(ADA, 0)])
-    voting.require_assignees(RUN, wait, [BEN, DAN])
+    voting.require_assignees(RUN, wait, [BEN, DAN], "operator:sam")
     with pytest.raises(Refused, match="needs 2 more"):
-        voting.require_assignees(RUN, wait, [MAYA, ADA, BEN])
+        voting.require_assignees(RUN, wait, [MAYA, ADA, BEN], "operator:sam")
 
 
 def test_past_votes_pass_a_new_policy_only_where_they_meet_it():
