@@ -8,7 +8,7 @@ import os
 
 import pytest
 from harness import ADA, BEN, CY, DAN, play
-from signoff.agent import Agent, Approval, permit, tool
+from signoff.agent import Agent, Approval, Standing, permit, tool
 from signoff.agent.core.oversight.freezes import Freeze
 from signoff.agent.runtime import acts
 from signoff.bot.commands.trail import source
@@ -166,3 +166,23 @@ async def test_the_fuller_trail_is_exported_reported_and_simulated(configured, c
     simulated = json.loads(await signoff("simulate", tmp_path / "shop.py", "--json"))
     changes = {row["tool"]: (row["calls"], row["saved"], row["added"]) for row in simulated["tools"]}
     assert changes == {"look_up": (1, 0, 1), "refund": (1, 1, 0), "shell": (1, 1, 0)}
+
+
+async def test_a_withdrawn_standing_vote_is_recorded_and_passes_nothing_in_the_report(configured, signoff):
+    world = configured
+
+    @tool(approval=Approval(reviewers=["@finance"], quorum=2, standing=Standing(["order"])))
+    def refund(order: str, amount: int) -> None: ...
+
+    world.model.script = play(*(Call("refund", order="A-1", amount=amount) for amount in (1, 2)))
+    await world.serve(Agent("support", tools=[refund]))
+    await world.ask()
+    await world.slack.click(ADA, first := await world.card(), "Approve and allow more")
+    await world.slack.click(BEN, first, "Approve")
+    await world.card(text="amount  2")
+    await world.settled()
+    await world.slack.click(BEN, await world.card("Stop allowing"), "Stop allowing")
+
+    (withdrawn,) = [record for record in await signoff.audit("--person", ADA) if record["event"] == "vote_withdrawn"]
+    assert (withdrawn["voter"], withdrawn["by"], withdrawn["why"]) == (ADA, BEN, "stopped")
+    assert [(row["cards"], row["approved"]) for row in await signoff.json("report")] == [(2, 1)]
