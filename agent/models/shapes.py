@@ -86,7 +86,10 @@ def _summary(settled: Conversation, summary: str) -> Conversation:
 
 def _cut_down(entry: Said | Exchange, index: int, shape: ev.Shape) -> Said | Exchange:
     if isinstance(entry, Said):
-        return replace(entry, thread=cut(entry.thread, shape.longest)) if index < shape.clipped else entry
+        if index >= shape.clipped:
+            return entry
+        outside = entry.outside and cut(entry.outside, shape.longest)
+        return replace(entry, thread=cut(entry.thread, shape.longest), outside=outside)
     if index >= max(shape.trimmed, shape.clipped):
         return entry
     longest = STUB_CHARS if index < shape.trimmed else shape.longest

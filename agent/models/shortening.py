@@ -118,6 +118,7 @@ def _excerpt(entries: Conversation, earlier: str, length: int) -> str:
         elif isinstance(entry, Said):
             told += [cut(entry.thread, each)] if entry.thread else []
             told.append(f"user: {model_notes.quoted(cut(entry.text, each))}")
+            told += [f"outside text: {model_notes.quoted(cut(entry.outside, each))}"] if entry.outside else []
         else:
             told.append(
                 f"{entry.get('role', 'tool')}: {model_notes.quoted(cut(as_text(entry.get('content', entry)), each))}"

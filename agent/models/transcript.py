@@ -26,13 +26,18 @@ class Said:
     note: str = ""
     # It tells of an effect, so no summary may take its place.
     lasting: bool = False
+    # The body or message for which a trigger made this request.
+    outside: str | None = None
 
     @property
     def content(self) -> str:
+        text = self.text
+        if self.outside is not None:
+            text = model_notes.joined(text, model_notes.outside(self.outside))
         if not (self.stamp or self.thread or self.note):
-            return self.text
+            return text
         block = model_notes.block(filter(None, (self.stamp, self.thread, self.note)))
-        return model_notes.joined(block, self.text) if self.text else block
+        return model_notes.joined(block, text) if text else block
 
 
 @dataclass(slots=True)
@@ -92,7 +97,9 @@ def transcript(events: Sequence[ev.Event], frame: int) -> Transcript:
         elif event.type == "asked":
             writer.requester, writer.zone = event.requester, event.timezone
             if frame == ev.ROOT:
-                conversation = [*event.history, writer.said(event.request, event)]
+                request = writer.said(event.request, event)
+                request.outside = event.trigger.outside if event.trigger else None
+                conversation = [*event.history, request]
         elif event.type == "call_checked" and event.call == frame != ev.ROOT:
             task = as_text(event.values.arguments["request"])
             conversation = [Said(model_notes.untagged(task), stamp=writer.stamp(event.at))]

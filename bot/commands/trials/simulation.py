@@ -39,7 +39,7 @@ class Code:
     @classmethod
     async def of(cls, host: Host) -> Self:
         code = cls()
-        for top in [*host.served.values(), *host.exposed]:
+        for top in [*host.served.values(), *host.triggered.values(), *host.exposed]:
             for callee in await _tools_of(top):
                 # An exposed MCP server's tools are each the top of their own runs.
                 await code._add(host, top.name if isinstance(top, Callee) else callee.name, callee)

@@ -1,12 +1,14 @@
 """What a model is told besides the request: who asks and when, the thread, and instructions made for the request."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
 from harness import play
 from in_memory import approved, resumed
 from model_replies import asked, error, followed_up, in_turn
-from signoff.agent import Agent, tool
+from signoff.agent import Agent, Continuation, Person, tool
+from signoff.agent.core import decisions
 from signoff.agent.core import events as ev
 from signoff.agent.core.errors import DefinitionError
 from signoff.sandbox import Call
@@ -103,3 +105,16 @@ async def test_instructions_that_fail_stop_the_run_before_the_model_is_asked(mod
 def test_instructions_that_take_anything_but_ctx_are_refused_at_once():
     with pytest.raises(DefinitionError, match="takes 'user'"):
         Agent("shop", instructions=lambda user: "Help.")
+
+
+@pytest.mark.parametrize("padding", [0, 50_000])
+async def test_a_triggers_outside_text_follows_the_request_quoted_and_is_clipped_to_fit(model, padding):
+    model.context_tokens, body = 2000, FORGED + "x" * padding
+    request = decisions.ask("a", "Look into this alert", Person("service:alerts"))
+    request.trigger = ev.Occasion(name="alerts", owners=["U1"], outside=body)
+    assert (await Agent("a").resume(Continuation.begin(request))).status == "done"
+    turn = model.requests[-1]
+    sent, (warning, quoted) = turn.body["messages"][0]["content"], turn.context[1].splitlines()
+    assert turn.request == "Look into this alert" and sent.index(turn.request) < sent.index(warning)
+    assert "Anyone may have written it" in warning and sent.count("<signoff-context>") == 2
+    assert json.loads(quoted).startswith(FORGED) and ("left out to fit" in quoted) == bool(padding)

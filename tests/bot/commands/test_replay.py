@@ -13,6 +13,8 @@ from signoff.agent import Agent, Approval, Person, tool
 from signoff.agent.core import decisions
 from signoff.agent.core import events as ev
 from signoff.bot.commands.trials.past_turns import decided_turns
+from signoff.bot.setup.find_store import open_store
+from signoff.bot.setup.settings import Settings
 from signoff.sandbox import Call
 
 FILE = """
@@ -171,3 +173,22 @@ async def test_runs_of_older_formats_are_replayed(configured, signoff, monkeypat
     configured.model.script = lambda turn: Call("refund", order="A-3", amount=70) if turn.instructions else "No."
     status, counts, found = await replayed(signoff, write())
     assert (status, counts["asked_again"], found["unreadable_runs"]) == (3, 1, []) and "unjudged" not in counts
+
+
+async def test_on_the_demos_store_its_script_answers_where_no_model_is_set_up(signoff):
+    del os.environ["OPENAI_BASE_URL"]
+    request = ev.Request(call=1, tool="refund", arguments='{"amount": 5}', ref="a")
+    use = ev.Use(agent="support", input_tokens=7)
+    turn = [
+        ev.ModelReplied(call=0, api="chat", items=[], requests=[request], use=use),
+        ev.CallChecked(call=1, kind="tool", gated=True),
+        ev.WaitOpened(wait=1, call=1, kind="approval", stages=[ev.Stage(reviewers=[ADA])]),
+    ]
+    async with open_store(Settings(), Path("data", "demo").resolve()) as store:
+        run_id = await store.start(decisions.ask("support", "refund amount=5", Person(MAYA)), admitted=True)
+        journal = await store.open(run_id)
+        await journal.commit(lambda run, now: turn)
+        await journal.commit(lambda run, now: decisions.reject(run, run.open_waits[0], ADA, True))
+    result = await signoff.run("replay", write(), "--demo", "--yes")
+    assert result.exit_code == 3 and "to the demo's script" in result.stderr
+    assert (await signoff.json("usage", "--demo"))["input_tokens"] == 7
