@@ -45,11 +45,11 @@ def _reason(reason: str, most: int = REASON_CHARS) -> list[str]:
 
 
 def _story(freeze: Freeze, reason_chars: int = REASON_CHARS) -> str:
-    said = f"🧊 {_who(freeze.by, freeze.who)} froze {what(freeze.name)} {t.when(freeze.at)}."
+    said = f"🧊 {_who(freeze.by, freeze.who)} froze {what(freeze.name)}, {t.when(freeze.at)}."
     return "\n".join([said, *_reason(freeze.reason, reason_chars)])
 
 
-_FITS_NOTHING = "⚠️ No tool, workflow or agent that I know of has that name."
+_FITS_NOTHING = "⚠️ *This stops nothing that I know of.* No tool, workflow or agent has that name."
 
 
 def listing(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> list[Block]:
@@ -66,6 +66,7 @@ def listing(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> lis
 def heading(freezes: Sequence[Freeze]) -> Block:
     """With Freeze. It is always as tall, so that on Home a change of freezes moves no card under a finger."""
     state = f"🧊 {len(freezes):,} in force" if freezes else "Nothing is frozen."
+    state = "🧊 Everything is frozen." if any(freeze.name == EVERYTHING for freeze in freezes) else state
     return section(f"*Freezes*\n{state}") | {"accessory": button("Freeze", "admin_freeze_form", "form", "danger")}
 
 
@@ -108,7 +109,7 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
             title, why = "⚠️ *This may have stopped nothing.*", "I could not check that anything is called that."
         else:
             title, why = "⚠️ *This has stopped nothing that I know of.*", "No tool, workflow or agent is called that."
-        lines = [title, f"I took {name} for the name. {why} It is frozen all the same, and *all else still runs*."]
+        lines = [title, f"I took {name} for the name. {why} That name is frozen all the same, and *nothing else*."]
         undo = thaw | {"text": label(f"Thaw “{t.line(freeze.name, 20)}”", 75)}
         everything = _freeze_button(EVERYTHING, typed if freeze.reason else "", 0)
         return Message(title, [section("\n".join(lines)), *actions([everything, *offers, undo])])
@@ -119,14 +120,14 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
     else:
         exact = [fitted.lower() for fitted in effect.fits or ()] in ([], [freeze.name])
         lines += [] if exact else [f"It fits {_names(effect.fits or ())}."]
-        lines.append("No call of it, or beneath it, starts until you thaw it. Requests and votes are still taken.")
+        lines.append("Neither it nor anything that it calls starts until you thaw it. Requests and votes are still taken.")
     also = [section(f"⚠️ I read {_names(effect.others)} as part of the reason, and did not freeze that.")]
     blocks = [section("\n".join(lines)), section(_running(effect)), *also * bool(offers), *actions([*offers, thaw])]
     return Message(title, blocks)
 
 
 def _remaining(others: Sequence[Freeze]) -> str:
-    return f"Still frozen: {_names([other.name for other in others])}" if others else "Nothing else is frozen."
+    return f"Stays frozen: {_names([other.name for other in others])}" if others else "Nothing else is frozen."
 
 
 def not_frozen(name: str, freezes: Sequence[Freeze]) -> Message:
@@ -158,6 +159,6 @@ def news(record: Block, *, fits_nothing: bool, in_force: Sequence[Freeze]) -> Me
     who = _who(f"admin:{by}" if record.get("role") == "admin" else by, record.get("who", by))
     is_freeze = record["event"] == "frozen"
     said = f"🧊 {who} froze" if is_freeze else f"☀️ {who} thawed"
-    lines = [f"{said} {what(name)} {t.when(record['at'])}.", *_reason(record.get("reason", ""))]
-    now = f"Frozen as I post this: {_names([one.name for one in in_force]) or 'nothing'}"
+    lines = [f"{said} {what(name)}, {t.when(record['at'])}.", *_reason(record.get("reason", ""))]
+    now = f"Frozen now: {_names([one.name for one in in_force]) or 'nothing'}"
     return notice("\n".join(lines + [_FITS_NOTHING] * (is_freeze and fits_nothing)), context(now))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...agent.core.oversight.freezes import Freeze
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
-from ..kit.blocks import Block, Message, context, section
+from ..kit.blocks import Block, Message, context, divider, section
 from . import freezes, waits
 
 MOST_WAITS = 5
@@ -59,7 +59,7 @@ def _tools(tools: Tools | None) -> list[Block]:
 def details(seen: Oversight, most_freezes: int = MOST_FREEZES_AT_HOME) -> list[Block]:
     """All but the heading of the freezes."""
     listed = freezes.listing(seen.freezes, seen.unknown, most_freezes)
-    return [*listed, *waits.oldest(seen.cards, seen.open), *_tools(seen.tools)]
+    return [*listed, divider(), *waits.oldest(seen.cards, seen.open), divider(), *_tools(seen.tools)]
 
 
 def message(seen: Oversight, command: str) -> Message:

@@ -24,7 +24,8 @@ def _lines(waits: Sequence[MaskedWait]) -> str:
     reviewers = yet_to_vote(wait)
     more = f" and {len(reviewers) - MOST_NAMED} more" if len(reviewers) > MOST_NAMED else ""
     whom = f" for {t.people(reviewers[:MOST_NAMED], {})}{more}" if reviewers else ""
-    about = f"{subjects(waits, 80)} for {asker(run)}\nWaiting{whom} since {t.when(wait.opened)}"
+    subject = subjects(waits, 80)
+    about = f"{subject[0].upper()}{subject[1:]} for {asker(run)}\nWaiting{whom} since {t.when(wait.opened)}"
     return about + "\n⏸️ The run is paused." * run.paused
 
 

@@ -169,7 +169,7 @@ async def test_an_admin_sees_the_tools_but_no_secret_and_no_answer_under_review(
         await world.slack.click(DAN, listed, "Manage", index=index)
         screens.append(await form(world, "Reassign"))
         await world.slack.close_modal(DAN)
-    assert "no policy of their own: wipe" in listed.shown.replace("`", "") and "the answer of" in listed.shown
+    assert "no policy of their own: wipe" in listed.shown.replace("`", "") and "The answer of" in listed.shown
     assert not any(word in str(screen.blocks) for screen in screens for word in ("hunter2", "Layoffs"))
 
 
