@@ -15,6 +15,7 @@ from ...slack_api.backend import Backend
 from ...slack_api.web_client import SlackFailure
 from ...store.audit.seals import Seals
 from ...store.journal import budgets
+from ...store.oversight import usage
 from ...store.redis.connection import Unavailable
 from ..delivery.reminders import send_reminders
 from ..setup.settings import Settings
@@ -38,6 +39,7 @@ class Jobs:
         every(5, lambda: messages.catch_up(backend))
         every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))
         every(PURGE_SECONDS, lambda: budgets.sweep(store.connection))
+        every(PURGE_SECONDS, lambda: usage.sweep(store.connection))
         every(1, Seals(store.connection).seal)
         every(CHECKPOINT_SECONDS, lambda: post_checkpoint(backend, settings.signoff_ops_channel))
         self._scheduler.start()

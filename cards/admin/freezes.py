@@ -120,7 +120,9 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
     else:
         exact = [fitted.lower() for fitted in effect.fits or ()] in ([], [freeze.name])
         lines += [] if exact else [f"It fits {_names(effect.fits or ())}."]
-        lines.append("Neither it nor anything that it calls starts until you thaw it. Requests and votes are still taken.")
+        lines.append(
+            "Neither it nor anything that it calls starts until you thaw it. Requests and votes are still taken."
+        )
     also = [section(f"⚠️ I read {_names(effect.others)} as part of the reason, and did not freeze that.")]
     blocks = [section("\n".join(lines)), section(_running(effect)), *also * bool(offers), *actions([*offers, thaw])]
     return Message(title, blocks)

@@ -112,10 +112,8 @@ def home(
     """An admin's `oversight` goes above and below the cards, and takes its room from theirs."""
     above, below = list[Block](), list[Block]()
     if oversight:
-        above, below = (
-            [freezes.heading(oversight.freezes)],
-            [_with_id(header("Admin"), "admin"), *admin.details(oversight)],
-        )
+        above = [freezes.heading(oversight.freezes)]
+        below = [_with_id(header("Admin"), "admin"), *admin.details(oversight)]
     pages = [button("Refresh", "home_refresh", start)]
     pages += [] if overview.next is None else [button("Next page", "home_next", overview.next)]
     pages += [button("Back to the oldest", "home_first", 0)] if start else []
