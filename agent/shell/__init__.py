@@ -1,7 +1,7 @@
 """Policies for shell commands.
 
-`syntax` reads a script into simple commands, `search` follows each through whatever wraps it, with the tables in
-`programs`, and `patterns` compares the words.
+`grammar` parses a script, and `syntax` finds its simple commands. `search` follows each through whatever wraps it, with
+the tables in `programs`, and `patterns` compares the words.
 """
 
 import json

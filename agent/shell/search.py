@@ -7,9 +7,10 @@ from itertools import pairwise, takewhile
 from typing import cast
 
 from . import programs
+from .grammar import Unreadable
 from .patterns import Pattern
 from .programs import name_of
-from .syntax import HOLE, Reader, Unreadable, is_stream
+from .syntax import HOLE, Reader, is_stream
 
 
 def may_run(command: object, patterns: Sequence[Pattern]) -> bool:

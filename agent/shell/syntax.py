@@ -1,32 +1,26 @@
-"""Reading a script into its simple commands, with tree-sitter's grammar for Bash.
+"""Reading a script's tree into its simple commands.
 
-Where that grammar and Bash are known to differ, the comments here say so, and Bash's reading is taken.
+Where the grammar and Bash are known to differ, the comments here say so, and Bash's reading is taken.
 """
 
 import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
 from typing import NamedTuple
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
+
+from .grammar import Unreadable, ends_line, parse
 
 # Stands in a word for text that is known only when the command runs. No real word can hold this character.
 HOLE = "\0"
 
-_BASH = Language(tree_sitter_bash.language())
 # One command's allowance of work: characters parsed, plus words looked at.
 _ALLOWANCE = 400_000
-_COST_OF_A_PARSE = 200
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithmetic_expansion", "brace_expression"}
 _SUBSTITUTION = re.compile(r"\\.|`(?P<backquoted>(?:\\.|[^`\\])*)`|(?P<opening>\$\(|`)", re.DOTALL)
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-
-
-class Unreadable(Exception):
-    """What the command would run cannot be told from its text."""
 
 
 class Command(NamedTuple):
@@ -49,8 +43,8 @@ class Reader:
 
     def commands(self, script: str, stdin: str | None = None) -> Iterator[Command]:
         """Every simple command in `script`, at any depth. Raises `Unreadable` when it reaches what it cannot read."""
-        root = self._parse(script)
-        if root.has_error:
+        root = parse(script, self.spend)
+        if root.has_error or HOLE in script:
             raise Unreadable
         words = _Words(root)
         # Each node, with its standard input and the redirections that were written after it.
@@ -85,21 +79,6 @@ class Reader:
                     fed = HOLE if any(map(_is_input, redirections)) else fed
             pending.extend((child, fed, []) for child in children)
 
-    def _parse(self, script: str) -> Node:
-        self.spend(len(script) + _COST_OF_A_PARSE)
-        if HOLE in script:
-            raise Unreadable
-        # The grammar joins a line that starts with a backslash to the line before, unless it is indented.
-        script = re.sub(r"(?<!\\)\n(?=\\)", "\n ", script)
-        source = f"{script}\n".encode(errors="replace")
-        while True:
-            root = Parser(_BASH).parse(source).root_node
-            # It also joins the lines after some pipelines, unless a semicolon stands between them.
-            if not (places := sorted(_joined_lines(root, source))):
-                return root
-            self.spend(len(source) + _COST_OF_A_PARSE)
-            source = b";".join(source[start:end] for start, end in pairwise([0, *places, len(source)]))
-
     def _substituted(self, text: str) -> Iterator[Command]:
         """The commands substituted into `text`. The grammar misses some in here-documents, backquotes and `${…}`."""
         position = 0
@@ -116,7 +95,7 @@ class Reader:
     def _end_of_substitution(self, text: str, start: int) -> int:
         end = start
         while end := text.find(")", end) + 1:
-            if not self._parse(f": {text[start:end]}").has_error:
+            if not parse(f": {text[start:end]}", self.spend).has_error:
                 return end
         raise Unreadable
 
@@ -161,7 +140,7 @@ class _Words:
         end = None
         for part in sorted(parts, key=lambda part: part.start_byte):
             gap = b" " if end is None else self._source[end - self._offset : part.start_byte - self._offset]
-            if _ends_line(gap) or _text(part).startswith("\n"):
+            if ends_line(gap) or _text(part).startswith("\n"):
                 raise Unreadable
             # The grammar parts a word where a backslash continues it on the next line.
             if gap.replace(b"\\\n", b""):
@@ -234,22 +213,6 @@ class _Words:
 def is_stream(path: str) -> bool:
     """Whether a script at `path` comes from another command or the network, and not from a file."""
     return path.startswith(("/dev/", "/proc/")) and path != "/dev/null"
-
-
-def _ends_line(gap: bytes) -> bool:
-    """A backslash joins two lines, unless it ends a comment."""
-    return b"\n" in re.sub(rb"(#.*\n)|\\\n", rb"\1", gap)
-
-
-def _joined_lines(root: Node, source: bytes) -> Iterator[int]:
-    """For each command that the grammar has run on into the next line, where it really ends."""
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        pending += node.named_children
-        if node.type == "command":
-            pairs = pairwise(child for child in node.children if child.type != "comment")
-            yield from islice((a.end_byte for a, b in pairs if _ends_line(source[a.end_byte : b.start_byte])), 1)
 
 
 def _text(node: Node) -> str:
