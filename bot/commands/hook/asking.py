@@ -28,9 +28,6 @@ class Request:
         if self._is_free():
             return
         use, remote = self._use, self._remote
-        # Asking for a tool of that name would make the bot run it too.
-        if (tool := remote.tools(timeout=self._step).get(use.permit)) and not tool.permit:
-            raise Blocked(f"The bot's {use.permit} is a tool that it runs itself. It must be a @permit.")
         claims.prepare()
         call = remote.ask(use.permit, use.arguments, reason=use.reason, session=use.session, timeout=self._step)
         try:
