@@ -1,4 +1,4 @@
-"""`signoff call`, while the bot is killed and the connection is cut at each point between request and result."""
+"""`signoff call` and `exec`, while the bot is killed and the connection is cut at each point before the result."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from harness import ADA, GENERAL
+from signoff.agent import permit
 from signoff.remote import connection
 from signoff.store.callers.tokens import Tokens
 
@@ -64,6 +65,21 @@ async def test_a_connection_that_is_cut_at_any_point_makes_no_second_call(world,
     ended = await command
     assert (ended.exit_code, json.loads(ended.stdout)["result"]) == (0, "refunded")
     assert not any(proxy.cuts.values()) and len(shop.refunds) == len(await world.runs()) == 1
+
+
+async def test_a_connection_that_is_cut_round_a_claim_and_a_report_runs_the_command_once(world, proxy, signoff):
+    @permit
+    def shell(command: str) -> None:
+        """Needs nobody."""
+
+    bot = await world.serve(exposed=[shell])
+    proxy.target = lambda: bot.url
+    # The claim is cut in each way and then goes through, and so is the report.
+    proxy.cuts = {b"POST /v1/calls/": [*reversed(CUTS), None, *reversed(CUTS)]}
+    await signoff("exec", "shell", "--key", "k", "--", "sh", "-c", "echo ran >> ledger")
+    assert not any(proxy.cuts.values())
+    again = await signoff.run("exec", "shell", "--key", "k", "--", "sh", "-c", "echo ran >> ledger")
+    assert "reported as done" in again.stderr and Path("ledger").read_text() == "ran\n"
 
 
 @pytest.mark.parametrize(
