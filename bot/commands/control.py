@@ -9,7 +9,6 @@ from pydantic_core import from_json
 from ...agent.core import decisions
 from ...agent.core.errors import Refused
 from ...agent.core.events import DECIDED
-from ...agent.core.people import is_group
 from ...agent.core.state import Run, Wait, split_call_id
 from ...agent.core.values import as_text, is_finite, plain
 from ...agent.runtime import acts
@@ -100,8 +99,4 @@ async def _everyone(settings: Settings, named: list[str]) -> list[str]:
     if not settings.slack_bot_token:
         return named
     async with directory(settings) as workspace:
-        for entry in named:
-            known = entry in await workspace.groups() if is_group(entry) else await workspace.profile(entry)
-            if not known:
-                raise Refused(f"Slack knows no {'user group' if is_group(entry) else 'person'} {entry}.")
-        return sorted(await workspace.expand(named))
+        return await workspace.everyone(named)

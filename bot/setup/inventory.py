@@ -19,7 +19,7 @@ from ...store.oversight import inventory
 from ...store.oversight.inventory import Entry, Inventory, Kind
 from ...store.redis.connection import Connection, Unavailable
 from .named_in_code import callees_of
-from .policy_words import named, stage_words
+from .policy_words import budget_words, named, stage_words
 
 log = logging.getLogger("signoff")
 MEMBERS = "any full member"
@@ -106,6 +106,10 @@ def _notes(callee: Callee, owner: Callee | None) -> Iterator[str]:
         yield f"{named(callee.check)} may refuse a call."
     if callee.may_ask and isinstance(owner, FrameworkAgent):
         yield from (f"When the tool itself asks for approval. {stage_words(each)}" for each in owner.policies.default)
+    if callee.untrusted:
+        yield "Its results count as outside text."
+    if isinstance(callee, BaseAgent) and callee.spend:
+        yield f"Its spending is capped by {budget_words(callee.spend, 'tokens', 'requester')}."
     if isinstance(callee, FrameworkAgent):
         yield "Any tools that its framework finds only during a run are not listed."
     if callee.kind == "workflow":

@@ -193,3 +193,12 @@ async def test_a_server_that_refuses_undeclared_keys_in_scripts_is_found(world, 
     os.environ["REDIS_URL"] = world.redis_url.replace("unix://", f"unix://{world.namespace}:secret@")
     status, (redis,) = await doctor()
     assert status == 1 and "touches a key which it has not declared" in redis and "allow-undeclared-keys" in redis
+
+
+async def test_admins_and_token_users_are_checked_and_freezes_are_mentioned(world, doctor, signoff):
+    os.environ.update(SIGNOFF_ADMINS="@finance", SIGNOFF_TOKEN_USERS="nobody@example.com")
+    await signoff.run("freeze", "git_*", "--by", "kim")
+    status, (person, freeze) = await doctor()
+    assert status == 1 and "nobody@example.com, named by SIGNOFF_TOKEN_USERS, is nobody" in person
+    assert "kim froze git_*. Fix: `signoff thaw 'git_*'` lifts it." in freeze
+    assert "SIGNOFF_ADMINS names @finance: 2 in all." in doctor.output
