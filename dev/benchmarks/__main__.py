@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from . import budgets, clicks, cycle, emergency, growth, memory, pacing, report, results, scale, trail, waits
+from . import budgets, clicks, cycle, emergency, growth, hook, memory, pacing, report, results, scale, trail, waits
 from .results import Result, Row
 from .rig import crowd
 from .rig.processes import ROOT, redis_server
@@ -33,6 +33,7 @@ MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
     "history": scale.long_history,
     "home": scale.home,
     "trail": trail.reading,
+    "hook": hook.free_command,
     "crowd": crowd.at_once,
     "pacing": pacing.busy_channel,
     "flood": pacing.flood,
