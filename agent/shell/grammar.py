@@ -13,6 +13,7 @@ from tree_sitter import Language, Node, Parser
 
 _BASH = Language(tree_sitter_bash.language())
 _COST_OF_A_PARSE = 200
+_MOST_READS = 20_000
 _DELIMITER = re.compile(rb"""\\?[\w.-]+|'[^'\\]+'|"[^"\\]+\"""")
 _ANSI_C_STRING = re.compile(rb"\$'(\\.|[^'\\])*'", re.DOTALL)
 
@@ -26,7 +27,7 @@ def parse(script: str, spend: Callable[[int], None]) -> Node:
     # The grammar joins a line that starts with a backslash to the line before, unless it is indented.
     source = re.sub(r"(?<!\\)\n(?=\\)", "\n ", f"{script}\n").encode(errors="replace")
     while True:
-        spend(len(source) + _COST_OF_A_PARSE)
+        _pay_for(source, spend)
         root = Parser(_BASH).parse(source).root_node
         # Only the first, since all that follows a misreading may be misread.
         if not (mend := min(_mends(root, source), default=None)):
@@ -35,6 +36,24 @@ def parse(script: str, spend: Callable[[int], None]) -> Node:
         if not text:
             raise Unreadable
         source = source[:place] + text + source[place:]
+
+
+def _pay_for(source: bytes, spend: Callable[[int], None]) -> None:
+    """Charge for a parse beforehand, since some input takes time and memory by the square of its length."""
+    # A long pipeline with an error is such input.
+    spend(_COST_OF_A_PARSE + len(source) + source.count(b"|") ** 2 // 50)
+    reads = 0
+
+    # So is whatever makes the parser read far ahead again and again. This trial ends its input if it does.
+    def read(place: int, _point: object) -> bytes:
+        nonlocal reads
+        reads += 1
+        return source[place : place + 256] if reads < _MOST_READS else b""
+
+    Parser(_BASH).parse(read)
+    if reads >= _MOST_READS:
+        raise Unreadable
+    spend(10 * reads)
 
 
 def ends_line(gap: bytes) -> bool:

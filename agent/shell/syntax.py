@@ -60,9 +60,9 @@ class Reader:
                     pending.append((body, fed, children + redirections))
                 case "pipeline" | "list" | "negated_command":
                     # The grammar hangs the last command's redirections on the whole.
-                    for child in children:
-                        piped = child.prev_sibling is not None and child.prev_sibling.type in ("|", "|&")
-                        pending.append((child, HOLE if piped else fed, redirections if child == children[-1] else []))
+                    for child in node.children:
+                        fed = HOLE if child.type in ("|", "|&") else fed
+                        pending.append((child, fed, redirections if child == children[-1] else []))
                     continue
                 case "process_substitution" if _text(node).startswith(">"):
                     fed = HOLE

@@ -50,7 +50,7 @@ class Model:
         if calls := self._is_time_to_call(body, [part for part in parts if part["type"] == "tool_result"]):
             name = "Bash" if SUB_TASK in json.dumps(body["messages"][0]) else self.through
             given = {"prompt": SUB_TASK} if name == "Agent" else {"command": self.command}
-            block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": name, "input": {}}
+            block: Json = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps({"description": "Tidy up", **given})}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Finished."}

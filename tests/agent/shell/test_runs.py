@@ -62,13 +62,16 @@ def test_a_list_is_read_as_words_and_any_other_value_fits():
 
 
 @pytest.mark.parametrize(
-    "command", ["ls \0", "eval " * 5_000 + "ls", "$(" * 5_000, "x " + "sh " * 20_000, "ls " * 200_000], ids=range(5)
+    "command",
+    ["ls \0", "eval " * 5_000, "$(" * 5_000, "x " + "sh " * 20_000, "ls " * 200_000, "a|" * 5_000, "a == " * 20_000],
+    ids=range(7),
 )
 def test_what_is_too_deep_or_long_to_read_fits(command):
     assert risky(command) is True
 
 
 def test_a_long_chain_and_a_long_file_are_still_read():
+    assert risky("cat > a.md <<'EOF'\n" + "| größe | ✓ | b | c |\n" * 500 + "EOF") is False
     assert risky(" && ".join(["ls"] * 2_000)) is False
     assert risky("cat > a <<'EOF'\n" + "kubectl delete pod $(web)\n" * 3_500 + "EOF") is False
 
