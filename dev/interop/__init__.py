@@ -1,1 +1,1 @@
-"""Tries other frameworks' MCP clients against a bot. Run it with `python -m dev.interop`."""
+"""Tries real programs of other makers against a bot. Run it with `python -m dev.interop`."""
