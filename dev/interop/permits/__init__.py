@@ -22,6 +22,7 @@ from dev.benchmarks.rig.processes import ROOT, child, free_port, until
 from ..environments import UV, output_of, python_for
 
 HERE = Path(__file__).parent
+APPS = ("langgraph_app.py", "openai_app.py")
 # Where the app dies, then how many effects there must be and what its model must be told after the restart.
 DEATHS = {
     "before the claim": (1, "Paid 1200"),
@@ -92,7 +93,7 @@ def lay_out(folder: Path) -> None:
     (folder / "exposed.py").write_text(exposed)
     for recipe in recipes:
         (folder / recipe.split()[1]).write_text(recipe)
-    for name in ("payments.py", "langgraph_app.py", "openai_app.py"):
+    for name in ("payments.py", *APPS):
         shutil.copy(HERE / name, folder)
     (folder / "ledger").touch()
     output_of(UV, "pip", "install", "--quiet", "--python", sys.executable, "--no-deps", "--target", folder, ROOT)
@@ -106,7 +107,7 @@ async def _trials(folder: Path) -> None:
             "SIGNOFF_TOKEN": await Tokens(site.store).create("support", "interop", channel=CHANNELS[0]),
             "OPENAI_BASE_URL": model.base_url,
         }
-        for script in ("langgraph_app.py", "openai_app.py"):
+        for script in APPS:
             python = await asyncio.to_thread(python_for, HERE / script)
             for recipe in ("blocking", "suspending"):
                 await App(site, python, folder / script, recipe, environment).trials()
