@@ -1,4 +1,4 @@
-"""Before a tool: is it free, and if not, ask for its permit, wait and claim it."""
+"""The talk with the bot: whether a tool is free, and if not, asking, waiting, claiming and reporting."""
 
 import contextlib
 import json
@@ -6,14 +6,32 @@ import time
 
 from ....remote import Call, Claim, NotAllowed, OutcomeUnknown, Remote, RemoteError, connection
 from ....remote.connection import Deadline
+from ...setup.errors import SetupError
 from . import claims
+from .agents import Outcome
 from .events import Blocked, Use
 
 # How long one step tries to reach the bot. The agent should hear soon that there is none.
 STEP_SECONDS = 3
+REPORT_SECONDS = 10
 
 
-class Request:
+def settle(use: Use, wait: float) -> None:
+    """Returns only if the tool may run now."""
+    try:
+        _Request(use, wait).settle()
+    except RemoteError as error:
+        raise Blocked(error.message) from None
+
+
+def report(call_id: str, claimant: str, outcome: Outcome) -> None:
+    try:
+        Remote().report(call_id, claimant, outcome.result, error=outcome.error, timeout=REPORT_SECONDS)
+    except RemoteError as error:
+        raise SetupError(error.message) from None
+
+
+class _Request:
     def __init__(self, use: Use, wait: float) -> None:
         self._use, self._deadline, self._remote = use, Deadline(wait), Remote()
         self._call: Call | None = None
@@ -24,7 +42,6 @@ class Request:
         return min(STEP_SECONDS, self._deadline.left)
 
     def settle(self) -> None:
-        """Returns only if the tool may run now."""
         if self._is_free():
             return
         use, remote = self._use, self._remote

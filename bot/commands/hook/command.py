@@ -6,13 +6,11 @@ import sys
 import threading
 from collections.abc import Generator
 
-from ....remote import Remote, RemoteError
 from ...setup.errors import SetupError
 from ...setup.terminal import remark, say_json, shortened
 from ..durations import duration
 from . import claims, events
-from .agents import AGENTS
-from .asking import Request
+from .agents import AGENTS, Outcome
 from .events import Blocked, Use
 
 PASS, BLOCK = 0, 2
@@ -22,7 +20,6 @@ WAIT_SECONDS_IN_SETTINGS = 600
 LONGEST_WAIT_SECONDS = 86_400
 # How long after `--wait` the hook gives up, whatever it is doing.
 OVERRUN_SECONDS = 20
-REPORT_SECONDS = 10
 
 
 def hook(name: str, wait: str | None, settings: bool) -> int:
@@ -33,9 +30,12 @@ def hook(name: str, wait: str | None, settings: bool) -> int:
         with _bounded(seconds + OVERRUN_SECONDS):
             use = events.read(AGENTS[name], sys.stdin.buffer.read())
             if use.outcome:
-                _report(use, use.outcome.result, use.outcome.error)
+                _report(use, use.outcome)
             else:
-                Request(use, seconds).settle()
+                # The HTTP client is half of this command's time, and most after-tool events need none.
+                from .asking import settle
+
+                settle(use, seconds)
         return PASS
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -64,11 +64,13 @@ def _print_settings(name: str, wait: float) -> int:
     return PASS
 
 
-def _report(use: Use, result: str | None, error: str | None) -> None:
+def _report(use: Use, outcome: Outcome) -> None:
     """The tool has run, so nothing that goes wrong here blocks it."""
     try:
         if claim := claims.take(use):
-            Remote().report(*claim, result, error=error, timeout=REPORT_SECONDS)
+            from .asking import report
+
+            report(*claim, outcome)
     except (Exception, KeyboardInterrupt) as failure:
         remark(f"It ran, but Signoff may not have been told how it ended. {_cause(failure)}")
 
@@ -76,7 +78,7 @@ def _report(use: Use, result: str | None, error: str | None) -> None:
 def _cause(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "The hook was stopped."
-    if isinstance(error, Blocked | RemoteError | SetupError):
+    if isinstance(error, Blocked | SetupError):
         return shortened(str(error), 4_000)
     if isinstance(error, OSError) and error.filename:
         return f"The hook cannot use {error.filename}: {error.strerror}."

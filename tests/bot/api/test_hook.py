@@ -184,7 +184,7 @@ async def test_of_two_equal_requests_at_once_one_passes(world, hook, serve):
     await serve()
     use = command.events.read(agents.AGENTS["claude"], event().encode())
     await hook.blocks(event(), wait="0")
-    both = asyncio.gather(*(asyncio.to_thread(asking.Request(use, 2).settle) for _ in "ab"), return_exceptions=True)
+    both = asyncio.gather(*(asyncio.to_thread(asking.settle, use, 2) for _ in "ab"), return_exceptions=True)
     await world.slack.click(ADA, await world.card(), "Approve")
     assert sorted(type(outcome).__name__ for outcome in await both) == ["Blocked", "NoneType"]
 
@@ -276,7 +276,7 @@ async def test_a_wrong_wait_blocks(hook, wait):
 
 
 async def test_a_crash_blocks(hook, monkeypatch):
-    monkeypatch.setattr(asking.Request, "settle", lambda self: 1 / 0)
+    monkeypatch.setattr(asking, "settle", lambda use, wait: 1 / 0)
     assert "ZeroDivisionError" in await hook.blocks(event())
 
 
@@ -304,7 +304,7 @@ def test_it_needs_only_click(hook):
     code = """
 import sys
 before = set(sys.modules)
-from signoff.bot.commands.hook import command, settings
+from signoff.bot.commands.hook import asking, command, settings
 from signoff.bot import cli
 print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
 """
