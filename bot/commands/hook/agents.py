@@ -17,6 +17,8 @@ class Outcome(NamedTuple):
 class CodingAgent(NamedTuple):
     name: str
     settings_file: str
+    # When it does not run the hook although the settings are there.
+    caution: str
     before: str
     after: tuple[str, ...]
     # The tools whose `command` goes to a shell.
@@ -78,6 +80,7 @@ AGENTS = {
     "claude": CodingAgent(
         name="Claude Code",
         settings_file="~/.claude/settings.json",
+        caution="Claude Code runs no hook if it is started with --bare, or if disableAllHooks is set.",
         before="PreToolUse",
         after=("PostToolUse", "PostToolUseFailure"),
         shells=("Bash", "Monitor", "PowerShell"),
@@ -89,6 +92,7 @@ AGENTS = {
     "codex": CodingAgent(
         name="Codex",
         settings_file="~/.codex/hooks.json",
+        caution="Then trust the hooks with /hooks. Until you do, Codex skips them and runs every command.",
         before="PreToolUse",
         after=("PostToolUse",),
         shells=("Bash",),
@@ -100,6 +104,7 @@ AGENTS = {
     "gemini": CodingAgent(
         name="Gemini CLI",
         settings_file="~/.gemini/settings.json",
+        caution="Gemini CLI runs no hook in a folder that you have not trusted.",
         before="BeforeTool",
         after=("AfterTool",),
         shells=("run_shell_command",),

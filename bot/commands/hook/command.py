@@ -59,8 +59,7 @@ def _print_settings(name: str, wait: float) -> int:
     agent = AGENTS[name]
     say_json(settings(name, wait), indent=2)
     remark(f"Add these to {agent.settings_file}, and start {agent.name} with SIGNOFF_URL and SIGNOFF_TOKEN set.")
-    if name == "codex":
-        remark("Then trust the hooks with /hooks. Until you do, Codex skips them and runs every command.")
+    remark(agent.caution)
     return PASS
 
 
