@@ -51,12 +51,11 @@ def remember(*secrets: str) -> None:
 def redact(text: str, secrets: Iterable[str] = (), *, guess: bool = True) -> str:
     """Mask known secrets and, with `guess`, whatever looks like a credential or like a piece of a known secret."""
     spans = [found.span() for found in _CREDENTIAL.finditer(text)] if guess else []
-    hidden = {*secrets, *_known}
+    hidden = frozenset((*secrets, *_known))
     spans += _logins(text, hidden, guess)
     if hidden:
-        lines = {line for secret in hidden for line in _line_spellings(secret, 1 if guess else SHORTEST_LINE)}
-        whole = {spelling for secret in hidden for spelling in _whole_spellings(secret)}
-        spans += [span for spelling in whole | lines if spelling in text for span in _occurrences(text, spelling)]
+        whole, every = _all_spellings(hidden, 1 if guess else SHORTEST_LINE)
+        spans += [span for spelling in every if spelling in text for span in _occurrences(text, spelling)]
         if guess:
             spans += [*_fragments(text, whole), *_stubs(text, whole)]
     return _masked(text, spans) if spans else text
@@ -78,6 +77,13 @@ def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
     """One line that names an exception and its cause."""
     text = " ".join(redact(str(error), secrets).split()).encode(errors="replace").decode()
     return (f"{type(error).__name__}: {text}" if text else type(error).__name__)[:2000]
+
+
+@functools.lru_cache(maxsize=16)
+def _all_spellings(secrets: frozenset[str], shortest_line: int) -> tuple[frozenset[str], frozenset[str]]:
+    """The ways to write any of these secrets whole, and then those together with the ways to write a line of one."""
+    whole = frozenset(spelling for secret in secrets for spelling in _whole_spellings(secret))
+    return whole, whole.union(*(_line_spellings(secret, shortest_line) for secret in secrets))
 
 
 @functools.lru_cache(maxsize=256)
@@ -134,10 +140,14 @@ def _fragments(text: str, spellings: Collection[str]) -> Iterator[Span]:
 
 
 def _shared_windows(one: str, other: str) -> set[str]:
-    shorter, longer = sorted((one, other), key=len)
+    shorter, longer = (one, other) if len(one) < len(other) else (other, one)
     # Searching a string is some hundreds of times as fast as cutting it into windows.
     if len(shorter) < 500:
-        return {window for window in _windows(shorter) if window in longer}
+        # Cut into halves of a window, a text has a whole half inside each window. Most texts share no such half.
+        half = FRAGMENT // 2
+        halves = (shorter[start : start + half] for start in range(0, len(shorter) - half + 1, half))
+        shares = any(map(longer.__contains__, halves))
+        return {window for window in _windows(shorter) if window in longer} if shares else set()
     return set(_windows(shorter)).intersection(_windows(longer))
 
 
