@@ -24,8 +24,6 @@ from .wire import APIS, Api
 if TYPE_CHECKING:
     import ssl
 
-    import openai
-
 
 DEFAULT_MODEL = "gpt-6.1-sol"
 
@@ -48,24 +46,13 @@ class OpenAIModel:
             self.problem = "OPENAI_BASE_URL is wrong: a right one begins with https:// or http://."
         elif self.address.is_openai and not self.key:
             self.problem = "OPENAI_API_KEY is not set. Set it, or set OPENAI_BASE_URL to a compatible server."
-        self._client: openai.AsyncOpenAI | None = None
+        self._client: _Client | None = None
 
-    def connect(self) -> "openai.AsyncOpenAI":
-        import openai
-
+    def connect(self) -> "_Client":
         if self.problem:
             raise Stuck(self.problem)
         if self._client is None:
-            # The SDK's own retries would hold a worker. Ours are waits in the journal.
-            self._client = openai.AsyncOpenAI(
-                api_key=self.key or "none",
-                base_url=self.address.base,
-                default_headers={"api-key": self.key} if self.address.is_azure and self.key else None,
-                max_retries=0,
-                timeout=openai.Timeout(limits.MODEL_SECONDS, connect=10),
-                # It takes less CPU than the default client, whose pool also slows as it fills.
-                http_client=openai.DefaultAioHttpClient(verify=_certificates()),
-            )
+            self._client = _Client(self.address, APIS[self.api], self.key)
             if self.key and len(self.key) > 12:
                 remember(self.key)
         return self._client
@@ -75,22 +62,13 @@ class OpenAIModel:
             await self._client.close()
 
     async def reply(self, prompt: Prompt) -> Reply:
-        import aiohttp
-        import openai
-
         client, api = self.connect(), APIS[self.api]
         name = prompt.model or self.name
         provider = _provider(self.address.base, name)
         body = {**prompt.settings, "model": name, **api.request(prompt, provider, self._vendor)}
         meter = prompt.meter or Meter()
         meter.sent(name)
-        try:
-            # `create` would walk every message of the history on every turn.
-            raw = await client.post(self.address.url(api.path), content=to_json(body), cast_to=bytes)
-        except openai.APIStatusError as error:
-            raise failure(error.status_code, error.response.text, error.response.headers) from None
-        except (openai.APIConnectionError, aiohttp.ClientError) as error:
-            raise Transient(f"The model could not be reached ({describe(error.__cause__ or error)}).") from None
+        raw = await client.post(to_json(body))
         try:
             reply = _read(api, _parsed(raw), meter)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -99,6 +77,49 @@ class OpenAIModel:
             reply.text = with_thoughts_opened(reply.text)
         reply.provider = provider if reply.items else ""
         return reply
+
+
+class _Client:
+    """The `openai` package's HTTP client and headers, which follow the proxies and settings of the environment.
+
+    The package's `create` would walk every message on every turn, and its `post` would work out the same address and
+    headers each time. Its retries would hold a worker, while ours are waits in the journal.
+    """
+
+    def __init__(self, address: Address, api: Api, key: str | None) -> None:
+        import httpx2
+        import openai
+
+        # It takes less CPU than the default client, whose pool also slows as it fills.
+        self._http = openai.DefaultAioHttpClient(verify=_certificates())
+        azure = {"api-key": key} if address.is_azure and key else None
+        sdk = openai.AsyncOpenAI(
+            api_key=key or "none", base_url=address.base, default_headers=azure, http_client=self._http
+        )
+        self._url, self._headers = httpx2.URL(address.url(api.path)), self._http.headers.copy()
+        for name, value in (*sdk.auth_headers.items(), *sdk.default_headers.items()):
+            if isinstance(value, str):
+                self._headers[name] = value
+        self._timeout = openai.Timeout(limits.MODEL_SECONDS, connect=10).as_dict()
+
+    async def post(self, body: bytes) -> bytes:
+        """The body of a successful answer. Any other is raised as `failure` reads it."""
+        import aiohttp
+        import httpx2
+
+        request = httpx2.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions={"timeout": self._timeout}
+        )
+        try:
+            response = await self._http.send(request)
+        except (httpx2.RequestError, aiohttp.ClientError, OSError) as error:
+            raise Transient(f"The model could not be reached ({describe(error)}).") from None
+        if not response.is_success:
+            raise failure(response.status_code, response.text, response.headers)
+        return response.content
+
+    async def close(self) -> None:
+        await self._http.aclose()
 
 
 def _read(api: Api, answer: Any, meter: Meter) -> Reply:

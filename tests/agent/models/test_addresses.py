@@ -72,3 +72,13 @@ async def test_the_model_is_reached_through_the_proxy_that_is_set(server, model,
     os.environ["SIGNOFF_MODEL_API"] = "responses"
     await Agent("shop").run("Go")
     assert ([str(request.url) for request in seen], model.requests) == ([f"{model.base_url}/responses"], [])
+
+
+async def test_the_openai_packages_own_settings_are_sent_as_headers(server, monkeypatch):
+    url, seen = server
+    os.environ.update(OPENAI_BASE_URL=f"{url}v1/responses", OPENAI_API_KEY="key")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: shop")
+    await Agent("shop").run("Go")
+    names = ("Authorization", "Content-Type", "OpenAI-Organization", "OpenAI-Project", "X-Team")
+    assert list(map(seen[0].headers.get, names)) == ["Bearer key", "application/json", "org-1", None, "shop"]
