@@ -1,6 +1,7 @@
 """Slack's Web API, with one error for every way in which a call can fail."""
 
-from collections.abc import Awaitable
+import json
+from collections.abc import Awaitable, Mapping
 from typing import Any, cast
 
 import aiohttp
@@ -14,6 +15,7 @@ from ..cards.kit.blocks import Message
 Json = dict[str, Any]
 TIMEOUT = 15
 MOST_REDIRECTS = 3
+_encoded = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 _FILE_HOSTS = (".slack.com", ".slack-gov.com", ".slack-files.com")
 
 # Failures that pass by themselves. Only these, and those of the token, are worth another try.
@@ -72,16 +74,20 @@ def _detail(body: Json) -> str:
     return "; ".join(f if isinstance(f, str) else f"{f.get('message')} at {f.get('pointer')}" for f in faults)
 
 
+def _refusal(status: object, headers: Mapping[str, str], data: object) -> SlackFailure:
+    wait = str(headers.get("Retry-After", ""))
+    body = cast(Json, data) if isinstance(data, dict) else {}
+    code = body.get("error") or f"http_{status}"
+    return SlackFailure(code, float(wait) if wait.isdecimal() else None, _detail(body))
+
+
 async def checked(call: Awaitable[Any]) -> Any:
     try:
         return await call
     except SlackApiError as error:
         response: Any = error.response  # pyright: ignore[reportUnknownMemberType]
         status, data = getattr(response, "status_code", "error"), getattr(response, "data", None)
-        wait = str(response.headers.get("Retry-After", ""))
-        body = cast(Json, data) if isinstance(data, dict) else {}
-        code = body.get("error") or f"http_{status}"
-        raise SlackFailure(code, float(wait) if wait.isdecimal() else None, _detail(body)) from None
+        raise _refusal(status, response.headers, data) from None
     except (aiohttp.ClientError, SlackClientError, TimeoutError) as error:
         raise SlackFailure(f"unreachable: {type(error).__name__}") from None
 
@@ -96,6 +102,12 @@ class Slack:
         self.client = AsyncWebClient(
             token, base_url=api_url.rstrip("/") + "/", session=self._session, timeout=TIMEOUT, retry_handlers=[]
         )
+        self._api = URL(self.client.base_url)
+        self._headers = {
+            **cast(Any, self.client).headers,
+            "Authorization": f"Bearer {self.client.token}",
+            "Content-Type": "application/json;charset=utf-8",
+        }
         self.identity: Json = {}
         self.scopes: set[str] | None = None
 
@@ -119,10 +131,14 @@ class Slack:
 
     async def call(self, method: str, **arguments: Any) -> Json:
         response = await checked(getattr(self.client, method.replace(".", "_"))(**arguments))
-        # Each answer lists the token's scopes, so those added by a reinstall count without a restart.
-        if "app_token" not in arguments and (granted := response.headers.get("x-oauth-scopes")) is not None:
-            self.scopes = {scope.strip() for scope in granted.split(",")}
+        if "app_token" not in arguments:
+            self._note_scopes(response.headers)
         return response
+
+    def _note_scopes(self, headers: Mapping[str, str]) -> None:
+        """Each answer lists the token's scopes, so those added by a reinstall count without a restart."""
+        if (granted := headers.get("x-oauth-scopes")) is not None:
+            self.scopes = set(granted.replace(",", " ").split())
 
     async def post(self, channel: str, message: Message, thread: str | None = None) -> Json:
         quiet = {"unfurl_links": False, "unfurl_media": False}
@@ -135,13 +151,26 @@ class Slack:
         await self._send("chat.postEphemeral", message, channel=channel, user=user, thread_ts=thread)
 
     async def _send(self, method: str, message: Message, **arguments: Any) -> Json:
-        arguments |= {"text": message.text, "parse": "none"}
+        given = {name: value for name, value in arguments.items() if value is not None}
+        given |= {"text": message.text, "parse": "none"}
         try:
-            return await self.call(method, blocks=message.blocks, **arguments)
+            return await checked(self._post(method, given | {"blocks": message.blocks}))
         except SlackFailure as failure:
             if not failure.among(*BAD_CONTENT):
                 raise
-        return await self.call(method, blocks=message.simplified().blocks, **arguments)
+        return await checked(self._post(method, given | {"blocks": message.simplified().blocks}))
+
+    async def _post(self, method: str, body: Json) -> Json:
+        """Messages are most of what we send, and the SDK's layers would add half again to the CPU of each."""
+        async with self._session.post(self._api / method, data=_encoded(body).encode(), headers=self._headers) as got:
+            try:
+                answer = json.loads(await got.read())
+            except ValueError:
+                answer = None
+        if got.status != 200 or not isinstance(answer, dict) or not cast(Json, answer).get("ok"):
+            raise _refusal(got.status, got.headers, cast(object, answer))
+        self._note_scopes(got.headers)
+        return cast(Json, answer)
 
     async def respond(self, response_url: str, message: Message) -> None:
         """Tell only the person who acted, without touching the message that they clicked."""
@@ -170,7 +199,7 @@ class Slack:
     def _is_a_file_of_slacks(self, url: URL) -> bool:
         """The token goes to no other address, such as an API method that a message passes off as a file."""
         at_slack = url.scheme == "https" and f".{url.host}".endswith(_FILE_HOSTS)
-        return (at_slack or url.host == URL(self.client.base_url).host) and url.path.startswith("/files")
+        return (at_slack or url.host == self._api.host) and url.path.startswith("/files")
 
     def permalink(self, channel: str, ts: str, thread: str | None) -> str:
         base = str(self.identity.get("url") or "https://slack.com/").rstrip("/")
