@@ -1,6 +1,8 @@
 """A connection to Redis, with one error for every way in which it can fail."""
 
 import asyncio
+import functools
+import hashlib
 import re
 from collections.abc import Awaitable, Sequence
 from contextlib import AsyncExitStack
@@ -12,7 +14,6 @@ from pydantic_core import to_json
 from redis import exceptions
 from redis.asyncio import RedisCluster
 from redis.asyncio.cluster import PipelineCommand
-from redis.commands.core import AsyncScript
 
 from ...agent.core.redaction import describe
 from .pool import DEMOTED
@@ -45,7 +46,6 @@ class Connection:
     def __init__(self, url: str, namespace: str) -> None:
         self._closing = AsyncExitStack()
         self._redis = client(url, self._closing)
-        self._scripts: dict[str, AsyncScript] = {}
         # The braces are a hash tag, which keeps every key in one Cluster slot, within reach of one script.
         self.prefix = f"{{{namespace}}}:"
         # A write that means nothing, for finding out whether writes are taken.
@@ -59,9 +59,15 @@ class Connection:
 
     async def script(self, name: str, keys: list[str], *words: Word, **named: JsonValue) -> Any:
         """Run store/NAME.lua. Any `named` arguments come first in its ARGV, as one JSON object."""
-        if name not in self._scripts:
-            self._scripts[name] = AsyncScript(self._redis, (_STORE / f"{name}.lua").read_bytes())
-        return await _answer(self._scripts[name](keys, (to_json(named), *words) if named else words))
+        source, sha = _script(name)
+        command = ("EVALSHA", sha, len(keys), *keys, *([to_json(named)] if named else ()), *words)
+        try:
+            return await _answer(self._redis.execute_command(*command))
+        except Unavailable as error:
+            if not isinstance(error.__cause__, exceptions.NoScriptError):
+                raise
+        await _answer(self._redis.execute_command("SCRIPT LOAD", source))
+        return await _answer(self._redis.execute_command(*command))
 
     async def together(self, *commands: Command) -> list[Any]:
         """The replies to `commands`, sent to our primary in order, on one connection. The caller sets a timeout."""
@@ -114,6 +120,13 @@ class Connection:
 
     async def close(self) -> None:
         await self._closing.aclose()
+
+
+@functools.cache
+def _script(name: str) -> tuple[bytes, str]:
+    """Its source, and the hash that Redis knows it by."""
+    source = (_STORE / f"{name}.lua").read_bytes()
+    return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()
 
 
 async def _answer(request: Awaitable[Any]) -> Any:

@@ -56,12 +56,6 @@ class Pool:
         await source.update_active_connections_for_reconnect()
         await source.disconnect(inuse_connections=False)
 
-    async def evalsha(self, *words: Any) -> Any:
-        return await self.execute_command("EVALSHA", *words)
-
-    async def script_load(self, source: bytes) -> Any:
-        return await self.execute_command("SCRIPT LOAD", source)
-
     async def aclose(self) -> None:
         await self._redis.aclose()
 
