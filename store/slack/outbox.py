@@ -112,7 +112,8 @@ class Outbox:
         except Unreadable as error:
             mail.unreadable = error
         # Notes are named by the version that wrote them, so this is the order in which they were written.
-        for name in sorted(fields, key=lambda name: [part.zfill(12) for part in name.split(":")]):
+        names = (name for name in fields if name.startswith(("posted:", "note:", "memo:")))
+        for name in sorted(names, key=lambda name: [part.zfill(12) for part in name.split(":")]):
             kind, _, rest = name.partition(":")
             try:
                 if kind == "posted":
@@ -144,9 +145,9 @@ class Outbox:
 
     async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
         """Let the requester's replies in this thread find the run."""
-        await self.keep(run.id, "thread", f"{channel}:{thread}")
-        command = thread_command(self.connection, run, channel, thread)
-        await self._store.patiently(lambda: self.connection.command(*command))
+        kept = ["HSET", self.connection.key("run", run.id), "thread", f"{channel}:{thread}"]
+        commands = [kept, thread_command(self.connection, run, channel, thread)]
+        await self._store.write(run.id, ANY_VERSION, commands, patient=True)
 
     async def adopt(self, run_id: str, prefix: str, message: Posted) -> None:
         """Record a clicked message that we posted but never recorded, as after a crash, and have it updated."""
