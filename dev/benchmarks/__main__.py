@@ -9,12 +9,30 @@ from pathlib import Path
 
 import click
 
-from . import budgets, clicks, cycle, emergency, growth, hook, memory, pacing, report, results, scale, trail, waits
+from . import (
+    budgets,
+    clicks,
+    cycle,
+    emergency,
+    growth,
+    hook,
+    memory,
+    overload,
+    pacing,
+    report,
+    results,
+    scale,
+    trail,
+    waits,
+    whole_cycle,
+)
 from .results import Result, Row
 from .rig import crowd
 from .rig.processes import ROOT, redis_server
 
 MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
+    "whole-cycle": whole_cycle.against_the_last_release,
+    "sustained": whole_cycle.sustained,
     "cycle": cycle.given,
     "grown": cycle.grown,
     "grown-long": cycle.grown_long,
@@ -25,6 +43,7 @@ MEASURES: dict[str, Callable[[bool], AsyncIterator[Row]]] = {
     "budget": budgets.full_window,
     "memory": memory.per_run,
     "clicks": clicks.latency,
+    "overload": overload.twice_too_many,
     "beside": clicks.beside_a_big_run,
     "waits": waits.clicks_beside_them,
     "scale": scale.waiting_runs,

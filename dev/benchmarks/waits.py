@@ -10,10 +10,11 @@ import aiohttp
 from signoff.bot.api.calls import PRESENCE_SECONDS
 from signoff.store.callers.tokens import Tokens
 
-from .clicks import TARGETS_MS, p99, timed_clicks
+from .clicks import PER_SECOND, TARGETS_MS, p99, share, timed_clicks
 from .results import Row
 from .rig.installation import CHANNELS, Installation, installation
 from .rig.processes import ROOT, free_port, until
+from .whole_cycle import per_second_sustained
 
 WAITS = 1_000
 # A token may start 120 calls a minute.
@@ -82,6 +83,7 @@ async def clicks_beside_them(quick: bool) -> AsyncIterator[Row]:
         aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=connector, timeout=timeout) as http,
     ):
         await site.warm_up()
+        load = share(PER_SECOND, await per_second_sustained(site, quick))
         calls = await _start_calls(site, http)
         for waits in (0, WAITS) if quick else (0, WAITS, WAITS, 0, 0, WAITS):
             async with _waiting(site, http, calls[:waits]):
@@ -98,7 +100,8 @@ async def clicks_beside_them(quick: bool) -> AsyncIterator[Row]:
         )
         yield Row(
             f"Click to {until_what}, p99 with {WAITS:,} open waits against none",
-            f"{tail / bare:.2f} times ({tail:.0f} against {bare:.0f} ms; medians {middle:.0f} and {bare_middle:.0f})",
+            f"{tail / bare:.2f} times ({tail:.0f} against {bare:.0f} ms; medians {middle:.0f} and {bare_middle:.0f})"
+            f", at {load}",
             f"under {target} ms",
             tail < target,
             {"p99_ms": tails},

@@ -18,6 +18,39 @@ from .rig.releases import LAST_RELEASE, checkout
 TARGET = 0.6
 # A shared machine changes speed from second to second, so passes are short and many.
 CYCLES, PASSES = 20, 15
+# Enough cycles to keep a replica busy.
+AT_ONCE = 100
+
+
+async def cycles(site: Installation, count: int) -> None:
+    """Make this many requests at once, approve their cards at once, and wait for the answers and the last edits."""
+    posted: list[Message] = []
+
+    def record(message: Message, deleted: bool) -> None:
+        if not message.edits:
+            posted.append(message)
+
+    site.slack.recorders.append(record)
+    try:
+        await asyncio.gather(*(site.ask(CHANNELS[number % len(CHANNELS)]) for number in range(count)))
+        await site.settled()
+        cards = [message for message in posted if "Approve" in message.buttons]
+        assert len(cards) == count, site.slack.dump()
+        await asyncio.gather(*map(site.approve, cards))
+        await until("the answers", lambda: sum("began at" in message.text for message in posted) >= count)
+        await site.settled()
+    finally:
+        site.slack.recorders.remove(record)
+
+
+async def per_second_sustained(site: Installation, quick: bool) -> float:
+    """Cycles a second by the clock, so the stand-ins and Redis, which share the machine, count against it."""
+    rates: list[float] = []
+    for _ in range(1 if quick else 5):
+        began = time.perf_counter()
+        await cycles(site, AT_ONCE)
+        rates.append(AT_ONCE / (time.perf_counter() - began))
+    return statistics.median(rates)
 
 
 @dataclass
@@ -32,21 +65,8 @@ class Replica:
 
     async def cycles(self, count: int) -> float:
         """Its CPU for each of this many cycles, which overlap as those of a busy replica do."""
-        site, before = self.site, self.cpu_ms
-        posted: list[Message] = []
-        site.slack.recorders.append(
-            record := lambda message, deleted: None if message.edits else posted.append(message)
-        )
-        try:
-            await asyncio.gather(*(site.ask(CHANNELS[number % len(CHANNELS)]) for number in range(count)))
-            await site.settled()
-            cards = [message for message in posted if "Approve" in message.buttons]
-            assert len(cards) == count, site.slack.dump()
-            await asyncio.gather(*map(site.approve, cards))
-            await until("the answers", lambda: sum("Result" in m.text or "began at" in m.text for m in posted) >= count)
-            await site.settled()
-        finally:
-            site.slack.recorders.remove(record)
+        before = self.cpu_ms
+        await cycles(self.site, count)
         return (self.cpu_ms - before) / count
 
 
@@ -76,3 +96,10 @@ async def against_the_last_release(quick: bool) -> AsyncIterator[Row]:
         ratio <= TARGET,
         {"passes": passes},
     )
+
+
+async def sustained(quick: bool) -> AsyncIterator[Row]:
+    """The whole cycles a second that one replica sustains."""
+    async with replica() as ours:
+        rate = await per_second_sustained(ours.site, quick)
+    yield Row("Whole cycles that one replica sustains", f"{rate:.0f} a second", data={"per_second": rate})
