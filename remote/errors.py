@@ -21,7 +21,7 @@ class RemoteError(Exception):
     @property
     def found_no_call(self) -> bool:
         """No call with these arguments exists under the request's key."""
-        codes = ("unknown_tool", "not_allowed", "bad_arguments", "key_reused", "not_sent")
+        codes = ("unknown_tool", "not_allowed", "bad_arguments", "unknown_person", "key_reused", "not_sent")
         return self.code in codes and not self.may_have_arrived
 
 

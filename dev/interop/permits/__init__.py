@@ -23,6 +23,7 @@ from ..environments import UV, output_of, python_for
 
 HERE = Path(__file__).parent
 APPS = ("langgraph_app.py", "openai_app.py")
+RECIPES = ("blocking", "suspending")
 # Where the app dies, then how many effects there must be and what its model must be told after the restart.
 DEATHS = {
     "before the claim": (1, "Paid 1200"),
@@ -32,8 +33,10 @@ DEATHS = {
 }
 
 
-def reply(turn: Turn) -> Call | str:
-    return turn.results[-1].output if turn.results else Call("pay", order=turn.request, cents=1200)
+def reply(turn: Turn) -> list[Call] | str:
+    if turn.results:
+        return " ".join(result.output for result in turn.results)
+    return [Call("pay", order=order, cents=1200) for order in turn.request.split("+")]
 
 
 @dataclass
@@ -86,6 +89,17 @@ class App:
         assert "Wrong order" in said and not self.effects(name), said
         print(f"{name}, rejected: 0 paid, and the model read why", flush=True)
 
+    async def two_in_one_node(self) -> None:
+        """LangGraph runs a whole node again at each resume, with the call in it that has already paid."""
+        assert await self.run("one+two") == "Suspended"
+        await until("both cards", lambda: len(self.site.cards()) == 2)
+        for card, answer in zip(self.site.cards(), ("Suspended", "Paid 1200 Paid 1200"), strict=True):
+            await self.site.approve(card)
+            await self.site.settled()
+            assert await self.run("one+two") == answer
+        assert self.effects("one") == self.effects("two") == 1
+        print("Two calls in one node, approved one at a time: each paid once", flush=True)
+
 
 def lay_out(folder: Path) -> None:
     """The page's first sample is the agents file. Each of the others names its file in its first line."""
@@ -109,8 +123,11 @@ async def _trials(folder: Path) -> None:
         }
         for script in APPS:
             python = await asyncio.to_thread(python_for, HERE / script)
-            for recipe in ("blocking", "suspending"):
-                await App(site, python, folder / script, recipe, environment).trials()
+            blocking, suspending = (App(site, python, folder / script, each, environment) for each in RECIPES)
+            await blocking.trials()
+            await suspending.trials()
+            if script == "langgraph_app.py":
+                await suspending.two_in_one_node()
 
 
 def main() -> int:

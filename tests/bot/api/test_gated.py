@@ -113,6 +113,16 @@ async def test_a_resume_long_after_the_approval_runs_nothing(world, app):
     assert (refusal.value.status, app.paid) == ("expired", [])
 
 
+async def test_a_freeze_after_the_approval_suspends_it_again_until_the_thaw(world, app, configured, signoff):
+    await approved_while_suspended(world, app)
+    await signoff("freeze", "refund")
+    with pytest.raises(NotAllowed, match="on hold") as refusal:
+        await app.refund(key="k", timeout=0)
+    assert (refusal.value.status, app.paid) == ("waiting", [])
+    await signoff("thaw", "refund")
+    assert await app.refund(key="k") == "paid 12.50"
+
+
 async def test_a_resume_under_a_stricter_policy_waits_for_it(world, app):
     await approved_while_suspended(world, app)
 
