@@ -7,6 +7,7 @@ from .define.permits import permit
 from .define.policy import Approval, Budget, Standing, Window
 from .define.questions import ask_human
 from .define.tools import Pending, tool
+from .define.triggers import OnMessage, Schedule, Webhook
 from .library.continuation import Continuation
 from .library.served import Agent, workflow
 
@@ -16,13 +17,16 @@ __all__ = [
     "Budget",
     "Context",
     "Continuation",
+    "OnMessage",
     "OutcomeUnknown",
     "Pending",
     "Person",
     "Refused",
     "Rejected",
+    "Schedule",
     "Standing",
     "ToolError",
+    "Webhook",
     "Window",
     "ask_human",
     "permit",

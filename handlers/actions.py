@@ -171,12 +171,12 @@ async def _edit(on: On) -> Outcome | None:
 
 
 async def _instruct_form(on: On) -> Block:
-    voting.require_requester(on.bound.run, on.user)
+    voting.require_requester(on.bound.run, await acts.in_role(on.bound, on.user))
     return modals.instruct(MaskedRun(on.bound.run))
 
 
 async def _instruct(on: On) -> None:
-    await acts.instruct(on.bound.journal, on.user, typed(on.view))
+    await acts.instruct(on.bound.journal, await acts.in_role(on.bound, on.user), typed(on.view))
 
 
 async def _reject_all_form(on: On) -> Block:

@@ -1,4 +1,4 @@
-"""Mentions and DMs: new requests, and replies that answer or steer a run."""
+"""Messages: new requests, replies that answer or steer a run, and those that a trigger listens for."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from slack_bolt import BoltResponse
 from ..agent.core import clock, decisions
 from ..agent.core.errors import Missing, Refused, Transient
 from ..agent.core.events import Origin
-from ..agent.core.people import Person, is_service
+from ..agent.core.people import Person, is_service, person_behind
 from ..agent.core.state import Run
 from ..agent.core.views import MaskedRun
 from ..agent.define.tools import Callee
@@ -24,7 +24,8 @@ from ..slack_api.web_client import Json, SlackFailure
 from ..store.redis.connection import Unavailable
 from ..store.redis.pacing import Pace, turn
 from ..store.slack.backlog import Backlog
-from .message import author, typed_answer, under_card
+from .admin import command as admin
+from .message import author, triggered, typed_answer, under_card
 from .message.incoming import Incoming, key_of, thread_of, was_taken_by
 from .message.thread_history import WRITTEN
 from .shared import start_run, typed_text
@@ -43,10 +44,13 @@ _NO_REPLY = "More than one question is open for you, so no reviewer got this. Us
 
 def register(app: App, backend: Backend) -> None:
     async def on_message(event: Json) -> BoltResponse:
-        if not _is_for_us(backend, event) or event.get("subtype") not in WRITTEN or _edited_late(event):
+        if event.get("subtype") not in WRITTEN or _edited_late(event):
+            return BoltResponse(status=200)
+        if not ((may_trigger := bool(triggered.listening(backend, event))) or _is_for_us(backend, event)):
             return BoltResponse(status=200)
         task = await backend.in_time(_receive(backend, event), ACK_SECONDS - KEEP_SECONDS)
-        if not task.done():
+        # Slack soon gives up sending an event again, and nobody would notice that an alert had started nothing.
+        if not task.done() or (may_trigger and not _succeeded(task)):
             kept = await backend.in_time(_keep(backend, event, task), KEEP_SECONDS)
             task = task if task.done() and not _succeeded(kept) else kept
         # After a 503 Slack sends the event again. That is harmless, since a message acts only once.
@@ -95,7 +99,9 @@ async def catch_up(backend: Backend) -> None:
 async def _receive(backend: Backend, event: Json, *, stale: bool = False) -> None:
     """Act on a message and reply. Raises if it should be tried again, as when the reply could not be posted."""
     key = key_of(event["channel"], event["ts"])
-    if await backend.store.has_taken(key) or not (sender := await author.of(backend, event)):
+    if await backend.store.has_taken(key) or await triggered.take(backend, event, stale=stale):
+        return
+    if not _is_for_us(backend, event) or not (sender := await author.of(backend, event)):
         return
     try:
         if stale:
@@ -137,13 +143,19 @@ async def _earlier(incoming: Incoming, sender: str) -> BoundRun | None:
 
 async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     backend, text, thread = incoming.backend, incoming.text, incoming.thread
-    earlier = await _earlier(incoming, user)
+    of_triggers = await triggered.runs_in_thread(backend, incoming.event["channel"], thread) if thread else []
+    theirs = [bound for bound in of_triggers if await backend.directory.includes(bound.run.owners, user)]
+    theirs += filter(None, [await _earlier(incoming, user)])
+    earlier = max(theirs, key=lambda bound: triggered.precedence(bound.run), default=None)
     # A message that Signoff 0.1 took is recorded only in its run.
     if earlier and was_taken_by(earlier.run, incoming.key):
         return None
     keyword = None if incoming.has_more else typed_text.keyword(text)
     if earlier and typed_answer.is_awaited(earlier.run, text, keyword):
-        return await typed_answer.take(incoming, earlier)
+        return await typed_answer.take(incoming, earlier, user)
+    if admin.is_meant(backend, text):
+        # An agent might answer as if it had done it.
+        raise Refused(f"Nothing was changed. Send that as a slash command: {backend.command} admin …")
     if keyword == "help":
         return start_run.help_message(backend, backend.command)
     if keyword == "status":
@@ -153,15 +165,18 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     if astray and (told := await under_card.under_card(backend, user, incoming.event["channel"], thread or "", own)):
         return told
     if earlier and _continues(backend, earlier.run, text):
-        receipt = await _steer(incoming, earlier)
+        receipt = await _steer(incoming, earlier, user)
         return help.with_gaps(receipt, [_NO_REPLY] if receipt and typed_answer.unreplied(earlier.run) else [])
+    is_at_work = any(bound.run.ending is None for bound in of_triggers)
+    if is_at_work and not (earlier or start_run.named(backend, text)):
+        raise Refused("Only its owners can steer this run, so I did not take your message. Ask me outside this thread.")
     return await _start(incoming, user, *start_run.choose(backend, text))
 
 
 async def _from_bot(incoming: Incoming, bot: Person) -> Message | None:
     backend, earlier = incoming.backend, await _earlier(incoming, bot)
     if earlier and _continues(backend, earlier.run, incoming.text):
-        await _steer(incoming, earlier)
+        await _steer(incoming, earlier, bot)
         return None
     open_to_it = [c for c in backend.host.served.values() if author.listed_bot(incoming.event, c)]
     callee, request = start_run.choose(backend, incoming.text, open_to_it[0])
@@ -199,14 +214,19 @@ def _continues(backend: Backend, run: Run, text: str) -> bool:
     return bool(decisions.listeners(run) and backend.host.top(run)) and (not named or named.name == run.agent)
 
 
-async def _steer(incoming: Incoming, bound: BoundRun) -> Message | None:
+async def _steer(incoming: Incoming, bound: BoundRun, sender: Person) -> Message | None:
     backend, run, key = incoming.backend, bound.run, incoming.key
     if not (callee := backend.host.top(run)):
         raise Missing(f"the agent {run.agent}")
     if not decisions.listeners(run):
         return notices.not_steerable(MaskedRun(run))
-    await start_run.require_turn(backend, run.requester, callee)
-    text, setting = await incoming.for_agent(incoming.text, run.requester, callee, run)
-    written = await acts.steer(bound.journal, run.requester, text, key, **setting)
+    if run.trigger:
+        # The agent's `users` count the trigger in, and its owners speak for it.
+        await start_run.require_pace(backend, sender)
+        by = await acts.in_role(bound, sender)
+    else:
+        await start_run.require_turn(backend, by := run.requester, callee)
+    text, setting = await incoming.for_agent(incoming.text, person_behind(by), callee, run)
+    written = await acts.steer(bound.journal, by, text, key, **setting)
     # A follow-up to a finished run gets no receipt, since the agent's answer comes next.
     return notices.noted(MaskedRun(bound.run)) if written and not run.ending else None

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..agent.core.errors import Transient
 from ..agent.core.redaction import describe
+from ..agent.define.triggers import Trigger
 from ..agent.runtime.bound_run import BoundRun
 from ..agent.runtime.host import Host
 from ..store.redis.connection import Unavailable
@@ -35,6 +36,7 @@ class Backend:
     requests_per_minute: int
     # Who may get a token of their own.
     token_users: Sequence[str] = ()
+    triggers: Mapping[str, Trigger] = field(default_factory=dict[str, Trigger])
     background: set[asyncio.Task[Any]] = field(default_factory=set[asyncio.Task[Any]])
 
     async def open(self, run_id: str) -> BoundRun:

@@ -242,13 +242,20 @@ class SlackDirectory:
         It is empty for a DM and for a channel that we cannot see, and holds at most about 10,000 people.
         """
         found: set[str] = set()
-        id = await self._channel_id(channel)
+        id = await self.channel_id(channel)
         if id and not id.startswith("D"):
             async for page in self._pages(MEMBERS_SECONDS, "conversations.members", channel=id):
                 found.update(page["members"])
         return frozenset(found)
 
-    async def _channel_id(self, channel: str) -> str | None:
+    async def has_us(self, channel: str) -> bool:
+        """Whether the bot is in a channel. Takes an id or a #name."""
+        id = await self.channel_id(channel)
+        answer = id and await self._ask(CHANNEL_SECONDS, "conversations.info", channel=id)
+        return bool(answer and answer["channel"].get("is_member"))
+
+    async def channel_id(self, channel: str) -> str | None:
+        """For an id or a #name. None for a name that we cannot find."""
         if not channel.startswith("#"):
             return channel
         # Slack has no search by name.

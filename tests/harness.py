@@ -97,9 +97,9 @@ class World:
         }
 
     async def serve(self, *agents, http=False, **options):
-        """Start one more replica. `options` are settings, and the `exposed` and `lifespan` of an agents file."""
+        """Start one more replica. `options` are settings, or an agents file's `exposed`, `lifespan` and `triggers`."""
         self._last = (agents, {"http": http, **options})
-        from_file = {name: options.pop(name) for name in ("exposed", "lifespan") if name in options}
+        from_file = {name: options.pop(name) for name in ("exposed", "lifespan", "triggers") if name in options}
         environment = self.environment(http, **options)
         settings = Settings(**{k.lower(): v for k, v in environment.items() if k.lower() in Settings.model_fields})
         stack, connected = contextlib.AsyncExitStack(), self.slack.connections

@@ -127,6 +127,12 @@ def tidy(people: object, what: str) -> list[str]:
     return list(found)
 
 
+def channel_name(text: str) -> str:
+    """A channel's id, or its name with a #, from any way of writing it, a pasted link included."""
+    found = re.fullmatch(r"(?:<#|https?://\S+/archives/)?([CGD][A-Z0-9_]{2,})(?:\|[^>]*>|>|/\S*)?", text.strip())
+    return found[1] if found else "#" + text.strip().lstrip("#").lower()
+
+
 class Directory(Protocol):
     """Says who is meant by a list of people. Raises `Transient` when it cannot say just now."""
 

@@ -153,6 +153,12 @@ class Call(BaseModel):
         return self.status not in ("waiting", "allowed", "running")
 
 
+class Fired(BaseModel):
+    """What a webhook's body has led to."""
+
+    run: str = Field(description="The run that it started, or the one that already had its key or Idempotency-Key.")
+
+
 class AuditPage(BaseModel):
     """A part of the audit trail."""
 

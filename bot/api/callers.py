@@ -150,6 +150,8 @@ async def authenticate(backend: Backend, authorization: str, purpose: Purpose = 
     if token.purpose != purpose:
         what = f"{PURPOSES[token.purpose]}, and not for {PURPOSES[purpose]}"
         raise Refusal("not_allowed", f"The token {token.name} is for {what}.")
+    if purpose == "calls" and token.name in backend.triggers:
+        raise Refusal("not_allowed", f"The token {token.name} has the name of a trigger. Use one with another name.")
     if token.person is None:
         return Caller(backend, token, service(token.name))
     profile = await backend.directory.profile(token.person)

@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 from ...agent.core import decisions
 from ...agent.core.errors import Refused
-from ...agent.core.events import ROOT, Arguments, Asked
+from ...agent.core.events import ROOT, Arguments, Asked, Event, WaitClosed
+from ...agent.core.state import Run
 from ...agent.core.values import plain
 from ...agent.runtime import acts
 from ...agent.runtime.bound_run import BoundRun
@@ -52,7 +53,7 @@ class Calls:
         body = _digest(request.tool, request.arguments, request.reason or "", *filter(None, [starter_in(request)]))
         if request.session and not key:
             asked, _, _ = await caller.asking(request, permit_only=True)
-            return await call_of(await self._in_session(caller, asked, request.session))
+            return await call_of(await self._minding_freezes(await self._in_session(caller, asked, request.session)))
         if not (journal := key and await self._find(decisions.new_id(key))):
             await caller.pace("calls", self._backend.requests_per_minute)
             asked, callee, _ = await caller.asking(request, permit_only=bool(request.session))
@@ -63,7 +64,18 @@ class Calls:
             raise Refusal(
                 "key_reused", f"That Idempotency-Key was used for another request, the call {journal.run.id}."
             )
-        return await call_of(journal)
+        return await call_of(await self._minding_freezes(journal))
+
+    async def _minding_freezes(self, journal: StoredJournal) -> StoredJournal:
+        """A permit that was allowed before a freeze goes back to a worker, which asks the conditions and holds it."""
+
+        def handed_back(run: Run, now: float) -> list[Event]:
+            wait = run.claimable if self._store.freezes.known.over(run, run.calls[ROOT]) else None
+            return [WaitClosed(wait=wait.id, outcome="answered")] if wait else []
+
+        if handed_back(journal.run, 0):
+            await journal.commit(handed_back)
+        return journal
 
     async def _in_session(self, caller: Caller, asked: Asked, session: str) -> StoredJournal:
         """The session's unclaimed permit for this request, or else a new one."""
@@ -103,7 +115,7 @@ class Calls:
         self._waits[token] += 1
         try:
             with self.endings.watching(call_id) as news:
-                journal = await self._own(caller, call_id)
+                journal = await self._minding_freezes(await self._own(caller, call_id))
                 deadline = asyncio.get_running_loop().time() + seconds
                 while not is_final(journal.run) and (left := deadline - asyncio.get_running_loop().time()) > 0:
                     if journal.run.claimable or self._closing or not connected():

@@ -11,7 +11,7 @@ from ...agent.core.errors import DefinitionError, Refused, Stuck, Transient
 from ...agent.core.redaction import redact
 from ...store.journal.errors import Unreadable
 from ...store.redis.connection import Unavailable
-from .bodies import BODY_BYTES, HTTP_STATUS, WAIT_SECONDS, Refusal
+from .bodies import BODY_BYTES, HTTP_STATUS, KEY_CHARS, WAIT_SECONDS, Refusal
 
 
 @contextlib.contextmanager
@@ -50,6 +50,16 @@ async def body_of(request: web.Request) -> bytes:
         except (ConnectionError, web.RequestPayloadError):
             raise Refusal("bad_request", "The body was cut short, or is not encoded as its headers say.") from None
     raise Refusal("too_large", f"The body is over the limit of {BODY_BYTES:,} bytes.")
+
+
+def key_of(request: web.Request) -> str | None:
+    """An empty key is refused: it is usually a variable that was not set, and a retry would then run twice."""
+    if (key := request.headers.get("Idempotency-Key")) is None:
+        return None
+    key = key.strip().strip('"')
+    if not (0 < len(key) <= KEY_CHARS and key.isprintable()):
+        raise Refusal("bad_request", f"An Idempotency-Key has 1 to {KEY_CHARS} printable characters.")
+    return key
 
 
 def wait_of(request: web.Request, default: float = 0) -> float:

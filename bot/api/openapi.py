@@ -16,6 +16,7 @@ from .bodies import (
     Check,
     Claim,
     Conflict,
+    Fired,
     Problem,
     Report,
     Tools,
@@ -52,7 +53,7 @@ def description() -> dict[str, Any]:
     _, schemas = models_json_schema(
         [
             *((model, "validation") for model in (CallRequest, Claim, Report)),
-            *((model, "serialization") for model in (Tools, AuditPage, Call, Check, Problem, Conflict)),
+            *((model, "serialization") for model in (Tools, AuditPage, Call, Check, Fired, Problem, Conflict)),
         ],
         ref_template=_SCHEMAS,
     )
@@ -100,6 +101,17 @@ def description() -> dict[str, Any]:
             "/v1/calls/{id}/result": _permit_step(
                 "reportPermit", "Say what came of a permit", Report, "The report was not taken."
             ),
+            "/v1/triggers/{name}": {
+                "parameters": [_ID | {"name": "name"}],
+                "post": _operation(
+                    "fireTrigger",
+                    "Start a webhook's run, with that trigger's token",
+                    202,
+                    Fired,
+                    parameters=[key | {"description": "A key that this token has used gives the same run."}],
+                    requestBody={"required": True, "content": {"application/json": {"schema": {}}}},
+                ),
+            },
             "/v1/audit": {
                 "get": _operation("readAudit", "The trail, for an auditor's token", 200, AuditPage, parameters=[cursor])
             },

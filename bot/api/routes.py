@@ -11,13 +11,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from ...agent.define.parameters import invalid
+from ...agent.define.triggers import Webhook
 from ...slack_api.backend import Backend
-from . import openapi
+from . import openapi, webhooks
 from .auditor import read_trail
-from .bodies import KEY_CHARS, CallRequest, Claim, Refusal, Report, Tool, Tools
+from .bodies import CallRequest, Claim, Refusal, Report, Tool, Tools
 from .callers import authenticate, identify
 from .calls import Calls
-from .http import answer, as_refusals, authorization, body_of, flag_of, is_connected, refused, wait_of
+from .http import answer, as_refusals, authorization, body_of, flag_of, is_connected, key_of, refused, wait_of
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 _Body = TypeVar("_Body", bound=BaseModel)
@@ -51,6 +52,10 @@ def add_routes(app: web.Application, backend: Backend) -> None:
         app.router.add_route("*", path, handle)
 
     route("/v1/audit", GET=partial(read_trail, backend))
+    has_webhooks = any(isinstance(trigger, Webhook) for trigger in backend.triggers.values())
+    route("/v1/triggers/{name}", POST=partial(webhooks.fire, backend))
+    if backend.host.exposed or has_webhooks:
+        route("/v1/openapi.json", GET=_description)
     if not backend.host.exposed:
         for path in ("/v1/{rest:.*}", "/mcp"):
             absent(path, "This bot offers no tools to outside callers: its agents file has no `exposed`.")
@@ -58,7 +63,6 @@ def add_routes(app: web.Application, backend: Backend) -> None:
     v1 = _V1(backend)
     app.cleanup_ctx.append(v1.listening)
     app.on_shutdown.append(v1.close)
-    route("/v1/openapi.json", GET=v1.description)
     route("/v1/tools", GET=v1.tools)
     route("/v1/calls", POST=v1.start)
     route("/v1/calls/{id}", GET=v1.read, DELETE=v1.cancel)
@@ -77,6 +81,10 @@ def add_routes(app: web.Application, backend: Backend) -> None:
         absent("/mcp", "The MCP endpoint needs Signoff's `mcp` extra on the bot: pip install 'signoff[mcp]'")
 
 
+async def _description(request: web.Request) -> web.Response:
+    return web.json_response(openapi.description())
+
+
 class _V1:
     def __init__(self, backend: Backend) -> None:
         self._backend, self.calls = backend, Calls(backend)
@@ -90,9 +98,6 @@ class _V1:
     async def close(self, app: web.Application) -> None:
         self.calls.close()
 
-    async def description(self, request: web.Request) -> web.Response:
-        return web.json_response(openapi.description())
-
     async def tools(self, request: web.Request) -> web.Response:
         caller = await identify(self._backend, authorization(request))
         tools = [
@@ -103,7 +108,7 @@ class _V1:
 
     async def start(self, request: web.Request) -> web.Response:
         caller = await identify(self._backend, authorization(request))
-        call = await self.calls.start(caller, await _parsed(request, CallRequest), _key_of(request))
+        call = await self.calls.start(caller, await _parsed(request, CallRequest), key_of(request))
         return answer(call, 202, {"Location": f"/v1/calls/{call.id}"})
 
     async def read(self, request: web.Request) -> web.Response:
@@ -142,13 +147,3 @@ async def _parsed(request: web.Request, model: type[_Body]) -> _Body:
         ) from None
     except ValueError as error:
         raise Refusal("bad_request", f"The body is not JSON ({error}). Send {form}.") from None
-
-
-def _key_of(request: web.Request) -> str | None:
-    """An empty key is refused: it is usually a variable that was not set, and a retry would then run twice."""
-    if (key := request.headers.get("Idempotency-Key")) is None:
-        return None
-    key = key.strip().strip('"')
-    if not (0 < len(key) <= KEY_CHARS and key.isprintable()):
-        raise Refusal("bad_request", f"An Idempotency-Key has 1 to {KEY_CHARS} printable characters.")
-    return key

@@ -14,11 +14,12 @@ commands = click.Group()
 @click.argument("folder", type=PATH, default=".")
 @click.option("--command", metavar="/NAME", help="The slash command.  [default: /signoff]")
 @click.option("--url", metavar="URL", help="The bot's public address, to use HTTP and not Socket Mode.")
-def init(folder: Path, command: str | None, url: str | None) -> None:
+@click.option("--messages", is_flag=True, help="Have Slack send channels' messages, which OnMessage needs.")
+def init(folder: Path, command: str | None, url: str | None, messages: bool) -> None:
     """Write a starter agents file, .env and Slack manifest."""
     from ..commands.init import init
 
-    init(folder, command, url)
+    init(folder, command, url, messages)
 
 
 @commands.command()

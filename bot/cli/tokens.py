@@ -21,6 +21,7 @@ def token() -> None:
 @click.option("--only", metavar="PATTERN", multiple=True, help="The tools that it may call. May be given again.")
 @click.option("--expires", metavar="AGE", help="How long it works, such as 36h or 90d.  [default: until revoked]")
 @click.option("--auditor", is_flag=True, help="It reads the audit trail, and can do nothing else.")
+@click.option("--trigger", metavar="TRIGGER", help="It fires this webhook, and can do nothing else.")
 @acting_as
 @in_demo
 def create_token(**options: Any) -> None:

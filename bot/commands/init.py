@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ..setup.errors import SetupError
-from ..setup.manifest import creation_link, manifest_file
+from ..setup.manifest import MESSAGE_EVENTS, creation_link, manifest_file
 from ..setup.settings import as_meant
 from ..setup.terminal import say
 
@@ -32,7 +32,7 @@ _SOCKET = "# Basic Information > App-Level Tokens, with the scope connections:wr
 _HTTP = "# Basic Information > Signing Secret\nSLACK_SIGNING_SECRET=\nSIGNOFF_PUBLIC_URL={url}"
 
 
-def init(folder: Path, command: str | None, url: str | None) -> None:
+def init(folder: Path, command: str | None, url: str | None, messages: bool) -> None:
     if folder.suffix == ".py" or folder.is_file():
         raise SetupError(
             f"init takes a folder to write in, and not a file such as {folder}. Leave it out for this one."
@@ -40,17 +40,21 @@ def init(folder: Path, command: str | None, url: str | None) -> None:
     command = _option("--command", "signoff_command", command or "/signoff")
     url = url and _option("--url", "signoff_public_url", url).rstrip("/").removesuffix("/slack/events")
     starter = Path(__file__).with_name("starter.py").read_text(encoding="utf-8")
+    messages = messages or _listens(folder / "agents.py")
     files = {
         "agents.py": starter.replace("from ...agent", "from signoff.agent"),
         ".env": _ENV.format(transport=_HTTP.format(url=url) if url else _SOCKET, command=command),
-        "manifest.yml": manifest_file(command, url),
+        "manifest.yml": manifest_file(command, url, messages=messages),
     }
     written = [name for name, text in files.items() if _create(folder / name, text)]
     say()
     say("1. Create the Slack app with this link, and install it to your workspace:")
     say()
-    say(creation_link(command, url))
+    say(creation_link(command, url, messages=messages))
     say()
+    if messages:
+        say(f"   It has the bot events {' and '.join(MESSAGE_EVENTS)}, which OnMessage needs.")
+        say("   For an app that exists, add them under Event Subscriptions.")
     secret = "SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN (it needs the scope connections:write)"
     say(f"2. In {folder / '.env'}, set SLACK_BOT_TOKEN, {secret} and OPENAI_API_KEY.")
     if ".env" not in written and command != "/signoff":
@@ -58,6 +62,14 @@ def init(folder: Path, command: str | None, url: str | None) -> None:
     say(f"3. {'' if folder == Path() else f'cd {shlex.quote(str(folder))} && '}signoff doctor agents.py")
     say("4. signoff serve agents.py --embedded")
     say(f"5. In a channel, type /invite @Signoff, and then: {command} refund order A-1001")
+
+
+def _listens(agents_file: Path) -> bool:
+    """Whether a file that is there already has an `OnMessage`. It is not run, since its settings may be missing."""
+    try:
+        return b"OnMessage(" in agents_file.read_bytes()
+    except OSError:
+        return False
 
 
 def _option(option: str, setting: str, given: str) -> str:

@@ -53,7 +53,15 @@ async def serve(settings: Settings, served: AgentsFile, model: OpenAIModel, host
     async with (
         open_store(settings, None if settings.redis_url else embedded_folder(settings)) as store,
         serving(
-            settings, store, served.agents, model, host, port, exposed=served.exposed, lifespan=served.lifespan
+            settings,
+            store,
+            served.agents,
+            model,
+            host,
+            port,
+            exposed=served.exposed,
+            lifespan=served.lifespan,
+            triggers=served.triggers,
         ) as service,
     ):
         # A full collection would otherwise walk every imported module, and hold clicks up for some 100 ms.
@@ -61,7 +69,6 @@ async def serve(settings: Settings, served: AgentsFile, model: OpenAIModel, host
         # At the default of 700, a busy replica walks every run that it holds, and every open wait, again and again.
         gc.set_threshold(20_000)
         how = "Socket Mode" if settings.slack_app_token else "HTTP"
-        names = [callee.name for callee in served.agents] + (["the exposed tools"] if served.exposed else [])
-        log.info("Serving %s over %s, at %s", ", ".join(names), how, service.url)
+        log.info("Serving %s over %s, at %s", ", ".join(served.offered), how, service.url)
         await until_signalled()
         log.info("Stopping: running calls get %g seconds to finish", service.grace)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ...agent.core import clock
 from ...agent.core.errors import Refused
-from ...agent.core.people import service
+from ...agent.core.people import channel_name, service
 from ...store.callers.tokens import Token, Tokens
+from ...store.oversight import inventory
 from ..setup.find_person import identify
-from ..setup.settings import channel_name
 from ..setup.terminal import remark, say, say_json, say_table, timestamp
 from .common import operator, session
 from .durations import duration
@@ -24,6 +24,7 @@ async def create(
     only: Sequence[str],
     expires: str | None,
     auditor: bool,
+    trigger: str | None,
     by: str | None,
     demo: bool,
 ) -> None:
@@ -37,12 +38,22 @@ async def create(
         raise Refused("--channel is empty. Give a channel's name in quotes, as in '#deploys', or its id.")
     if auditor and (only or channel):
         raise Refused("An auditor's token makes no calls, so it takes no --only or --channel. No token was made.")
+    if trigger is not None and not (trigger := _name(trigger)):
+        raise Refused("--trigger is empty. Give the name of a Webhook.")
+    if trigger and (auditor or only or channel or person):
+        raise Refused("A trigger's token takes no --for, --only, --channel or --auditor. No token was made.")
     lifetime = None if expires is None else duration(expires, "--expires")
     async with session(demo) as (settings, store):
+        served = await inventory.read(store.connection)
+        triggers = {entry.name: entry.source for entry in (served.entries if served else ()) if entry.kind == "trigger"}
+        if _name(name) in triggers and not (auditor or trigger):
+            instead = "Choose another name or, to fire it, add --trigger"
+            raise Refused(f"A trigger is named {_name(name)}, so no token was made. {instead} {_name(name)}.")
         secret = await Tokens(store).create(
             _name(name),
             operator(by),
-            purpose="audit" if auditor else "calls",
+            purpose="trigger" if trigger else "audit" if auditor else "calls",
+            trigger=trigger,
             person=None if person is None else (await identify(settings, person)).id,
             channel=channel and channel_name(channel),
             only=patterns,
@@ -50,6 +61,8 @@ async def create(
         )
     say(secret)
     remark("Keep this token now. Only its hash is stored, so it cannot be shown again.")
+    if trigger and served and triggers.get(trigger) != "Webhook":
+        remark(f"No replica serves a Webhook named {trigger}, so this token does nothing until one does.")
 
 
 def _listed(token: Token) -> dict[str, object]:
@@ -62,6 +75,7 @@ def _listed(token: Token) -> dict[str, object]:
         "created": timestamp(token.created),
         "expires": token.expires and timestamp(token.expires),
         "purpose": token.purpose,
+        "trigger": token.trigger,
     }
 
 

@@ -5,8 +5,10 @@ to come back for the rest. No edit is ever queued, so those that had to wait mer
 """
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from ...agent.core import clock
 from ...agent.core.errors import LeaseLost
@@ -47,8 +49,11 @@ class Delivery:
             raise
 
     async def _deliver(self, lease: Lease) -> None:
+        """While Redis is away we keep the lease. If it lapsed, its next holder would count that as a crash."""
+        store, tries = self._backend.store, itertools.count()
         if lease.strikes < GUILTY or not await self._rest(lease):
-            await self._visit(lease)
+            # A visit that was cut short may have edited a message without recording it.
+            await store.patiently(lambda: self._visit(lease, taken_over=next(tries) > 0 or lease.abandoned))
 
     async def _rest(self, lease: Lease) -> bool:
         """Leave a run's messages alone after crashes, and say so. False if it is time to try them again."""
@@ -65,12 +70,12 @@ class Delivery:
                 return False
             visit = Visit(self._backend, self._settings, mail, self._on_failure)
             visit.come_back(until - clock.now())
-            await visit.attempt(notices.say_set_aside(visit))
+            await self._backend.store.patiently(partial(_say_set_aside, visit))
             if await outbox.let_go(lease, mail.version, await visit.end(), cleared=False):
                 return True
 
-    async def _visit(self, lease: Lease) -> None:
-        outbox, taken_over = self._backend.outbox, lease.abandoned
+    async def _visit(self, lease: Lease, *, taken_over: bool) -> None:
+        outbox = self._backend.outbox
         while True:
             mail = await self._backend.store.patiently(lambda: outbox.read(lease.run_id, lease))
             visit = Visit(self._backend, self._settings, mail, self._on_failure)
@@ -83,6 +88,10 @@ class Delivery:
             await asyncio.sleep(PAUSE_PER_CALL * len(mail.run.calls) if mail.run else 0)
             if await outbox.let_go(lease, mail.version, await visit.end()):
                 return
+
+
+async def _say_set_aside(visit: Visit) -> None:
+    await visit.attempt(notices.say_set_aside(visit))
 
 
 async def _begin_rest(mail: Mail, strikes: int) -> None:

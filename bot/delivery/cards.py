@@ -19,7 +19,7 @@ from ...cards.wait.progress import Scene, later_people, window_change
 from ...slack_api.links import card_links, link
 from ...slack_api.web_client import SlackFailure
 from ...store.slack.outbox import Card, Posted, posted_cards
-from . import batching, thread
+from . import batching, owners, thread
 from .destinations import THREAD, direct_copies, round_of, shared_place, stand_ins
 from .visit import LONGEST_BACKOFF, Visit
 
@@ -141,6 +141,9 @@ async def _post_copies(visit: Visit, run: Run, wait: Wait, card: Card, waits: Se
     if place and not shared and not (wait.escalated or wait.assigned):
         return
     people = await direct_copies(visit.backend, run, wait, shared and shared.channel)
+    if place == THREAD:
+        # An owner whose DM holds the run's thread has the card there.
+        people = [person for person in people if person != visit.mail.memos.get("moved_to")]
     for person in people:
         await visit.attempt(post_to(person))
     # One reviewer who cannot be written to is no news while the card has reached another.
@@ -160,7 +163,8 @@ async def _report_blocked(visit: Visit, run: Run, wait: Wait, place: str, code: 
     visit.come_back(min(max((clock.now() - wait.since) / 10, 1), LONGEST_BACKOFF))
     told = f"blocked:{wait.id}:{place}"
     if told not in visit.mail.memos:
-        await thread.post(visit, run, notices.unreachable(MaskedWait(run, wait), place, code))
+        mentions = await owners.mentions(visit, run)
+        await thread.call(visit, run, notices.unreachable(MaskedWait(run, wait), place, code, mentions))
         await visit.mail.memo(told, "requester")
     if visit.mail.memos[told] == "requester":
         url = link(visit.backend.slack, visit.mail.status)

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 
 from ...agent.core import voting
-from ...agent.core.people import OPERATORS, is_service
+from ...agent.core.people import OPERATORS, channel_name, is_service
 from ...agent.core.state import Run, Wait
 from ...agent.core.views import MaskedWait
 from ...agent.runtime.reviewers import delegates
 from ...slack_api.backend import Backend
 from ...slack_api.directory import SlackDirectory
 from ...store.slack.outbox import Posted
-from ..setup.settings import Settings, channel_name
+from ..setup.settings import Settings
 
 THREAD = "thread"
 MOST_DMS = 20

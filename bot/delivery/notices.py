@@ -9,12 +9,13 @@ from ...agent.core.people import is_service
 from ...agent.core.state import Run
 from ...agent.core.views import MaskedRun, MaskedWait
 from ...cards.kit.blocks import Message
+from ...cards.kit.text import Mentions
 from ...cards.run import notices
 from ...cards.wait.naming import call_name
 from ...slack_api.links import link
 from ...slack_api.web_client import BAD_CONTENT, BAD_PLACE, SlackFailure
 from ...store.journal.notices import Note
-from . import thread
+from . import owners, thread
 from .sender import Later
 from .visit import Visit
 
@@ -43,7 +44,7 @@ async def _deny(visit: Visit, run: Run, past: Mapping[int, Run], name: str) -> N
     waits = {key: wait for key, number in noted.items() if (wait := MaskedRun(past.get(number, run)).wait(number))}
     if name in waits:
         alike = {key: wait for key, wait in waits.items() if _denial(wait) == _denial(waits[name])}
-        await thread.tell(visit, run, notices.denied(list(alike.values())))
+        await thread.tell(visit, run, notices.denied(list(alike.values()), await owners.mentions(visit, run)))
         for key in alike:
             await visit.mail.note(key, None)
 
@@ -52,7 +53,7 @@ def _denial(wait: MaskedWait) -> tuple[object, ...]:
     return wait.call.tool, wait.kind, wait.outcome, wait.closed_by, wait.reason, wait.closed
 
 
-def _messages(visit: Visit, run: MaskedRun, note: Note) -> Sequence[Message]:
+def _messages(visit: Visit, run: MaskedRun, note: Note, mentions: Mentions) -> Sequence[Message]:
     wait, url = run.wait(note.wait or 0), link(visit.backend.slack, visit.mail.status)
     text = run.mask(note.text)
     call = run.call(note.call) if note.call else None
@@ -61,20 +62,24 @@ def _messages(visit: Visit, run: MaskedRun, note: Note) -> Sequence[Message]:
         case "answer":
             return notices.answer(run, text)
         case "told" if note.private and is_service(run.requester):
-            return [notices.no_dm(run)]
+            return [notices.no_dm(run, mentions)]
         case "told":
-            said = notices.told_in_private(run, note.text) if note.private else notices.told(run, text)
-            return said or ([notices.file_intro(run)] if note.file else [])
+            said = notices.told_in_private(run, note.text) if note.private else notices.told(run, text, mentions)
+            return said or ([notices.file_intro(run, mentions)] if note.file else [])
         case "failure":
-            return [notices.failure(run, text, url)]
+            return [notices.failure(run, text, url, mentions)]
         case "overdue":
-            return [notices.overdue(wait)] if wait and wait.open else []
+            return [notices.overdue(wait, mentions)] if wait and wait.open else []
         case "paused":
-            return [notices.paused(run, wait.opened_by, url)] if wait and wait.open and wait.opened_by else []
+            return [notices.paused(run, wait.opened_by, url, mentions)] if wait and wait.open and wait.opened_by else []
         case "abandoned":
-            return [notices.left_unknown(run, end.tool)]
+            return [notices.left_unknown(run, end.tool, mentions)]
         case "cleaned_up":
-            return [notices.cleaned_up(run, end, run.mask_data(note.arguments), early=note.early, by=note.by)]
+            return [
+                notices.cleaned_up(
+                    run, end, run.mask_data(note.arguments), early=note.early, by=note.by, mentions=mentions
+                )
+            ]
         case "trouble":
             why = notices.why_trouble(note.cause, end) if note.cause else ""
             return [notices.trouble(run, note.call, why, url, text)]
@@ -83,7 +88,8 @@ def _messages(visit: Visit, run: MaskedRun, note: Note) -> Sequence[Message]:
 
 
 async def _send(visit: Visit, run: Run, name: str, note: Note) -> None:
-    build = partial(_messages, visit, MaskedRun(run), note)
+    mentions = notices.UNNAMED if note.kind == "trouble" else await owners.mentions(visit, run)
+    build = partial(_messages, visit, MaskedRun(run), note, mentions)
     messages = await asyncio.to_thread(build) if len(note.text) > QUICK_CHARS else build()
     for message in messages[note.posted :]:
         try:
@@ -92,7 +98,7 @@ async def _send(visit: Visit, run: Run, name: str, note: Note) -> None:
             if not failure.among(*BAD_CONTENT):
                 raise
             # No later try would fare better, and it would hold up every message after it.
-            await _post(visit, run, note, notices.unsendable(MaskedRun(run), failure.code))
+            await _post(visit, run, note, notices.unsendable(MaskedRun(run), failure.code, mentions))
         note.posted += 1
         if note.posted < len(messages) or note.file:
             await visit.mail.note(name, note)

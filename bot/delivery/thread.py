@@ -1,4 +1,7 @@
-"""A run's status message and the thread under it, which move to the requester's DM if the channel is closed to us."""
+"""A run's status message and the thread under it, which move to the requester's DM if the channel is closed to us.
+
+Those of a run that a trigger started move to the DM of one of its owners.
+"""
 
 from ...agent.core import clock
 from ...agent.core.people import is_service
@@ -9,6 +12,8 @@ from ...cards.run import status
 from ...slack_api.links import card_links
 from ...slack_api.web_client import BAD_CONTENT, SlackFailure
 from ...store.slack.outbox import Posted
+from ..triggers.owners import out_of_earshot
+from . import owners
 from .sender import Later
 from .visit import LONGEST_BACKOFF, Visit
 
@@ -30,10 +35,16 @@ def exists(run: Run) -> bool:
     return run.origin is not None and not is_service(run.origin.channel)
 
 
-def _can_move(visit: Visit, run: Run, failure: SlackFailure) -> bool:
-    """Whether the requester's DM may take what was refused. A service has none."""
-    closed = failure.lasting and not failure.among(*BAD_CONTENT)
-    return closed and "moved" not in visit.mail.memos and not is_service(run.requester)
+async def _has_moved(visit: Visit, run: Run, failure: SlackFailure) -> bool:
+    """Turn to a DM, if one may take what was refused. A service has none."""
+    if not failure.lasting or failure.among(*BAD_CONTENT) or "moved" in visit.mail.memos:
+        return False
+    if run.owners and (people := await out_of_earshot(visit.backend.directory, run.owners, None)):
+        await visit.mail.memo("moved_to", people[0])
+    elif is_service(run.requester):
+        return False
+    await visit.mail.memo("moved", 1)
+    return True
 
 
 async def post_status(visit: Visit, run: Run) -> None:
@@ -41,14 +52,13 @@ async def post_status(visit: Visit, run: Run) -> None:
     mail = visit.mail
     if mail.status or not exists(run) or (run.ending and not mail.notes and not run.open_waits):
         return
-    asked_in, in_dm = (run.origin.channel, run.origin.thread), (run.requester.id, None)
+    asked_in, in_dm = (run.origin.channel, run.origin.thread), (mail.memos.get("moved_to", run.requester.id), None)
     place = in_dm if "moved" in mail.memos else asked_in
     try:
         posted = await visit.sender.post(*place, _message(visit, run, first=True))
     except SlackFailure as failure:
-        if not _can_move(visit, run, failure) or place == in_dm:
+        if place == in_dm or not await _has_moved(visit, run, failure):
             raise
-        await mail.memo("moved", 1)
         await post_status(visit, run)
         return
     if posted.place != asked_in:
@@ -71,9 +81,8 @@ def place(visit: Visit) -> tuple[str, str]:
 
 async def move(visit: Visit, run: Run, failure: SlackFailure) -> None:
     """Go on in the requester's DM if the channel is closed to us. Otherwise raise the failure."""
-    if not _can_move(visit, run, failure):
+    if not await _has_moved(visit, run, failure):
         raise failure
-    await visit.mail.memo("moved", 1)
     await visit.mail.record("status", None)
     await post_status(visit, run)
 
@@ -86,6 +95,16 @@ async def post(visit: Visit, run: Run, message: Message) -> Posted:
     return await visit.sender.post(*place(visit), message)
 
 
+async def call(visit: Visit, run: Run, message: Message) -> None:
+    """Post a message, and see that it reaches any owners whom it calls on."""
+    if (memo := f"called:{message.digest}") not in visit.mail.memos:
+        await post(visit, run, message)
+    if run.owners:
+        await visit.mail.memo(memo, visit.mail.memos.get(memo, "thread"))
+        await owners.copy_to_absent(visit, run, message, memo)
+        await visit.mail.memo(memo, None)
+
+
 async def tell(visit: Visit, run: Run, message: Message) -> None:
     if exists(run):
-        await post(visit, run, message)
+        await call(visit, run, message)

@@ -93,6 +93,7 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
                 port=_if_free(ports.get("bot")),
                 exposed=contents.exposed,
                 lifespan=contents.lifespan,
+                triggers=contents.triggers,
             )
             service = await stack.enter_async_context(bot)
         await slack.until(lambda: slack.connections, CONNECT_SECONDS)

@@ -19,6 +19,8 @@ from ...store.oversight import usage
 from ...store.redis.connection import Unavailable
 from ..delivery.reminders import send_reminders
 from ..setup.settings import Settings
+from ..triggers.attending import Attendant
+from ..triggers.telling import tell_owners
 from .freeze_news import Redrawing, tell_operators
 
 log = logging.getLogger("signoff")
@@ -28,7 +30,7 @@ PURGE_SECONDS = CHECKPOINT_SECONDS = 10
 class Jobs:
     """They run from when this is made until `stop`."""
 
-    def __init__(self, backend: Backend, settings: Settings) -> None:
+    def __init__(self, backend: Backend, settings: Settings, attendant: Attendant) -> None:
         self._scheduler: Any = AsyncIOScheduler(timezone=UTC)
         store, every = backend.store, self._every
         every(1, store.wake_due)
@@ -36,6 +38,9 @@ class Jobs:
         every(1, lambda: tell_operators(backend, settings.signoff_ops_channel))
         every(1, Redrawing(backend).look)
         every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
+        every(1, attendant.look)
+        every(60, attendant.check_channels)
+        every(1, lambda: tell_owners(backend, settings.signoff_ops_channel))
         every(5, lambda: messages.catch_up(backend))
         every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))
         every(PURGE_SECONDS, lambda: budgets.sweep(store.connection))

@@ -16,6 +16,7 @@ from ...agent.core.errors import DefinitionError
 from ...agent.define import direct_calls
 from ...agent.define.agents import Toolset
 from ...agent.define.tools import Callee
+from ...agent.define.triggers import Trigger, started_by
 from ...agent.models.openai_model import OpenAIModel
 from ...agent.runtime.host import Host
 from ...handlers import register
@@ -34,6 +35,8 @@ from ..setup.errors import SetupError
 from ..setup.inventory import publishing
 from ..setup.settings import Settings
 from ..setup.sign_in import claim_store, sign_in
+from ..triggers.attending import Attendant
+from ..triggers.names import require_own_names
 from . import jobs, logs
 from .metrics import Metrics
 from .my_runs_tool import runs_tool
@@ -70,6 +73,7 @@ def _backend(
     url: str,
     deps: object,
     exposed: Sequence[Callee | Toolset],
+    triggers: Sequence[Trigger],
 ) -> Backend:
     directory = SlackDirectory(slack, Absences(store), settings.signoff_ops_channel)
     in_dms: list[Callee] = []
@@ -84,12 +88,14 @@ def _backend(
         exposed=exposed,
         absences=directory,
         freezes=store.freezes,
+        triggered=started_by(triggers),
         admins=settings.signoff_admins,
         audits_all=settings.signoff_audit == "all",
     )
     limit = settings.signoff_requests_per_minute
     backend = Backend(store, Outbox(store), host, slack, directory, settings.signoff_command, limit)
     backend.token_users = settings.signoff_token_users
+    backend.triggers = {trigger.name: trigger for trigger in triggers}
     in_dms.append(runs_tool(backend))
     return backend
 
@@ -136,9 +142,10 @@ async def serving(
     *,
     exposed: Sequence[Callee | Toolset] = (),
     lifespan: Lifespan | None = None,
+    triggers: Sequence[Trigger] = (),
 ) -> AsyncGenerator[Service]:
     """Serve until the block ends. Then stop listening, let running tools finish, and hand the rest over."""
-    require_settings(settings, served, model)
+    require_settings(settings, [*served, *started_by(triggers).values()], model)
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(direct_calls.enforced())
         stack.enter_context(direct_calls.minding(store.freezes))
@@ -149,6 +156,7 @@ async def serving(
         try:
             await store.prepare()
             await store.freezes.read()
+            await require_own_names(store, [trigger.name for trigger in triggers])
             for warning in await store.connection.warnings():
                 log.warning("%s", warning)
         except Unavailable as error:
@@ -160,13 +168,13 @@ async def serving(
         shown = "127.0.0.1" if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
         url = f"http://{shown}:{listener.getsockname()[1]}"
         deps = await stack.enter_async_context(entered(lifespan))
-        backend, metrics = _backend(settings, store, slack, served, model, url, deps, exposed), Metrics(store)
+        backend, metrics = _backend(settings, store, slack, served, model, url, deps, exposed, triggers), Metrics(store)
         stack.push_async_callback(backend.host.close)
         try:
             await backend.host.prepare()
         except DefinitionError as error:
             raise SetupError(str(error)) from None
-        await stack.enter_async_context(publishing(store.connection, backend.host))
+        await stack.enter_async_context(publishing(store.connection, backend.host, triggers))
         store.observers = [logs.log_events, metrics.observe]
         service, bolt = Service(url, backend, settings.signoff_shutdown_seconds), _bolt(backend)
         socket = await _socket(bolt, slack, settings.slack_app_token) if settings.slack_app_token else None
@@ -186,7 +194,7 @@ async def serving(
         await web.SockSite(runner, listener).start()
         worker.start()
         delivery.consumer.start()
-        scheduled = jobs.Jobs(backend, settings)
+        scheduled = jobs.Jobs(backend, settings, Attendant(backend, deaf))
         try:
             if socket:
                 await socket.open()

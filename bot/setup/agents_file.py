@@ -8,7 +8,7 @@ import logging
 import re
 import sys
 import traceback
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from ...agent.core.people import is_id, is_service
 from ...agent.core.redaction import describe
 from ...agent.define.agents import BaseAgent, Served, Toolset
 from ...agent.define.tools import Callee, members
+from ...agent.define.triggers import OnMessage, Trigger, started_by
 from ...cards.kit.text import is_user
 from .errors import SetupError
 
@@ -40,11 +41,23 @@ class AgentsFile:
     lifespan: Lifespan | None = None
     # One line for each name in the file that was ignored.
     warnings: Sequence[str] = ()
+    triggers: Sequence[Trigger] = ()
+
+    @property
+    def triggered(self) -> Mapping[str, Callee]:
+        """The agents and workflows that its triggers start, by name."""
+        return started_by(self.triggers)
+
+    @property
+    def offered(self) -> list[str]:
+        """What it serves, for a sentence."""
+        exposed = ["its exposed tools"] if self.exposed else []
+        return [*(callee.name for callee in self.agents), *exposed, *(f"the {each}" for each in self.triggers)]
 
     @property
     def callees(self) -> list[Callee]:
         """Whatever a run can be asked of, for checks of policies and models."""
-        return [*self.agents, *members_of(self.exposed)]
+        return list(dict.fromkeys([*self.agents, *self.triggered.values(), *members_of(self.exposed)]))
 
 
 def members_of(exposed: Iterable[Callee | Toolset]) -> list[Callee]:
@@ -74,7 +87,7 @@ def read_agents_file(path: Path) -> AgentsFile:
 
 
 def _contents(path: Path, names: dict[str, object]) -> AgentsFile:
-    """A file may use the names `exposed` and `lifespan` for something else, so that is no error."""
+    """A file may use the names `exposed`, `triggers` and `lifespan` for something else, so that is no error."""
     warnings: list[str] = []
     exposed, lifespan = _verified_exposed(names.get("exposed")), as_lifespan(names.get("lifespan"))
     if names.get("exposed") is not None and not exposed:
@@ -82,8 +95,41 @@ def _contents(path: Path, names: dict[str, object]) -> AgentsFile:
     if names.get("lifespan") is not None and lifespan is None:
         wanted = "async context manager without parameters (`@asynccontextmanager` over `async def lifespan():`)"
         warnings.append(f"{path}: `lifespan` is ignored, since it is no {wanted}.")
-    agents = [] if exposed and not names.get("agents") else verified(names.get("agents"))
-    return AgentsFile(agents, exposed, lifespan, warnings)
+    triggers = _verified_triggers(listed := names.get("triggers"))
+    if not triggers and listed is not None and not (isinstance(listed, list) and not listed):
+        warnings.append(f"{path}: `triggers` is ignored, since it is no list of Schedule, Webhook and OnMessage.")
+    for stray in (value for value in names.values() if isinstance(value, Trigger) and value not in triggers):
+        warnings.append(f"{path}: the {stray} is not in `triggers`, so it starts nothing.")
+    agents = [] if (exposed or triggers) and not names.get("agents") else verified(names.get("agents"))
+    known = {agent.name: agent for agent in agents}
+    for trigger in triggers:
+        if known.setdefault(trigger.agent.name, trigger.agent) is not trigger.agent:
+            raise DefinitionError(f"{trigger}: another agent or workflow is also named {trigger.agent.name!r}")
+    return AgentsFile(agents, exposed, lifespan, warnings, triggers)
+
+
+def _verified_triggers(listed: object) -> list[Trigger]:
+    if isinstance(listed, Trigger):
+        raise DefinitionError(f"`triggers` must be a list: put the {listed} in brackets")
+    entries = _entries(listed)
+    if not (triggers := [entry for entry in entries if isinstance(entry, Trigger)]):
+        return []
+    for entry in entries:
+        if not isinstance(entry, Trigger):
+            raise DefinitionError(f"`triggers` holds {entry!r}, which is no Schedule, Webhook or OnMessage")
+        if sum(other.name == entry.name for other in triggers) > 1:
+            raise DefinitionError(f"`triggers` holds two named {entry.name!r}")
+        for person in entry.owners:
+            if is_id(person) and not is_user(person):
+                raise DefinitionError(
+                    f"{entry}: the owner {person!r} is no user id (U012AB3CD), @group or e-mail address"
+                )
+        for sender in entry.senders if isinstance(entry, OnMessage) else ():
+            if is_id(sender) and not re.fullmatch(r"[UWBA][A-Z0-9_]+|Wf\w+", sender):
+                wanted = "id of a person, bot, app or workflow (such as B012AB3CD), @group or e-mail address"
+                raise DefinitionError(f"{entry}: the sender {sender!r} is no {wanted}")
+    _verify_people(list(started_by(triggers).values()))
+    return triggers
 
 
 def _entries(listed: object) -> list[object]:
@@ -176,6 +222,14 @@ def people_named(served: Sequence[Callee]) -> Iterator[tuple[str, str]]:
         yield from ((owner, person) for person in [*(stage.reviewers or ()), *stage.escalate_to])
     for callee in members(served):
         yield from ((callee.name, person) for person in callee.users or () if not _is_program(person))
+
+
+def people_of_triggers(triggers: Sequence[Trigger]) -> Iterator[tuple[str, str]]:
+    """As `people_named`, for owners and for senders. An id among the senders may be any app's, and is left out."""
+    for trigger in triggers:
+        senders = trigger.senders if isinstance(trigger, OnMessage) else ()
+        named = [*trigger.owners, *(sender for sender in senders if not is_id(sender))]
+        yield from ((f"the {trigger}", entry) for entry in named)
 
 
 def _is_program(entry: str) -> bool:

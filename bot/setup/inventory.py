@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from typing import cast
 
 from ...agent.adapters.frameworks import FrameworkAgent
@@ -14,12 +14,14 @@ from ...agent.core.errors import Transient
 from ...agent.core.redaction import describe, redact
 from ...agent.define.agents import BaseAgent, Toolset
 from ...agent.define.tools import Callee, Function
+from ...agent.define.triggers import Schedule, Trigger
 from ...agent.runtime.host import Host
 from ...store.oversight import inventory
 from ...store.oversight.inventory import Entry, Inventory, Kind
 from ...store.redis.connection import Connection, Unavailable
 from .named_in_code import callees_of
 from .policy_words import budget_words, named, stage_words
+from .trigger_words import sentences, set_off_by
 
 log = logging.getLogger("signoff")
 MEMBERS = "any full member"
@@ -57,7 +59,9 @@ class _Survey:
         return self._listed[toolset]
 
     async def _add(self, callee: Callee, source: str, owner: Callee | None, gates: Gates, exposed: bool) -> None:
-        if owner is None or callee.users is not None:
+        # A trigger is the only gate to its own agent, whose `users` count it in.
+        adds_a_gate = not gates if owner is None else callee.users is not None
+        if adds_a_gate:
             gates = tuple(dict.fromkeys([*gates, None if callee.users is None else tuple(callee.users)]))
         # An agent may be among its own descendants.
         if (place := (callee, owner, frozenset[object](gates), exposed)) in self._seen:
@@ -116,25 +120,39 @@ def _notes(callee: Callee, owner: Callee | None) -> Iterator[str]:
         yield "Its code may ask for approval with ctx.approve, which is not listed."
 
 
-async def survey(host: Host) -> Inventory:
+def _of_trigger(trigger: Trigger) -> Entry:
+    return Entry(
+        name=trigger.name,
+        kind="trigger",
+        source=type(trigger).__name__,
+        who=[set_off_by(trigger)],
+        notes=list(sentences(trigger)),
+        cron=list(trigger.cron) if isinstance(trigger, Schedule) else [],
+    )
+
+
+async def survey(host: Host, triggers: Collection[Trigger] = ()) -> Inventory:
     """All that can be seen of what `host` serves, without running any of it. It must have been prepared."""
     found = _Survey()
     for top in host.served.values():
         await found.add(top, None, (), exposed=False)
     for listed in host.exposed:
         await found.add(listed, None, (), exposed=True)
+    for trigger in triggers:
+        found.entries.append(_of_trigger(trigger))
+        await found.add(trigger.agent, None, ((f"the {trigger}",),), exposed=False)
     return Inventory(entries=inventory.merged(found.entries), gaps=sorted(found.gaps), at=clock.now())
 
 
 @contextlib.asynccontextmanager
-async def publishing(connection: Connection, host: Host) -> AsyncGenerator[None]:
+async def publishing(connection: Connection, host: Host, triggers: Collection[Trigger] = ()) -> AsyncGenerator[None]:
     """Keep the inventory of `host` in the store while the block runs. Entering waits for nothing, and cannot fail."""
     replica, latest = secrets.token_hex(8), list[Inventory]()
 
     async def keep_publishing() -> None:
         while True:
             try:
-                latest[:] = [await survey(host)]
+                latest[:] = [await survey(host, triggers)]
                 await inventory.write(connection, replica, latest[0])
             except Unavailable as error:
                 log.debug("The inventory waits for Redis: %s", error)

@@ -21,12 +21,15 @@ SCOPES = {
     "users:read": "tell full members from guests",
     "users:read.email": "find reviewers by e-mail address",
 }
-# Only an agent with `thread_history` needs these. An app that was made for release 0.1 lacks them.
+# Only an agent with `thread_history`, or an `OnMessage`, needs these. An app that was made for release 0.1 lacks them.
 OPTIONAL = ("channels:history", "groups:history")
+# Only an `OnMessage` needs these, each with its scope. With them, Slack sends every message of the bot's channels.
+MESSAGE_EVENTS = {"message.channels": "channels:history", "message.groups": "groups:history"}
 
 
-def manifest(command: str = "/signoff", url: str | None = None) -> dict[str, Any]:
-    """For Socket Mode or, given the bot's public address, for signed HTTP."""
+def manifest(command: str = "/signoff", url: str | None = None, *, messages: bool = False) -> dict[str, Any]:
+    """For Socket Mode or, given the bot's public address, for signed HTTP. `messages` adds what `OnMessage` needs."""
+    subscribed = ["app_home_opened", "app_mention", "message.im", *(MESSAGE_EVENTS if messages else ())]
     events = f"{url}/slack/events"
     requests = {"request_url": events} if url else {}
     return {
@@ -54,18 +57,18 @@ def manifest(command: str = "/signoff", url: str | None = None) -> dict[str, Any
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["app_home_opened", "app_mention", "message.im"], **requests},
+            "event_subscriptions": {"bot_events": subscribed, **requests},
             "interactivity": {"is_enabled": True, **requests},
             "socket_mode_enabled": not url,
         },
     }
 
 
-def manifest_file(command: str = "/signoff", url: str | None = None) -> str:
+def manifest_file(command: str = "/signoff", url: str | None = None, *, messages: bool = False) -> str:
     heading = "# Paste this at https://api.slack.com/apps, under Create New App > From a manifest.\n"
-    return heading + yaml.safe_dump(manifest(command, url), sort_keys=False, width=120)
+    return heading + yaml.safe_dump(manifest(command, url, messages=messages), sort_keys=False, width=120)
 
 
-def creation_link(command: str, url: str | None) -> str:
-    compact = json.dumps(manifest(command, url), separators=(",", ":"))
+def creation_link(command: str, url: str | None, *, messages: bool = False) -> str:
+    compact = json.dumps(manifest(command, url, messages=messages), separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"

@@ -12,7 +12,7 @@ from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from ...agent.core.people import is_id, tidy
+from ...agent.core.people import channel_name, is_id, tidy
 from ...agent.core.redaction import remember
 from ...agent.define.credentials import in_environment
 from ...cards.kit.text import is_user
@@ -38,12 +38,6 @@ def as_meant(setting: str, text: str) -> str:
     if not re.fullmatch(pattern, value):
         raise ValueError(f"a right one {shape}")
     return value
-
-
-def channel_name(text: str) -> str:
-    """A channel's id, or its name with a #, from any way of writing it, a pasted link included."""
-    found = re.fullmatch(r"(?:<#|https?://\S+/archives/)?([CGD][A-Z0-9_]{2,})(?:\|[^>]*>|>|/\S*)?", text.strip())
-    return found[1] if found else "#" + text.strip().lstrip("#").lower()
 
 
 def _expanded(folder: Path) -> Path:

@@ -42,6 +42,8 @@ def yet_to_vote(wait: MaskedWait) -> list[str]:
 
 def asker(run: MaskedRun) -> str:
     """The requester, and the token if the call came from outside."""
+    if run.trigger:
+        return f"the trigger {t.inert(run.trigger, 64)}"
     return t.user(run.requester) + (f" (token {t.inert(run.token, 40)})" if run.token else "")
 
 

@@ -1,11 +1,12 @@
 """Messages that are posted once: answers, failures and the like."""
 
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from ...agent.core.events import VOTED_ON, Arguments, CallOutcome, WaitKind
-from ...agent.core.people import is_service
-from ...agent.core.views import Masked, MaskedRun, MaskedWait
+from ...agent.core.events import ROOT, VOTED_ON, Arguments, CallOutcome, WaitKind
+from ...agent.core.people import is_service, person_behind
+from ...agent.core.views import Masked, MaskedCall, MaskedRun, MaskedWait
 from ..kit import text as t
 from ..kit.arguments import Listing, spelled
 from ..kit.blocks import Block, Message, context, notice, plain, quote, section
@@ -20,6 +21,17 @@ CALLER_RESULT_CHARS = 1_000
 MOST_DENIED = 8
 _MENDING = "A Slack admin may be able to mend that. I try what is unsent for a day, and whenever the run changes."
 Cause = Literal["run", "doubt", "abandoned", "call", "cleanup"]
+# In a run that a trigger started, a message calls on its owners, and `mentions` has the markup that notifies them.
+UNNAMED: t.Mentions = MappingProxyType({})
+
+
+def _to(run: MaskedRun, mentions: t.Mentions, *, with_token: bool = False) -> str:
+    return t.people(run.owners, mentions) if run.owners else asker(run) if with_token else t.user(run.requester)
+
+
+def copied(message: Message, url: str | None) -> Message:
+    """For the DM of an owner who is not where the run is shown."""
+    return Message(message.text, [*message.blocks, context(f"You are an owner of {t.link(url, 'this run')}.")])
 
 
 def answer(run: MaskedRun, text: Masked) -> list[Message]:
@@ -35,30 +47,40 @@ def answer(run: MaskedRun, text: Masked) -> list[Message]:
     else:
         parts = render.messages(text)
     addressed = "" if is_service(run.requester) else f"{t.user(run.requester)}, "
-    finished = f"{tally.mark(run)} {addressed}{_agent(run)} has finished."
-    return _said(run, parts, "answered") or [notice(finished)]
+    finished = (
+        f"{tally.mark(run)} {addressed}{_agent(run)} {'was reported as done' if _claimed(run) else 'has finished'}."
+    )
+    verb = "was reported as done for" if _claimed(run) else "answered"
+    # An answer needs nothing of a trigger's owners, so it does not call on them.
+    return _said(run, parts, verb, "" if run.owners else t.user(run.requester)) or [notice(finished)]
 
 
-def told(run: MaskedRun, text: Masked) -> list[Message]:
-    return _said(run, render.messages(text), "has a message for")
+def _claimed(run: MaskedRun) -> MaskedCall | None:
+    """The run's permit, if its caller has claimed it. We know of its end only what that caller says."""
+    top = run.call(ROOT)
+    return top if top and top.permit and top.attempts else None
+
+
+def told(run: MaskedRun, text: Masked, mentions: t.Mentions = UNNAMED) -> list[Message]:
+    return _said(run, render.messages(text), "has a message for", _to(run, mentions))
 
 
 def told_in_private(run: MaskedRun, text: str) -> list[Message]:
     """The one text that is shown unmasked. It is often a password, of which Markdown would eat a * or a backslash."""
-    return _said(run, render.literal(text), "has a private message for", previewed=False)
+    return _said(run, render.literal(text), "has a private message for", t.user(run.requester), previewed=False)
 
 
 def _agent(run: MaskedRun) -> str:
     return f"*{t.escape(run.agent)}*" + (f" (token {t.inert(run.token, 40)})" if run.token else "")
 
 
-def _said(run: MaskedRun, parts: Sequence[Block], verb: str, *, previewed: bool = True) -> list[Message]:
+def _said(run: MaskedRun, parts: Sequence[Block], verb: str, to: str, *, previewed: bool = True) -> list[Message]:
     """An agent's or a tool's words, each message marked as not ours. A locked phone shows what is `previewed`."""
     messages: list[Message] = []
     for number, block in enumerate(parts, 1):
-        intro = f"{_agent(run)} {verb} {t.user(run.requester)}" if number == 1 else f"{_agent(run)}, continued"
+        intro = f"{_agent(run)} {verb} {to}".rstrip() if number == 1 else f"{_agent(run)}, continued"
         of = f"{number} of {len(parts)}" if len(parts) > 1 else ""
-        preview = f"{t.user(run.requester)} {t.escaped_line(plain(block), 500)}"
+        preview = f"{to or _agent(run)} {t.escaped_line(plain(block), 500)}"
         messages.append(Message(preview if number == 1 and previewed else intro, [context(intro, of), block]))
     return messages
 
@@ -89,58 +111,64 @@ def card_stands(kind: WaitKind, url: str | None) -> Message:
     )
 
 
-def failure(run: MaskedRun, error: Masked, status_link: str | None) -> Message:
-    if is_service(run.requester):
+def failure(run: MaskedRun, error: Masked, status_link: str | None, mentions: t.Mentions = UNNAMED) -> Message:
+    if is_service(run.requester) and not run.owners:
         retry = [context(f"Nothing is lost. An operator can go on with `signoff retry {run.id}`.")]
     else:
         retry = [context(f"Nothing is lost. Use Retry on {t.link(status_link, 'the status message')} to go on.")]
-    headline = f"❌ {t.user(run.requester)}, {_agent(run)} cannot go on."
+    what = "cannot go on"
+    if permit := _claimed(run):
+        what = "was never reported on" if permit.outcome == "unknown" else "was reported as failed"
+    headline = f"❌ {_to(run, mentions)}, {_agent(run)} {what}."
     return notice(headline, *quote(error, REASON_CHARS), *(retry if run.retryable else []))
 
 
-def paused(run: MaskedRun, by: str, status_link: str | None) -> Message:
-    who = "They" if is_service(run.requester) else "You or they"
+def paused(run: MaskedRun, by: str, status_link: str | None, mentions: t.Mentions = UNNAMED) -> Message:
+    who = "They" if is_service(run.requester) and not run.owners else "You or they"
     resume = f"{who} can resume it on {t.link(status_link, 'the status message')}."
-    return notice(f"⏸️ {asker(run)}, {t.user(by)} has paused *{t.escape(run.agent)}*. {resume}")
+    return notice(f"⏸️ {_to(run, mentions, with_token=True)}, {t.user(by)} has paused *{t.escape(run.agent)}*. {resume}")
 
 
-def denied(waits: Sequence[MaskedWait]) -> Message:
+def denied(waits: Sequence[MaskedWait], mentions: t.Mentions = UNNAMED) -> Message:
     """For waits on one tool that ended in the same way."""
-    wait, about, requester = waits[0], subjects(waits), asker(waits[0].run)
+    wait, about, requester = waits[0], subjects(waits), _to(waits[0].run, mentions, with_token=True)
     which = t.at_most([subject(one, 80) for one in waits], MOST_DENIED)
     details = [*quote(wait.reason, REASON_CHARS), *([section("\n".join(which))] if waits[1:] else [])]
     if wait.outcome == "expired":
         return notice(f"⌛ {requester}, the approval of {about} expired before anyone decided.", *details)
     by = t.user(wait.closed_by or "a reviewer")
-    return notice(f"🚫 {requester}, {about} {'were' if waits[1:] else 'was'} rejected by {by}.", *details)
+    # The no of one owner is no reason to call on the others.
+    to = "" if wait.reviewers == wait.run.owners else f"{requester}, "
+    return notice(f"🚫 {to}{about} {'were' if waits[1:] else 'was'} rejected by {by}.", *details)
 
 
-def overdue(wait: MaskedWait) -> Message:
+def overdue(wait: MaskedWait, mentions: t.Mentions = UNNAMED) -> Message:
     expected = t.when(wait.until or wait.opened)
-    return notice(f"⏰ {asker(wait.run)}, the result of {subject(wait)} is overdue. It was expected {expected}.")
+    to = _to(wait.run, mentions, with_token=True)
+    return notice(f"⏰ {to}, the result of {subject(wait)} is overdue. It was expected {expected}.")
 
 
 def _at(destination: str) -> str:
     return f"to {t.user(destination)}" if t.is_user(destination) else f"in {t.channel(destination)}"
 
 
-def unreachable(wait: MaskedWait, destination: str, error: str) -> Message:
+def unreachable(wait: MaskedWait, destination: str, error: str, mentions: t.Mentions = UNNAMED) -> Message:
     if t.is_user(destination):
         fix = "They can decide it in my Home tab."
     else:
         mend = {"is_archived": "Unarchive it", "not_in_channel": "Invite me to it"}
         fix = f"{mend.get(error, 'Check that it exists and that I may post in it')}, and the card will follow."
-    about = f"the card for {subject(wait)}"
-    return notice(f"⚠️ {asker(wait.run)}, I cannot post {about} {_at(destination)} ({t.escape(error)}). {fix}")
+    to, about = _to(wait.run, mentions, with_token=True), f"the card for {subject(wait)}"
+    return notice(f"⚠️ {to}, I cannot post {about} {_at(destination)} ({t.escape(error)}). {fix}")
 
 
-def file_intro(run: MaskedRun) -> Message:
-    return notice(f"{_agent(run)} has a file for {t.user(run.requester)}.")
+def file_intro(run: MaskedRun, mentions: t.Mentions = UNNAMED) -> Message:
+    return notice(f"{_agent(run)} has a file for {_to(run, mentions)}.")
 
 
-def refused(run: MaskedRun, code: str, file: Masked) -> Message:
+def refused(run: MaskedRun, code: str, file: Masked, mentions: t.Mentions = UNNAMED) -> Message:
     what = t.inert(file, 100) if file else f"a message of {_agent(run)}"
-    headline = f"⚠️ {t.user(run.requester)}, Slack would not take {what} ({t.escape(code)}). {_MENDING}"
+    headline = f"⚠️ {_to(run, mentions)}, Slack would not take {what} ({t.escape(code)}). {_MENDING}"
     return notice(headline, context(f"run `{run.id}`"))
 
 
@@ -149,15 +177,19 @@ def refused_for_operators(run: MaskedRun, code: str, url: str | None) -> Message
     return trouble(run, None, f"Slack refuses its messages ({t.escape(code)}).{where} {_MENDING}", url)
 
 
-def unsendable(run: MaskedRun, code: str) -> Message:
+def unsendable(run: MaskedRun, code: str, mentions: t.Mentions = UNNAMED) -> Message:
     """In the place of a message whose content Slack refuses."""
     return notice(
-        f"⚠️ {t.user(run.requester)}, a message of {_agent(run)} is missing here, because Slack would not take it "
+        f"⚠️ {_to(run, mentions)}, a message of {_agent(run)} is missing here, because Slack would not take it "
         f"({t.escape(code)}). An operator can look at the run with `signoff show {run.id}`."
     )
 
 
-def no_dm(run: MaskedRun) -> Message:
+def no_dm(run: MaskedRun, mentions: t.Mentions = UNNAMED) -> Message:
+    if run.owners:
+        return notice(
+            f"⚠️ {_to(run, mentions)}, {_agent(run)} had a private message. A trigger has no DM, so none was sent."
+        )
     return notice(f"⚠️ {_agent(run)} had a private message for {t.user(run.requester)}. It has no DM, so none was sent.")
 
 
@@ -171,22 +203,24 @@ class CallEnd(NamedTuple):
     error: Masked
 
 
-def cleaned_up(run: MaskedRun, end: CallEnd, arguments: Arguments, *, early: bool, by: str | None) -> Message:
+def cleaned_up(
+    run: MaskedRun, end: CallEnd, arguments: Arguments, *, early: bool, by: str | None, mentions: t.Mentions = UNNAMED
+) -> Message:
     about = f"the clean-up {t.inert(end.tool, NAME_CHARS)} {ending(end.outcome, end.started)}"
     if by:
-        when = f" {t.user(by) if t.is_user(by) else 'An operator'} asked for it early."
+        when = f" {t.user(by) if t.is_user(person_behind(by)) else 'An operator'} asked for it early."
     else:
         when = " It was brought forward, since the run stopped." if early and end.started else ""
     if end.outcome == "ok":
         # Only what departs from the plan is worth a notification.
-        headline = f"🧹 {t.user(run.requester)}, {about}.{when}" if early else f"🧹 As planned, {about}."
+        headline = f"🧹 {_to(run, mentions)}, {about}.{when}" if early else f"🧹 As planned, {about}."
     else:
-        headline = f"⚠️ {t.user(run.requester)}, {about}. What it was to undo may still be in place.{when}"
+        headline = f"⚠️ {_to(run, mentions)}, {about}. What it was to undo may still be in place.{when}"
     return notice(headline, *Listing(arguments).blocks, *quote(end.error, REASON_CHARS))
 
 
-def left_unknown(run: MaskedRun, tool: str) -> Message:
-    return notice(f"⚠️ {asker(run)}, {_left_unknown(tool)}")
+def left_unknown(run: MaskedRun, tool: str, mentions: t.Mentions = UNNAMED) -> Message:
+    return notice(f"⚠️ {_to(run, mentions, with_token=True)}, {_left_unknown(tool)}")
 
 
 def _left_unknown(tool: str) -> str:

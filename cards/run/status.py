@@ -7,13 +7,13 @@ from typing import NamedTuple
 from ...agent.core import clock
 from ...agent.core.limits import SUMMARY_CHARS
 from ...agent.core.oversight.freezes import Frozen
-from ...agent.core.people import is_admin, is_service
+from ...agent.core.people import is_admin, is_owner, is_service
 from ...agent.core.views import MaskedRun, MaskedWait
 from ..batch import card
 from ..batch import items as batch_items
 from ..kit import text as t
 from ..kit.arguments import Listing
-from ..kit.blocks import Block, Message, actions, button, context, quote, section
+from ..kit.blocks import Block, Message, actions, button, context, quote, quoted, section
 from ..kit.refs import Ref
 from ..wait.card import cleanup_button, paused_buttons, planned
 from ..wait.naming import named
@@ -140,7 +140,10 @@ def in_brief(run: MaskedRun, links: CardLinks, most: int) -> str:
 def controls(run: MaskedRun) -> list[Block]:
     ref = Ref(run.id)
     cancel, cleanup = button("Cancel", "cancel", ref), [cleanup_button(ref)] if run.cleanups else []
-    if is_service(run.requester):
+    if any(wait.kind == "report" for wait in run.open_waits):
+        # Its caller is running it, which no pause could hold up.
+        return [] if run.ending or is_service(run.requester) else [cancel]
+    if is_service(run.requester) and not run.owners:
         # It cannot click, which leaves what its reviewers may do.
         hold = button("Resume", "resume", ref, "primary") if run.paused else button("Pause", "pause", ref)
         return cleanup if run.ending else [hold, *cleanup]
@@ -177,8 +180,12 @@ def status_message(
 
 
 def _request(run: MaskedRun) -> list[Block]:
-    blocks = [context(f"*{t.escape(run.agent)}* for {t.user(run.requester)}")]
+    whom = f"the trigger {t.inert(run.trigger, 64)}" if run.trigger else t.user(run.requester)
+    blocks = [context(f"*{t.escape(run.agent)}* for {whom}")]
     blocks += quote(run.request if run.has_request else "", SUMMARY_CHARS)
+    # A message that set it off is right above, and a body is nowhere else to be seen.
+    if run.outside and not (run.origin and run.origin.thread):
+        blocks += [context("It was sent this outside text:"), *quoted(run.outside, DETAIL_CHARS)]
     if run.token:
         why = " Its reason, unchecked:" if run.reason.strip() else ""
         blocks += [context(f"Asked with the token {t.inert(run.token, 40)}.{why}"), *quote(run.reason, DETAIL_CHARS)]
@@ -224,6 +231,8 @@ def _remarks(run: MaskedRun, moved: bool) -> Iterator[str]:
         yield "Nothing new starts until it is resumed. Whatever is approved meanwhile waits until then."
     if run.ending == "cancelled" and is_admin(by := run.ended_by or ""):
         yield f"{t.user(by)} cancelled it, as an admin."
+    elif run.ending == "cancelled" and is_owner(by := run.ended_by or ""):
+        yield f"{t.user(by)} cancelled it, as one of its owners."
     elif run.ending == "cancelled" and run.ended_by != run.requester:
         yield "Its caller cancelled it." if is_service(run.ended_by or "") else "An operator cancelled it."
     if run.error:

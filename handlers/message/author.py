@@ -12,13 +12,19 @@ _SLACK_ITSELF = ("USLACKBOT", "USLACK")
 
 async def of(backend: Backend, event: Json) -> Person | None:
     """A person's id, or a service."""
-    user = event.get("user")
-    if user in (*_SLACK_ITSELF, backend.slack.identity["user_id"]):
+    if event.get("user") in (*_SLACK_ITSELF, backend.slack.identity["user_id"]):
         return None
+    bots = (listed_bot(event, callee) for callee in backend.host.served.values())
+    return await person_of(backend, event) or next(filter(None, bots), None)
+
+
+async def person_of(backend: Backend, event: Json) -> Person | None:
+    """None for a bot's message."""
+    user = event.get("user")
     # An app that posts with a person's own token marks the message with its bot, though the person is its author.
     if user and event.get("subtype") != "bot_message" and not (event.get("bot_id") and await _is_bot(backend, user)):
         return Person(user)
-    return next(filter(None, (listed_bot(event, callee) for callee in backend.host.served.values())), None)
+    return None
 
 
 async def _is_bot(backend: Backend, user: str) -> bool:
@@ -26,8 +32,13 @@ async def _is_bot(backend: Backend, user: str) -> bool:
     return profile is None or profile.bot
 
 
+def bot_ids(event: Json) -> list[str]:
+    """For a message that an app has sent: its bot, member, workflow and app ids."""
+    names = ("bot_id", "user", "workflow_id", "app_id") if event.get("bot_id") else ()
+    return [event[name] for name in names if event.get(name)]
+
+
 def listed_bot(event: Json, callee: Callee) -> Person | None:
-    """The service that a bot's message comes from, if `users` has its bot, member, workflow or app id."""
-    ids = [event.get(name) for name in ("bot_id", "user", "workflow_id", "app_id")] if event.get("bot_id") else []
-    listed = next((id for id in ids if id and id in (callee.users or ())), None)
+    """The service that a bot's message comes from, if `users` has one of its ids."""
+    listed = next((id for id in bot_ids(event) if id in (callee.users or ())), None)
     return Person(service(listed).id, bot_name(event) or listed) if listed else None

@@ -27,8 +27,10 @@ _WORDY = ("text", "choice")
 
 
 def _questions(run: Run) -> list[Wait]:
-    """The open questions that are put to the requester."""
+    """The open questions that are put to the requester, or to the owners of a run that a trigger started."""
     asked = [wait for wait in run.open_waits if wait.kind == "question"]
+    if run.owners:
+        return [wait for wait in asked if run.reviewers(wait) == run.owners]
     return [wait for wait in asked if run.requester in run.reviewers(wait) and voting.awaits(run, wait, run.requester)]
 
 
@@ -51,7 +53,7 @@ def _is_a_choice(run: Run, text: str) -> bool:
     return any(_chosen(question, text) for question in _questions(run))
 
 
-async def take(incoming: Incoming, bound: BoundRun) -> Message | None:
+async def take(incoming: Incoming, bound: BoundRun, person: str) -> Message | None:
     if typed_text.means_cancel(incoming.text) and not _is_a_choice(bound.run, incoming.text):
         return notice(
             "I did not take that as your answer, and nothing is cancelled. To end the run, use *Cancel* on its "
@@ -59,7 +61,7 @@ async def take(incoming: Incoming, bound: BoundRun) -> Message | None:
         )
     if asked := unreplied(bound.run):
         return await _reply(incoming, bound, *asked[0])
-    return await _answer(incoming, bound, *_questions(bound.run))
+    return await _answer(incoming, bound, person, *_questions(bound.run))
 
 
 async def _reply(incoming: Incoming, bound: BoundRun, asked_on: Wait, number: int) -> Message | None:
@@ -73,7 +75,7 @@ async def _reply(incoming: Incoming, bound: BoundRun, asked_on: Wait, number: in
     return notice(f"I took that as your reply to {reviewer}. It goes on the card, and does not change the request.")
 
 
-async def _answer(incoming: Incoming, bound: BoundRun, question: Wait) -> Message | None:
+async def _answer(incoming: Incoming, bound: BoundRun, person: str, question: Wait) -> Message | None:
     text = incoming.text
     form, chosen = Form(question.answer_schema or {}), _chosen(question, text)
     if not form.whole:
@@ -86,8 +88,8 @@ async def _answer(incoming: Incoming, bound: BoundRun, question: Wait) -> Messag
         if wordy:
             value, files = await incoming.whole(text, only_text=for_workflow)
         else:
-            value, files = chosen[0] if len(chosen) == 1 else await _short_value(incoming, bound.run, kind), []
-        await acts.answer(bound, question.id, bound.run.requester, value, incoming.key, files)
+            value, files = chosen[0] if len(chosen) == 1 else await _short_value(incoming, person, kind), []
+        await acts.answer(bound, question.id, person, value, incoming.key, files)
     except dates.Unclear as unclear:
         raise Refused(f"That does not answer the question. {unclear}") from None
     except Invalid as invalid:
@@ -108,9 +110,9 @@ def _chosen(question: Wait, text: str) -> list[JsonValue]:
     return [value for label, value in offered if meant is not None and label.casefold() == ("yes" if meant else "no")]
 
 
-async def _short_value(incoming: Incoming, run: Run, kind: str) -> JsonValue:
+async def _short_value(incoming: Incoming, person: str, kind: str) -> JsonValue:
     if kind == "date":
-        today = dates.now_in(await incoming.backend.directory.timezone(run.requester)).date()
+        today = dates.now_in(await incoming.backend.directory.timezone(person)).date()
         return dates.read(incoming.text, today).isoformat()
     if kind in ("integer", "number", "decimal"):
         figure = typed_text.figure(incoming.text)

@@ -58,13 +58,17 @@ def help_message(backend: Backend, command: str) -> Message:
     return help.help_message(command, served, tokens=bool(backend.token_users), admins=bool(backend.host.admins))
 
 
-async def require_turn(backend: Backend, user: str, callee: Callee) -> Person:
-    """The requester, provided that they may use this agent and are not flooding us."""
+async def require_pace(backend: Backend, user: str) -> None:
     if wait := await turn(
         backend.store.connection, f"person:{user}", Pace(60 / backend.requests_per_minute, backend.requests_per_minute)
     ):
         limit = f"One person may make {backend.requests_per_minute} requests a minute"
         raise Refused(f"{limit}, so I did not take this one. Try again in {max(round(wait), 1)} s.")
+
+
+async def require_turn(backend: Backend, user: str, callee: Callee) -> Person:
+    """The requester, provided that they may use this agent and are not flooding us."""
+    await require_pace(backend, user)
     if not await backend.directory.includes(callee.users, user):
         whom = "full members of this workspace" if callee.users is None else "certain people"
         raise Refused(f"Sorry, {callee.name} is only for {whom}.")

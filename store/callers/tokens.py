@@ -18,8 +18,12 @@ NAME = r"[a-z0-9][a-z0-9_.-]{0,39}"
 _SHAPE = re.compile(rf"(?:([a-z]+)-)?signoff_({NAME})_[0-9a-f]{{40}}")
 
 # A token serves one purpose, and each route names the purpose that it takes.
-Purpose = Literal["calls", "audit"]
-PURPOSES: dict[Purpose, str] = {"calls": "making calls", "audit": "reading the audit trail"}
+Purpose = Literal["calls", "audit", "trigger"]
+PURPOSES: dict[Purpose, str] = {
+    "calls": "making calls",
+    "audit": "reading the audit trail",
+    "trigger": "firing a trigger",
+}
 
 
 class Token(Stored):
@@ -28,6 +32,8 @@ class Token(Stored):
     created: float
     by: str
     purpose: Purpose = "calls"
+    # For the purpose `trigger`: the name of the one webhook that it fires.
+    trigger: str | None = None
     # Its person made it in Slack, so it works only while SIGNOFF_TOKEN_USERS includes them.
     own: bool = False
     # The user id of the requester. Without one, the requester is the service of this name.
@@ -83,6 +89,7 @@ class Tokens:
         by: str,
         *,
         purpose: Purpose = "calls",
+        trigger: str | None = None,
         person: str | None = None,
         channel: str | None = None,
         only: Sequence[str] = (),
@@ -92,7 +99,7 @@ class Tokens:
         if not re.fullmatch(NAME, name):
             raise Refused(f"{name!r} is no name for a token. Use up to 40 letters, digits, _ . and -, such as ci.")
         bounds = {"purpose": purpose, "person": person, "channel": channel, "only": list(only), "expires": expires}
-        secret, token, record = _made(name, by, **bounds)
+        secret, token, record = _made(name, by, trigger=trigger, **bounds)
         stored = await self._stored(name)
         if (stored and _read(stored).state == "active") or not await self._replace(stored, token, record):
             raise Refused(f"There is already a token named {name}. Revoke it first, or choose another name.")

@@ -1,4 +1,4 @@
-"""What the replicas serve: each agent, workflow, tool and permit, with its policy in words.
+"""What the replicas serve: each agent, workflow, tool, permit and trigger, with its policy in words.
 
 One hash has a field for each replica, which writes it again each minute. While any replica is up, the inventory is what
 those serve together. When none is, it is what the last one served.
@@ -27,6 +27,7 @@ class Entry(BaseModel):
     name: str
     kind: Kind
     # Where a tool comes from, such as "MCP server git". Empty for a function of the agents file.
+    # For a trigger, its class.
     source: str = ""
     # The agents that have it, and the workflows and tools whose code names it as a step or a clean-up.
     agents: list[str] = []
@@ -38,6 +39,8 @@ class Entry(BaseModel):
     stages: list[str] = []
     # What else bears on its calls, such as a `check`.
     notes: list[str] = []
+    # For a schedule: its cron text and its time zone.
+    cron: list[str] = []
 
     @property
     def unguarded(self) -> bool:

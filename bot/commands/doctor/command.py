@@ -29,6 +29,7 @@ from ..oversight.freeze import thaw_command
 from .findings import Finding, failure, ok, warning
 from .slack import check_slack
 from .stored_runs import check_waiting_runs
+from .triggers import check_tokens, describe_triggers
 
 MODEL_SECONDS = 60
 _CHECKED_LATER = "Correct it. What depends on it is checked once you have."
@@ -56,15 +57,16 @@ class Doctor:
         except SetupError as error:
             self._note("Agents", failure(str(error), _CHECKED_LATER))
             return
-        names = [callee.name for callee in self._file.agents] + (["its exposed tools"] if self._file.exposed else [])
-        self._note("Agents", ok(f"{file} serves {', '.join(names)}."))
+        self._note("Agents", ok(f"{file} serves {', '.join(self._file.offered)}."))
         for text in self._file.warnings:
             self._note("Agents", warning(text))
+        for finding in describe_triggers(self._file.triggers):
+            self._note("Triggers", finding)
 
     async def examine(self) -> None:
         if self._settings is None:
             return
-        async for topic, finding in check_slack(self._settings, self._file.callees if self._file else []):
+        async for topic, finding in check_slack(self._settings, self._file or AgentsFile([])):
             self._note(topic, finding)
         async with contextlib.AsyncExitStack() as stack:
             store = await self._store(self._settings, stack)
@@ -74,6 +76,8 @@ class Doctor:
                 self._note("Freezes", finding)
             if self._file is None:
                 return
+            for finding in await check_tokens(store, self._file.triggers) if store else ():
+                self._note("Triggers", finding)
             model = OpenAIModel()
             try:
                 host = await stack.enter_async_context(hosting(self._file, model))

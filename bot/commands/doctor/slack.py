@@ -7,16 +7,17 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
 from ....agent.core.errors import Transient
-from ....agent.core.people import is_group, is_id
+from ....agent.core.people import channel_name, is_group, is_id
 from ....agent.define.agents import BaseAgent
 from ....agent.define.tools import Callee, members
+from ....agent.define.triggers import OnMessage
 from ....cards.kit.blocks import Block, Message
 from ....slack_api.directory import SlackDirectory
 from ....slack_api.web_client import Json, Slack, SlackFailure, checked
-from ...setup.agents_file import people_named, stages_named
+from ...setup.agents_file import AgentsFile, people_named, people_of_triggers, stages_named
 from ...setup.errors import SetupError
-from ...setup.manifest import OPTIONAL, SCOPES
-from ...setup.settings import Settings, channel_name
+from ...setup.manifest import MESSAGE_EVENTS, OPTIONAL, SCOPES
+from ...setup.settings import Settings
 from ...setup.sign_in import sign_in
 from .findings import Finding, failure, ok, warning
 from .sample_cards import samples
@@ -28,21 +29,21 @@ PATIENCE_SECONDS = 60
 _APP_TOKEN = "Under Basic Information > App-Level Tokens, make one with connections:write for SLACK_APP_TOKEN."
 
 
-async def check_slack(settings: Settings, served: Sequence[Callee]) -> AsyncIterator[tuple[str, Finding]]:
+async def check_slack(settings: Settings, file: AgentsFile) -> AsyncIterator[tuple[str, Finding]]:
     async with contextlib.aclosing(Slack(settings.slack_bot_token or "", settings.slack_api_url)) as slack:
         yield "Slack", (signed_in := await _bot_token(slack, settings))
         yield "Slack", await _transport(slack, settings)
         if signed_in.level != "ok":
             return
         missing = [scope for scope in SCOPES if slack.scopes is not None and scope not in slack.scopes]
-        for finding in _scopes(slack.scopes, served):
+        for finding in _scopes(slack.scopes, file.callees):
             yield "Scopes", finding
         for topic, findings, needs in (
             ("Cards", _cards(slack), set[str]()),
-            ("Channels", _channels(slack, settings, served), {"channels:read", "groups:read"}),
+            ("Channels", _channels(slack, settings, file), {"channels:read", "groups:read"}),
             (
                 "People",
-                _people(SlackDirectory(slack), settings, served),
+                _people(SlackDirectory(slack), settings, file),
                 {"usergroups:read", "users:read", "users:read.email"},
             ),
         ):
@@ -138,12 +139,15 @@ async def _validate(slack: Slack, sample: Message | Block) -> None:
     await checked(client.api_call("blocks.validate", data=form))
 
 
-async def _channels(slack: Slack, settings: Settings, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+async def _channels(slack: Slack, settings: Settings, file: AgentsFile) -> AsyncIterator[Finding]:
+    stages = stages_named(file.callees)
     wanted = [
         (settings.signoff_approvals_channel, "SIGNOFF_APPROVALS_CHANNEL"),
         (settings.signoff_ops_channel, "SIGNOFF_OPS_CHANNEL"),
-        *((stage.channel and channel_name(stage.channel), f"the policy of {o}") for o, stage in stages_named(served)),
+        *((stage.channel and channel_name(stage.channel), f"the policy of {o}") for o, stage in stages),
+        *((trigger.channel, f"the {trigger}") for trigger in file.triggers),
     ]
+    watched = {f"the {trigger}" for trigger in file.triggers if isinstance(trigger, OnMessage)}
     named = [(channel, owner) for channel, owner in dict.fromkeys(wanted) if channel]
     known = await _find_channels(slack, {channel for channel, _ in named})
     invite = f"/invite @{slack.identity.get('user')}"
@@ -156,10 +160,17 @@ async def _channels(slack: Slack, settings: Settings, served: Sequence[Callee]) 
             yield failure(f"{about} is archived.", "Unarchive it, or name another channel.")
         elif not found.get("is_member"):
             yield failure(f"{about} does not have the bot in it.", f"Type {invite} there.")
+        elif owner in watched and (scope := _lacks_for_messages(slack, found)):
+            yield failure(f"{about} sends no messages to an app that lacks {scope}.", _ADD_SCOPE)
         elif found.get("is_ext_shared"):
             yield warning(f"{about} is shared with another organisation, which will see what is posted there.")
         else:
             yield ok(f"{about} has the bot in it.")
+
+
+def _lacks_for_messages(slack: Slack, channel: Json) -> str | None:
+    scope = MESSAGE_EVENTS["message.groups" if channel.get("is_private") else "message.channels"]
+    return None if slack.scopes is None or scope in slack.scopes else scope
 
 
 async def _find_channels(slack: Slack, wanted: set[str]) -> dict[str, Json]:
@@ -181,9 +192,10 @@ async def _find_channels(slack: Slack, wanted: set[str]) -> dict[str, Json]:
     return known
 
 
-async def _people(directory: SlackDirectory, settings: Settings, served: Sequence[Callee]) -> AsyncIterator[Finding]:
+async def _people(directory: SlackDirectory, settings: Settings, file: AgentsFile) -> AsyncIterator[Finding]:
+    served = file.callees
     listed = {"SIGNOFF_ADMINS": settings.signoff_admins, "SIGNOFF_TOKEN_USERS": settings.signoff_token_users}
-    named, faulty = list(dict.fromkeys(people_named(served))), set[str]()
+    named, faulty = list(dict.fromkeys([*people_named(served), *people_of_triggers(file.triggers)])), set[str]()
     named += [(setting, entry) for setting, entries in listed.items() for entry in entries]
     for owner, entry in named:
         if finding := await _entry(directory, entry, f"{entry}, named by {owner},"):

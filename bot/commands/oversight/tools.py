@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ....agent.core.errors import DefinitionError, Refused
+from ....agent.core.oversight.cron import Cron
 from ....agent.models.openai_model import OpenAIModel
 from ....store.oversight import inventory
 from ....store.oversight.inventory import Entry, Inventory
@@ -17,6 +18,7 @@ from ...setup.errors import SetupError
 from ...setup.inventory import survey
 from ...setup.settings import load_env_file
 from ...setup.terminal import printable, remark, say, say_json, timestamp
+from ...setup.trigger_words import next_times
 from ..common import session
 from ..hosting import hosting
 from ..trail.spreadsheet import say_csv
@@ -55,7 +57,7 @@ async def _of_file(file: AgentsFile) -> Inventory:
             await host.prepare()
         except DefinitionError as error:
             raise SetupError(str(error)) from None
-        return await survey(host)
+        return await survey(host, file.triggers)
 
 
 async def _published(demo: bool) -> Inventory:
@@ -67,8 +69,12 @@ async def _published(demo: bool) -> Inventory:
     return found
 
 
+def _next_times(entry: Entry) -> list[str]:
+    return next_times(Cron(*entry.cron)) if entry.cron else []
+
+
 def _row(entry: Entry) -> dict[str, Any]:
-    return entry.model_dump() | {"no_policy": entry.unguarded}
+    return entry.model_dump(exclude={"cron"}) | {"no_policy": entry.unguarded, "next_times": _next_times(entry)}
 
 
 def _as_json(entries: list[Entry]) -> None:
@@ -81,7 +87,7 @@ def _as_csv(entries: list[Entry]) -> None:
             return (" " if name in ("stages", "notes") else "; ").join(value)
         return value if isinstance(value, str) else "yes" if value else "no"
 
-    say_csv([*Entry.model_fields, "no_policy"], first=True)
+    say_csv(_row(Entry(name="", kind="tool")), first=True)
     for entry in entries:
         say_csv(cell(*each) for each in _row(entry).items())
 
@@ -106,3 +112,5 @@ def _lines(entry: Entry) -> Iterator[tuple[str, str]]:
     label = "Review" if entry.kind == "agent" else "Stage"
     yield from ((f"{label} {number}", stage) for number, stage in enumerate(entry.stages, 1))
     yield from (("Note", note) for note in entry.notes)
+    if entry.cron:
+        yield "Next", ", ".join(_next_times(entry))

@@ -524,3 +524,32 @@ async def test_the_description_fits_each_step(serve, caller):
     ]:
         schema = described["paths"][path][method]["responses"][str(status)]["content"]["application/json"]["schema"]
         validate(answer, schema | {"components": described["components"]})
+
+
+async def test_an_allowed_permit_reads_waiting_while_it_is_frozen(world, serve):
+    ci = await serve(finance())
+    call_id = await allowed(ci)
+    await freeze(world)
+    await world.bots[0].service.backend.store.freezes.read()
+    assert (await ci.get(call_id, wait=0))["status"] == "waiting"
+    await world.settled()
+    assert "an incident" in (await ci.get(call_id, wait=0))["reason"]
+    await world.store.freezes.thaw("deploy", "operator:sam", "sam")
+    await world.bots[0].service.backend.store.freezes.read()
+    assert (await ci.get(call_id))["status"] == "allowed"
+
+
+@pytest.mark.parametrize(
+    ("report", "said"),
+    [
+        ({"result": None}, "was reported as done"),
+        ({"error": "no"}, "was reported as failed"),
+        ({}, "never reported on"),
+    ],
+)
+async def test_a_claimed_permit_offers_no_pause_and_its_thread_says_what_was_reported(world, serve, report, said):
+    ci = await serve()
+    await ci.claim(call_id := await allowed(ci, by=None))
+    assert (await world.saying("being run by its caller")).buttons == []
+    await (ci.report(call_id, **report) if report else world.later(hours=2))
+    await world.until(lambda: [message for message in world.said(said) if message.thread_ts])

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 from harness import ADA, MAYA, redis_program
+from redis.exceptions import ReadOnlyError
 from signoff.agent import Agent
+from signoff.bot.delivery import sender
+from signoff.store.redis.connection import Unavailable
 
 from dev.chaos.fleet import Redis
 
@@ -110,3 +113,18 @@ async def test_old_runs_can_be_purged_from_a_full_redis(world, shop, redis):
     async with full(redis):
         await world.store.purge(world.clock.now() + 1)
         assert await world.runs() == []
+
+
+async def test_a_message_that_meets_a_refusal_of_redis_goes_out_under_the_same_lease(world, redis, monkeypatch):
+    refusals, turn = [ReadOnlyError("READONLY")] * 3, sender.turn
+
+    async def refusing(*given, **options):
+        if refusals:
+            raise Unavailable(refusals.pop())
+        return await turn(*given, **options)
+
+    monkeypatch.setattr(sender, "turn", refusing)
+    await world.serve(Agent("support"), slack_pacing=True, lease_seconds=600)
+    await world.ask()
+    await world.saying("Hello.")
+    assert refusals == []

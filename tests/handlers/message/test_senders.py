@@ -69,3 +69,10 @@ async def test_a_listed_bot_starts_a_workflow_and_its_refusals_are_posted_but_fe
     for _ in range(5):
         await post("chat hello", **WORKFLOW)
     assert (len(world.said("chat does not list Deploys")), len(await world.runs())) == (3, 1)
+
+
+async def test_an_admins_command_in_a_message_reaches_no_agent(world):
+    await world.serve(Agent("chat"), admins=MAYA)
+    await world.dm("Admin freeze refund")
+    await world.saying("Nothing was changed. Send that as a slash command: /signoff admin")
+    assert await world.runs() == []

@@ -1,0 +1,64 @@
+"""What every replica does each second for its triggers. The store's clock says which times have come."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+
+from ...agent.core import clock
+from ...agent.core.errors import Transient
+from ...agent.define.triggers import OnMessage, Schedule
+from ...slack_api.backend import Backend
+from ...store.redis.pacing import Pace, turn
+from ...store.triggers.news import Drop, News
+from ...store.triggers.presence import GONE_SECONDS, Presence
+from ...store.triggers.schedules import Cursor
+
+CHANNEL_CHECKS = Pace(600, 1)
+
+
+class Attendant:
+    def __init__(self, backend: Backend, deaf: Callable[[], Awaitable[str | None]]) -> None:
+        """`deaf` says why this replica gets no events from Slack, if it gets none."""
+        self._backend, self._deaf, self._presence = backend, deaf, Presence(backend.store)
+        self._up_since = time.monotonic()
+        # The schedules that this replica has looked at before.
+        self._seen: set[str] = set()
+
+    async def look(self) -> None:
+        triggers, marks = self._backend.triggers, await self._presence.read()
+        for name, trigger in triggers.items():
+            if isinstance(trigger, Schedule):
+                await self._keep_time(trigger, marks.get(name))
+            elif isinstance(trigger, OnMessage) and not await self._deaf():
+                await self._presence.mark(trigger, marks.get(name), tell_of_gap=True)
+        # By now, any replica that has other triggers has had time to start.
+        if time.monotonic() - self._up_since > GONE_SECONDS:
+            since = clock.now() - GONE_SECONDS
+            await self._presence.forget([name for name, at in marks.items() if name not in triggers and at < since])
+
+    async def _keep_time(self, schedule: Schedule, marked: float | None) -> None:
+        """While a deploy changes a schedule, replicas disagree on its times. Those of the last to start are in force.
+
+        The others take over again if no replica attends to those times any more, as when the deploy has failed.
+        """
+        store = self._backend.store
+        if not (cursor := await Cursor.read(store, schedule)).is_ours:
+            if schedule.name not in self._seen or not cursor.times or marked is None:
+                await cursor.begin(clock.now())
+            elif marked < clock.now() - GONE_SECONDS:
+                await cursor.begin(max(marked, cursor.done))
+            return
+        self._seen.add(schedule.name)
+        await self._presence.mark(schedule, marked)
+        while cursor.is_ours and await cursor.step():
+            cursor = await Cursor.read(store, schedule)
+
+    async def check_channels(self) -> None:
+        """Slack sends no messages from a channel that we are not in, and does not say so."""
+        backend = self._backend
+        for trigger in backend.triggers.values():
+            bucket = f"trigger:{trigger.name}:channel"
+            if isinstance(trigger, OnMessage) and not await turn(backend.store.connection, bucket, CHANNEL_CHECKS):
+                with contextlib.suppress(Transient):
+                    if not await backend.directory.has_us(trigger.channel):
+                        await News(backend.store).add(Drop.of(trigger, "outside", clock.now()))
