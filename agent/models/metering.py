@@ -2,22 +2,19 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TypeGuard
 
 CHARS_PER_TOKEN = 3
 # No request is this large. Redis could not add up a count of any size.
 MOST_TOKENS = 10**9
 
 
-def is_count(value: object) -> TypeGuard[int]:
-    return type(value) is int and 0 <= value <= MOST_TOKENS
-
-
 def as_count(value: object) -> int | None:
     """A number of tokens as a server wrote it, which may be 12, 12.0 or "12". None for anything else."""
+    if type(value) is int:
+        return value if 0 <= value <= MOST_TOKENS else None
     with contextlib.suppress(ValueError, OverflowError):
-        value = int(value) if isinstance(value, str | float) else value
-    return value if is_count(value) else None
+        return as_count(int(value)) if isinstance(value, str | float) else None
+    return None
 
 
 class Meter:
@@ -45,7 +42,7 @@ class Meter:
         Servers that do not count give None or 0. Some count a model's thoughts only in the total, and bill them as
         output. `reply_chars` is the size of what the model wrote.
         """
-        read, written, total = (n if is_count(n) else 0 for n in (read, written, total))
+        read, written, total = as_count(read) or 0, as_count(written) or 0, as_count(total) or 0
         if not read and 0 < written < total:
             read = total - written
         elif not read:

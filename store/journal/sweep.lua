@@ -1,4 +1,4 @@
--- Deletes the budgets, or hours of usage, whose time in the index has passed. Invariant: one that was given a later time meanwhile stays.
+-- Deletes the budgets whose time in the index has passed. Invariant: one that was given a later time meanwhile stays.
 local index = KEYS[1]
 local now, most = unpack(ARGV)
 for _, key in ipairs(redis.call('ZRANGE', index, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)) do

@@ -39,5 +39,6 @@ async def ask(start: Start) -> Answer:
             return cannot_tell(str(error))
         if not isinstance(answer, Go):
             return answer
-        go = Go({**go.pins, **answer.pins}, [*go.charged, *answer.charged])
+        if any(answer):
+            go = Go({**go.pins, **answer.pins}, [*go.charged, *answer.charged])
     return go

@@ -43,7 +43,8 @@ class Cap(NamedTuple):
 async def has_room(start: Start) -> Answer:
     bound, agent = start.bound, cast(BaseAgent, start.callee)
     try:
-        caps = await caps_over(bound, start.call)
+        if not (caps := await caps_over(bound, start.call)):
+            return Go()
         # Another framework's agent may choose its model as it goes.
         for cap in caps if agent.uses_model else ():
             await _price(cap, agent.model or bound.host.model.name, TRIAL_TOKENS, TRIAL_TOKENS)

@@ -39,7 +39,7 @@ async def test_tokens_are_summed_by_agent_requester_and_model_also_for_deleted_r
     assert await rows("Requester") == [(DAN, 140, 60), (MAYA, 70, 30)]
     assert "sm\\x1b[2Jall     70      30          0" in await signoff("usage", "--by", "model")
 
-    world.clock.advance(hours=3)
+    world.clock.advance(days=3)
     await world.ask("sales quietly")
     await world.until(lambda: len(world.said("All done.")) == 4)
     recent = await signoff.json("usage", "--since", "1h")
@@ -50,8 +50,9 @@ async def test_tokens_are_summed_by_agent_requester_and_model_also_for_deleted_r
     assert "is not a time" in await signoff.refusal("usage", "--since", "lately")
     assert "in the future" in await signoff.refusal("usage", "--since", "2999-01-01")
 
-    world.clock.advance(days=usage.KEPT_DAYS, hours=-2)
-    await usage.sweep(world.store.connection)
+    world.clock.advance(days=usage.KEPT_DAYS - 1)
+    await usage.sweep(connection := world.store.connection)
+    assert len(await connection.command("KEYS", connection.key("usage*"))) == 1
     assert await rows("agent") == [("sales", recent["input_tokens"], recent["output_tokens"])]
 
 
