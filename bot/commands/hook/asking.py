@@ -44,14 +44,16 @@ class _Request:
     def settle(self) -> None:
         if self._is_free():
             return
-        use, remote = self._use, self._remote
         claims.prepare()
-        call = remote.ask(use.permit, use.arguments, reason=use.reason, session=use.session, timeout=self._step)
         try:
-            self._claim_when_allowed(call)
+            self._claim_when_allowed(self._ask(self._step))
         except BaseException as error:
             self._let_go(error)
             raise
+
+    def _ask(self, timeout: float) -> Call:
+        use = self._use
+        return self._remote.ask(use.permit, use.arguments, reason=use.reason, session=use.session, timeout=timeout)
 
     def _is_free(self) -> bool:
         use = self._use
@@ -104,8 +106,9 @@ class _Request:
             if claim := self._claim:
                 why = "It was edited, so the hook did not" if isinstance(error, Blocked) else "The hook failed to"
                 self._remote.report(claim.id, claim.claimant, error=f"{why} let it through.", acted=False, timeout=0)
-            elif self._call and isinstance(error, KeyboardInterrupt):
-                self._remote.withdraw(self._call.id, timeout=0)
+            elif isinstance(error, KeyboardInterrupt):
+                # If it was stopped before the bot's first answer, asking again finds the same permit.
+                self._remote.withdraw((self._call or self._ask(0)).id, timeout=0)
 
 
 def _why_not(call: Call) -> str:
