@@ -25,6 +25,7 @@ async def hosting(file: AgentsFile, model: OpenAIModel) -> AsyncGenerator[Host]:
             extra_tools=lambda run: [list_my_runs] if run.origin and run.origin.direct else [],
             deps=deps,
             exposed=file.exposed,
+            triggered=file.triggered,
         )
         try:
             yield host

@@ -192,3 +192,19 @@ async def test_on_the_demos_store_its_script_answers_where_no_model_is_set_up(si
     result = await signoff.run("replay", write(), "--demo", "--yes")
     assert result.exit_code == 3 and "to the demo's script" in result.stderr
     assert (await signoff.json("usage", "--demo"))["input_tokens"] == 7
+
+
+async def test_an_agent_that_only_a_trigger_starts_is_replayed_and_simulated(bot, signoff):
+    bot.model.script = play(Call("refund", amount=5))
+    asked = decisions.ask("support", "Tidy up", Person("service:nightly"))
+    asked.trigger = ev.Occasion(name="nightly", owners=[MAYA])
+    run_id = await bot.store.start(asked)
+    await bot.settled()
+    journal = await bot.store.open(run_id)
+    await journal.commit(lambda run, now: decisions.reject(run, run.open_waits[0], ADA, True))
+    await bot.settled()
+    options = f"cron='0 3 * * *', timezone='UTC', channel='#ops', owners=['{MAYA}']"
+    trigger = f"from signoff.agent import Schedule\ntriggers = [Schedule('nightly', agents.pop(), 'Go', {options})]"
+    Path("new.py").write_text(f"{FILE.format(options='')}{trigger}\ndel agents")
+    assert (await replayed(signoff, "new.py"))[:2] == (3, {"asked_again": 1})
+    assert (await signoff.json("simulate", "new.py"))["saved"] == 1
