@@ -1,11 +1,11 @@
-"""The agents file that the replicas serve: that of agents.py, with budgets, standing votes and clean-ups."""
+"""The agents file that the replicas serve: that of agents.py, with all that later releases added."""
 
 from datetime import timedelta
 
-from signoff.agent import Agent, Approval, Budget, Context, Standing, tool
+from signoff.agent import Agent, Approval, Budget, Context, Standing, permit, tool
 
 from dev.chaos.agents import FINANCE, OTHER_VERSION, TOOLS, act, ledger, pay
-from dev.chaos.jobs import BUDGET, STANDING_TIMES, pool_of
+from dev.chaos.jobs import BUDGET, LEAVER, STANDING_TIMES, pool_of
 from dev.chaos.ledger import Entry
 
 
@@ -37,13 +37,19 @@ def revoke(item: str, ctx: Context) -> None:
 
 @tool(approval=FINANCE)
 async def lend(item: str, amount: int, ctx: Context) -> str:
-    """Needs one of finance, and is undone two seconds later."""
+    """Needs one of finance, and is undone two seconds later. A leaver's is left for their offboarding to undo."""
     if OTHER_VERSION:
         await ctx.tell("Lending.")
-    await ctx.defer(revoke, after=timedelta(seconds=2), item=item)
+    after = timedelta(days=1) if ctx.requester.id.startswith(LEAVER) else timedelta(seconds=2)
+    await ctx.defer(revoke, after=after, item=item)
     return act(item, amount, ctx)
+
+
+@permit(approval=FINANCE, timeout=timedelta(seconds=3))
+def ship(item: str, amount: int) -> None:
+    """Needs one of finance, and its caller runs it."""
 
 
 _tools = [*TOOLS, tip, restart, lend]
 agents = [Agent("support", tools=_tools[::-1] if OTHER_VERSION else _tools)]
-exposed = [pay]
+exposed = [pay, ship]

@@ -12,6 +12,7 @@ from signoff.cards.kit.refs import Ref
 from signoff.sandbox import Delivery, Message, Sandbox
 
 from .callers import Callers
+from .claimants import Claimants
 from .jobs import BYSTANDERS, Item, Job, Jobs
 from .ledger import Ledger
 
@@ -58,6 +59,9 @@ def _button(card: Message, label: str) -> str:
 class Crowd:
     def __init__(self, slack: Sandbox, jobs: Jobs, ledger: Ledger, callers: Callers) -> None:
         self._slack, self._jobs, self._ledger, self.callers = slack, jobs, ledger, callers
+        self.claimants = Claimants(callers, ledger, jobs.seed)
+        # The jobs that have had a card.
+        self.carded: set[int] = set()
         # The cards of these jobs are left alone until `all_may_go` is set.
         self.held_back: set[int] = set()
         self.all_may_go = asyncio.Event()
@@ -104,7 +108,19 @@ class Crowd:
 
     async def rest(self, job: Job) -> None:
         at_rest = self.at_rest[job.number]
-        await (self.callers.follow(job, at_rest) if job.via == "token" else at_rest.wait())
+        if job.shape == "permit":
+            await self.claimants.race(job, at_rest)
+        else:
+            await (self.callers.follow(job, at_rest) if job.via == "token" else at_rest.wait())
+
+    async def insist(self, job: Job) -> None:
+        """Ask, and return once the job has had a card. Slack sends a mention again for as long as that takes."""
+        await self.ask(job)
+        while not self.accepted(job):
+            await asyncio.sleep(0.5)
+            self.requests[job.number] = await self._slack.redeliver(self.requests[job.number])
+        while job.number not in self.carded:
+            await asyncio.sleep(0.02)
 
     def _record(self, message: Message, deleted: bool) -> None:
         if message.user == self._slack.bot_user_id and not (deleted or message.edits or message.only_for):
@@ -160,6 +176,7 @@ class Crowd:
     async def _attend(self, card: Message, calls: Calls) -> None:
         (ref, item), first = calls[0], card.original or card
         job = self._jobs.job_of(item)
+        self.carded.add(job.number)
         if job.number in self.held_back:
             await self.all_may_go.wait()
             await asyncio.sleep(job.number * SECONDS_BETWEEN_HELD)

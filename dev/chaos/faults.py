@@ -1,6 +1,7 @@
 """Every fault, by name. Each returns once it has really happened."""
 
 import asyncio
+import contextlib
 import random
 import signal
 from collections import defaultdict
@@ -13,13 +14,19 @@ from signoff.store.redis.replication import CONFIRM_SECONDS
 from .fleet import Fleet, Redis
 from .jobs import Jobs
 from .ledger import Ledger
+from .operator import EVERYTHING, Operator
 
 LEASE_SECONDS = 1
 # Long enough for another replica to take over, and for people to decide its doubt card.
-FREEZE_SECONDS = 3.5 * LEASE_SECONDS
+STALL_SECONDS = 3.5 * LEASE_SECONDS
 WRITES = ("asked", "model_replied", "wait_opened", "voted", "call_started", "call_finished", "call_lost", "ended")
 BOUNDARIES = [f"{side} {what}" for what in (*WRITES, "lease", "effect", "post", "edit") for side in ("before", "after")]
-FREEZES = ["before call_started", "after call_started", "before effect", "after effect", "after lease", "after post"]
+BOUNDARIES.append("after claim")
+STALLS = ["before call_started", "after call_started", "before effect", "after effect", "after lease", "after post"]
+# Longer than a replica goes by an old reading of the freezes.
+FREEZE_SECONDS = 1.2
+# Tools, an agent, a workflow, a permit, a clean-up and a pattern.
+FREEZABLE = ["pay", "note", "billing", "onboard", "ship", "revoke", "?[ei]*"]
 _ERROR = {"error": {"message": "Try again.", "type": "server_error"}}
 
 Fault = Callable[[], Awaitable[None]]
@@ -30,7 +37,10 @@ class NoSuchFault(LookupError):
 
 
 class Faults:
-    def __init__(self, slack: Sandbox, fleet: Fleet, redis: Redis, jobs: Jobs, ledger: Ledger) -> None:
+    def __init__(
+        self, slack: Sandbox, fleet: Fleet, redis: Redis, jobs: Jobs, ledger: Ledger, operator: Operator
+    ) -> None:
+        self._operator = operator
         self._slack, self._fleet, self._redis, self._jobs, self._ledger = slack, fleet, redis, jobs, ledger
         self._chance = random.Random(jobs.seed)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -40,16 +50,21 @@ class Faults:
         self.named: dict[str, Fault] = {
             "kill -9 at random": partial(self._kill, None),
             **{f"kill -9 at a boundary: {point}": partial(self._kill, point) for point in BOUNDARIES},
-            "freeze past the lease: at random": partial(self._freeze, None),
-            **{f"freeze past the lease: {point}": partial(self._freeze, point) for point in FREEZES},
+            "a stall past the lease: at random": partial(self._stall, None),
+            **{f"a stall past the lease: {point}": partial(self._stall, point) for point in STALLS},
             "SIGTERM": self._terminate,
             "a rolling deploy of another agents file": self._deploy,
             "Redis killed: at random": self._kill_redis,
             **{f"Redis killed: {p}": partial(self._kill_redis_at, p) for p in ("before voted", "after effect")},
-            "Redis frozen or full: frozen": self._freeze_redis,
-            "Redis frozen or full: full": self._fill_redis,
+            "Redis stalled or full: stalled": self._stall_redis,
+            "Redis stalled or full: full": self._fill_redis,
             "Redis's replica promoted: at once": partial(self._promote, 0),
             "Redis's replica promoted: after it has lagged": partial(self._promote, CONFIRM_SECONDS + 1),
+            "Redis's replica promoted: before claim": partial(self._promote_at, "before claim"),
+            "a freeze: of two names": self._freeze_two,
+            "a freeze: of everything, before call_started": partial(self._freeze_at, "before call_started"),
+            "a freeze: of everything, before claim": partial(self._freeze_at, "before claim"),
+            "an offboarding": operator.offboard,
             "sockets dropped or silent: dropped": partial(self._cut, slack.drop_sockets),
             "sockets dropped or silent: silent": partial(self._cut, slack.silence_sockets),
             "a tool raises after its effect": self._raise,
@@ -67,6 +82,8 @@ class Faults:
         if "started" in without:
             # A call that is not known to have started is never counted as lost.
             names = [name for name in names if "call_lost" not in name]
+        if "permit" not in self._jobs.shapes:
+            names = [name for name in names if not name.endswith("claim")]
         if not names:
             raise NoSuchFault(f"No fault has {only!r} in its name. They are:\n" + "\n".join(self.named))
         count = len(names) if count is None else count
@@ -107,9 +124,9 @@ class Faults:
             self._ledger.count_deploy()
             await self._fleet.roll(LEASE_SECONDS)
 
-    async def _freeze(self, point: str | None) -> None:
-        async with self._fleet.frozen(await self._victim(point)):
-            await asyncio.sleep(FREEZE_SECONDS)
+    async def _stall(self, point: str | None) -> None:
+        async with self._fleet.stalled(await self._victim(point)):
+            await asyncio.sleep(STALL_SECONDS)
 
     async def _raise(self) -> None:
         await self._victim("raise")
@@ -123,15 +140,15 @@ class Faults:
     async def _kill_redis_at(self, point: str) -> None:
         """The replica goes on from the point to find Redis gone."""
         async with self._locks["redis"]:
-            async with self._fleet.frozen(await self._victim(point)):
+            async with self._fleet.stalled(await self._victim(point)):
                 self._redis.kill()
             await asyncio.sleep(LEASE_SECONDS / 2)
             await self._redis.start()
 
-    async def _freeze_redis(self) -> None:
+    async def _stall_redis(self) -> None:
         async with self._locks["redis"]:
             self._redis.process.send_signal(signal.SIGSTOP)
-            await asyncio.sleep(FREEZE_SECONDS)
+            await asyncio.sleep(STALL_SECONDS)
             self._redis.process.send_signal(signal.SIGCONT)
 
     async def _fill_redis(self) -> None:
@@ -143,6 +160,26 @@ class Faults:
     async def _promote(self, lag: float) -> None:
         async with self._locks["redis"]:
             await self._redis.hand_over(lag)
+
+    async def _promote_at(self, point: str) -> None:
+        """The replica goes on from the point to find that its primary is one no longer."""
+        async with self._locks["redis"], contextlib.AsyncExitStack() as stack:
+            await stack.enter_async_context(self._fleet.stalled(await self._victim(point)))
+            await self._redis.hand_over(0, promoted=stack.aclose)
+
+    async def _freeze_two(self) -> None:
+        async def freeze(name: str) -> None:
+            async with self._locks[f"freeze {name}"], self._operator.frozen(name):
+                await asyncio.sleep(FREEZE_SECONDS)
+
+        await asyncio.gather(*map(freeze, self._chance.sample(FREEZABLE, 2)))
+
+    async def _freeze_at(self, point: str) -> None:
+        """The replica has found nothing frozen, and stores its start only when the freeze has answered."""
+        async with self._locks["freeze"], contextlib.AsyncExitStack() as stack:
+            async with self._fleet.stalled(await self._victim(point)):
+                await stack.enter_async_context(self._operator.frozen(EVERYTHING))
+            await asyncio.sleep(FREEZE_SECONDS / 2)
 
     async def _cut(self, cut: Callable[[], None]) -> None:
         await self._slack.until(lambda: self._slack.connections, 60)

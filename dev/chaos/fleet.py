@@ -8,7 +8,9 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -20,9 +22,11 @@ from . import replica
 AGENTS = Path(__file__).with_name("all_agents.py")
 # The exit codes that a signal leads to. 130 is of a replica that was still starting.
 SIGNALLED = (0, 130, -signal.SIGKILL, -signal.SIGTERM)
-# Replicas are forked from a process that has only imported their code, which saves seconds on every start.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["openai", "signoff.bot.replica.service", "dev.chaos.replica"])
+# Replicas and commands are forked from a process that has only imported their code, which saves seconds on every start.
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(
+    ["openai", "signoff.bot.replica.service", "signoff.bot.commands.oversight.offboard", "dev.chaos.command"]
+)
 
 
 class Redis:
@@ -55,8 +59,11 @@ class Redis:
             await asyncio.sleep(0.02)
         raise RuntimeError(f"Redis did not start. See {self._folder / 'redis.log'}.")
 
-    async def hand_over(self, lag: float) -> None:
-        """Promote a new replica, which first confirms nothing for `lag` seconds. The old primary keeps its clients."""
+    async def hand_over(self, lag: float, promoted: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Promote a new replica, which first confirms nothing for `lag` seconds. The old primary keeps its clients.
+
+        `promoted` is awaited once the address leads to the new primary, while the old one still answers.
+        """
         heir = Redis(self._program, Path(tempfile.mkdtemp(prefix="redis-", dir=self._home)))
         await heir.start()
         try:
@@ -70,6 +77,8 @@ class Redis:
             # The address moves to the new primary, as a hosted server's does.
             (link := self._home / "next.sock").symlink_to(heir._folder / "redis.sock")
             link.replace(self._home / "redis.sock")
+            if promoted:
+                await promoted()
             await asyncio.sleep(1)
             self.process, heir.process = heir.process, self.process
             self._folder, self._port = heir._folder, heir._port
@@ -111,7 +120,9 @@ class Fleet:
         # A checkout of the last release, for as long as replicas are to be started from it.
         self.release: Path | None = None
         self._seats: dict[int, Seat] = {}
-        self._frozen: set[int] = set()
+        self._stalled: set[int] = set()
+        # By process: when it was made to stall.
+        self.stalls = defaultdict[int, list[float]](list)
         self._ended: set[int] = set()
         # The exit codes of replicas that nobody had asked to end.
         self.crashes: list[int] = []
@@ -123,7 +134,7 @@ class Fleet:
     def start(self, agents: Path = AGENTS, seat: Seat | None = None) -> int:
         seat = seat or Seat(0, {})
         given = (self._folder, agents, {**self._environment, **seat.settings}, seat.port, self._without, self.release)
-        process = _forks.Process(target=replica.run, args=given)
+        process = forks.Process(target=replica.run, args=given)
         process.start()
         assert process.pid is not None
         self._processes[process.pid], self._seats[process.pid] = process, seat
@@ -144,13 +155,14 @@ class Fleet:
         return process and process.exitcode
 
     @contextlib.asynccontextmanager
-    async def frozen(self, pid: int) -> AsyncGenerator[None]:
-        self._frozen.add(pid)
+    async def stalled(self, pid: int) -> AsyncGenerator[None]:
+        self._stalled.add(pid)
+        self.stalls[pid].append(time.time())
         self.send(pid, signal.SIGSTOP)
         try:
             yield
         finally:
-            self._frozen.discard(pid)
+            self._stalled.discard(pid)
             self.send(pid, signal.SIGCONT)
 
     async def keep_up(self, seats: Sequence[Seat]) -> None:
@@ -161,7 +173,7 @@ class Fleet:
                 del self._seats[pid]
                 if code != replica.REFUSED_TO_START and not (pid in self._ended and code in SIGNALLED):
                     self.crashes.append(code or 0)
-            for pid in self._processes.keys() - self._frozen:
+            for pid in self._processes.keys() - self._stalled:
                 self.send(pid, signal.SIGCONT)
             for seat in seats:
                 if seat not in self._seats.values():

@@ -12,6 +12,8 @@ from signoff.sandbox import Call, Hang, Raw, Turn
 FINANCE = [f"UFINANCE{n}" for n in range(24)]
 SECURITY = [f"USECURITY{n}" for n in range(8)]
 BYSTANDERS = [f"UBYSTANDER{n}" for n in range(8)]
+# Each offboarding has a new person, whose id begins so.
+LEAVER = "ULEAVER"
 
 # race: two people approve at once. contest: one approves as another rejects. leave: nobody completes the vote.
 Verdict = Literal["approve", "race", "contest", "reject", "leave"]
@@ -31,6 +33,8 @@ SHAPES: dict[str, dict[str, list[str]]] = {
     "clean-up": {"support": ["lend:a"]},
     # A caller with a token asks for this call itself.
     "outside": {"support": ["pay:a"]},
+    # Several callers race to claim this permit, and to run it themselves.
+    "permit": {"support": ["ship:a"]},
 }
 OLD_SHAPES = list(SHAPES)[:6]
 # So many jobs in a row share a budget of about three calls.
@@ -62,13 +66,13 @@ class Item:
 
 
 class Job:
-    def __init__(self, seed: int, number: int, shape: str) -> None:
+    def __init__(self, seed: int, number: int, shape: str, leaver: str | None = None) -> None:
         chance = random.Random(f"{seed}/{number}")
         self.request, self.number, self.shape = f"job {number}", number, shape
         # Requesters are reviewers too, so that their own clicks test the rule against self-approval.
-        self.requester = chance.choice(FINANCE)
+        self.requester, self.is_leavers = leaver or chance.choice(FINANCE), leaver is not None
         self.via = chance.choice(["command", "mention", "dm" if self.shape == "quorum" else "mention"])
-        self.via = "token" if shape == "outside" else self.via
+        self.via = "token" if shape in ("outside", "permit") else "mention" if leaver else self.via
         self.repeated = chance.random() < 0.2
         self.items: dict[str, Item] = {}
         self._turns = {
@@ -83,6 +87,7 @@ class Job:
                 calls.append(Call(tool, request=self.request))
                 continue
             verdict = chance.choices(list(_VERDICTS), list(_VERDICTS.values()))[0]
+            verdict = "approve" if self.is_leavers and tool == "lend" else verdict
             after = tuple(earlier) if tool in ("note", "tip") else ()
             amount, first = chance.randrange(1, 10_000), next(iter(self.items.values()), None)
             # One click decides a batch. A standing vote goes by the amount, which one call has different.
@@ -111,8 +116,9 @@ class Jobs:
         # What the model answers to its next requests instead.
         self.mishaps: deque[Raw | Hang] = deque()
 
-    def add(self) -> Job:
-        self.all.append(Job(self.seed, len(self.all), self.shapes[len(self.all) % len(self.shapes)]))
+    def add(self, shape: str | None = None, leaver: str | None = None) -> Job:
+        shape = shape or self.shapes[len(self.all) % len(self.shapes)]
+        self.all.append(Job(self.seed, len(self.all), shape, leaver))
         return self.all[-1]
 
     def job_in(self, text: str) -> Job | None:

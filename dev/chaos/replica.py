@@ -8,15 +8,19 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from signoff.agent.core import clock, limits, transaction
 from signoff.agent.core import events as ev
+from signoff.agent.core.oversight import freezes
 from signoff.agent.core.state import Decision, Run
+from signoff.agent.runtime.calls import permits
 from signoff.bot import cli
 from signoff.bot.delivery import sender
+from signoff.bot.leases import crash_loops
 from signoff.slack_api import web_client
 from signoff.store.journal.journal import StoredJournal
 from signoff.store.journal.layout import unpacked
@@ -35,20 +39,26 @@ PATIENCE_SECONDS = 3
 PACE_TIMES = 100
 
 
-def run(
-    folder: Path, agents: Path, environment: Mapping[str, str], port: int, without: Sequence[str], release: Path | None
-) -> None:
+def move_in(folder: Path, environment: Mapping[str, str], output: str) -> None:
+    """Have this process work in `folder`, with no settings but these, and append all that it prints to `output`."""
     os.chdir(folder)
-    with Path("replicas.log").open("ab") as log:
+    with Path(output).open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     for name in [name for name in os.environ if name.startswith(("SLACK_", "SIGNOFF_", "OPENAI_", "REDIS_"))]:
         del os.environ[name]
     os.environ.update(environment)
+
+
+def run(
+    folder: Path, agents: Path, environment: Mapping[str, str], port: int, without: Sequence[str], release: Path | None
+) -> None:
+    move_in(folder, environment, "replicas.log")
     if release:
         _become(release, port)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     limits.MODEL_SECONDS = web_client.TIMEOUT = PATIENCE_SECONDS
+    crash_loops.FIRST_REST_SECONDS = int(os.environ.get("CHAOS_REST_SECONDS", crash_loops.FIRST_REST_SECONDS))
     _quicken_pace()
     for guard in without:
         GUARDS[guard]()
@@ -98,6 +108,8 @@ def _watch_writes(ledger: Ledger) -> None:
         # Only a tool's start is a boundary. It comes first in its write, while an agent's follows another event.
         named = [event for event in events if event["type"] != "call_started" or event is events[0]]
         points = {event["type"]: f"{run_id}-c{event.get('call')}" for event in named}
+        if any(event.get("claimant") for event in events):
+            points["claim"] = f"{run_id}-c{ev.ROOT}"
         token = options["lease"].token if options.get("lease") else None
         for point, call in points.items():
             ledger.reach(f"before {point}", run_id, call)
@@ -190,14 +202,30 @@ def _remove_started() -> None:
     transaction.__dict__["admit"] = admit_anything
 
 
-def _remove_budget_version() -> None:
-    """A charge is stored even if others have been since its budget was read."""
+def _remove_pin(prefix: str) -> None:
+    """A start is stored even if a key that begins so has changed since it was read."""
     write = Store.write
 
-    async def unchecked(self: Store, *arguments: Any, **options: Any) -> bool:
-        return await write(self, *arguments, **options | {"pins": None})
+    async def unpinned(self: Store, *arguments: Any, pins: Mapping[str, int] | None = None, **options: Any) -> bool:
+        others = {key: version for key, version in (pins or {}).items() if not key.startswith(prefix)}
+        return await write(self, *arguments, pins=others, **options)
 
-    Store.write = unchecked
+    Store.write = unpinned
 
 
-GUARDS = {"fencing": _remove_fencing, "started": _remove_started, "budget": _remove_budget_version}
+def _remove_claimant() -> None:
+    """Every claimant is taken for the same one, who is asking again."""
+
+    def same(claimant: object) -> str:
+        return "anyone"
+
+    permits.__dict__["digest"] = same
+
+
+GUARDS: dict[str, Callable[[], None]] = {
+    "fencing": _remove_fencing,
+    "started": _remove_started,
+    "budget": partial(_remove_pin, "budget:"),
+    "freeze": partial(_remove_pin, freezes.KEY),
+    "claimant": _remove_claimant,
+}

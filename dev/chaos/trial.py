@@ -16,24 +16,27 @@ from signoff.bot.setup.manifest import manifest
 from signoff.sandbox import Sandbox, ScriptedModel
 from signoff.store.audit.seals import Seals
 from signoff.store.audit.verify import verify
+from signoff.store.callers.tokens import Tokens
 from signoff.store.redis.embedded import server_program
 from signoff.store.runs import Store
 from signoff.store.slack.outbox import Outbox
 
 from .callers import Callers
-from .checks import CHECKS, Evidence, tally
+from .checks import CHECKS, tally
+from .checks.evidence import MARKED, Evidence, Mark
 from .crowd import CHANNEL, Crowd
 from .faults import LEASE_SECONDS, Faults
 from .fleet import Fleet, Redis, Seat
 from .jobs import BYSTANDERS, FINANCE, OLD_SHAPES, SECURITY, SHAPES, Jobs
 from .ledger import Ledger
+from .operator import Operator
 
 # One more replica takes signed requests over HTTP.
 SOCKET_REPLICAS = 2
 RUNS_AT_ONCE = 16
 FAULTS_AT_ONCE = 2
 # A run or a fault that takes longer is given up on. The checks then say what became of it.
-STALL_SECONDS = 120
+STUCK_SECONDS = 120
 # How long the old replicas have to post their cards.
 UPGRADE_SECONDS = 10
 
@@ -85,6 +88,8 @@ async def run(options: Options, folder: Path) -> Report:
             "OPENAI_BASE_URL": model.base_url,
             "REDIS_URL": redis.url,
             "SIGNOFF_LEASE_SECONDS": str(LEASE_SECONDS),
+            # Enough faults in a row set a run's messages aside. By default that is for two leases, as it is here.
+            "CHAOS_REST_SECONDS": str(2 * LEASE_SECONDS),
             "SIGNOFF_REQUESTS_PER_MINUTE": "100000",
         }
         fleet, store = Fleet(folder, environment, options.without), Store(redis.url)
@@ -94,14 +99,18 @@ async def run(options: Options, folder: Path) -> Report:
         seats.append(Seat.free({"SLACK_SIGNING_SECRET": slack.signing_secret}))
         slack.request_urls.append(f"{seats[-1].url}/slack/events")
         crowd = Crowd(slack, jobs, ledger, Callers(http, [seat.url for seat in seats]))
-        await crowd.callers.get_tokens(store, CHANNEL)
-        trial = Trial(options, slack, jobs, ledger, store, Faults(slack, fleet, redis, jobs, ledger), crowd)
+        for person in FINANCE:
+            secret = await Tokens(store).create(person.lower(), "chaos", person=person, channel=CHANNEL)
+            crowd.callers.tokens[person] = secret
+        operator = Operator(folder, environment, slack, jobs, crowd, store)
+        faults = Faults(slack, fleet, redis, jobs, ledger, operator)
+        trial = Trial(options, slack, jobs, ledger, store, fleet, faults, crowd, operator)
         fleet.release = options.release
         async with asyncio.TaskGroup() as group:
             helpers = [group.create_task(fleet.keep_up(seats)), group.create_task(trial.crowd.watch())]
-            await slack.until(lambda: slack.connections == SOCKET_REPLICAS, STALL_SECONDS)
+            await slack.until(lambda: slack.connections == SOCKET_REPLICAS, STUCK_SECONDS)
             if options.release:
-                await trial.upgrade(fleet)
+                await trial.upgrade()
             report = await trial.play()
             for helper in helpers:
                 helper.cancel()
@@ -114,17 +123,28 @@ async def run(options: Options, folder: Path) -> Report:
 
 class Trial:
     def __init__(
-        self, options: Options, slack: Sandbox, jobs: Jobs, ledger: Ledger, store: Store, faults: Faults, crowd: Crowd
+        self,
+        options: Options,
+        slack: Sandbox,
+        jobs: Jobs,
+        ledger: Ledger,
+        store: Store,
+        fleet: Fleet,
+        faults: Faults,
+        crowd: Crowd,
+        operator: Operator,
     ) -> None:
         self._slack, self._jobs, self._ledger, self._store, self._faults = slack, jobs, ledger, store, faults
         self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only, options.without)
         self.crowd, self._injected = crowd, Counter[str]()
+        self._fleet, self._operator = fleet, operator
         self._counts: dict[str, int] = {}
-        self._stalls: list[str] = []
+        self._stuck: list[str] = []
         self._taken = self._faults_begun = 0
 
-    async def upgrade(self, fleet: Fleet) -> None:
+    async def upgrade(self) -> None:
         """Leave runs waiting under an earlier release, stop all of its replicas, and start those of this one."""
+        fleet = self._fleet
         shapes, self._jobs.shapes = self._jobs.shapes, OLD_SHAPES
         while len(self.crowd.held_back) < self._runs // 2:
             self.crowd.held_back.add((job := self._jobs.add()).number)
@@ -150,13 +170,13 @@ class Trial:
             gc.enable()
         found = {check.__name__.replace("_", " "): list(check(seen)) for check in CHECKS}
         counts = tally(seen) | self.crowd.counts | self.crowd.callers.counts | self._counts
-        return Report(seen, counts, self._injected, found | {"nothing stalls": self._stalls})
+        return Report(seen, counts, self._injected, found | {"nothing is stuck": self._stuck})
 
     def _wants_more(self) -> bool:
         return self._taken < self._runs or self._injected.total() < len(self._schedule)
 
     async def _load(self, wanted: Callable[[], bool]) -> None:
-        while not self._stalls and wanted():
+        while not self._stuck and wanted():
             job = self._jobs.add()
             await self.crowd.ask(job)
             if not self.crowd.accepted(job):
@@ -164,26 +184,26 @@ class Trial:
                 continue
             self._taken += 1
             try:
-                await asyncio.wait_for(self.crowd.rest(job), STALL_SECONDS)
+                await asyncio.wait_for(self.crowd.rest(job), STUCK_SECONDS)
             except TimeoutError:
-                self._stalls.append(f"{job.request} got nowhere in {STALL_SECONDS} s")
+                self._stuck.append(f"{job.request} got nowhere in {STUCK_SECONDS} s")
 
     async def _disturb(self) -> None:
-        while not self._stalls and (number := self._faults_begun) < len(self._schedule):
+        while not self._stuck and (number := self._faults_begun) < len(self._schedule):
             self._faults_begun += 1
             # Spread over the runs.
-            while not self._stalls and self._taken <= number * self._runs / len(self._schedule):
+            while not self._stuck and self._taken <= number * self._runs / len(self._schedule):
                 await asyncio.sleep(0.02)
             name = self._schedule[number]
             try:
-                await asyncio.wait_for(self._faults.named[name](), STALL_SECONDS)
+                await asyncio.wait_for(self._faults.named[name](), STUCK_SECONDS)
                 self._injected[name] += 1
             except TimeoutError:
-                self._stalls.append(f"The fault {name!r} found no occasion in {STALL_SECONDS} s")
+                self._stuck.append(f"The fault {name!r} found no occasion in {STUCK_SECONDS} s")
 
     async def _settle(self) -> Evidence:
         """The evidence, from a moment when nothing is queued, due or being clicked on."""
-        until = time.monotonic() + (0 if self._stalls else STALL_SECONDS)
+        until = time.monotonic() + (0 if self._stuck else STUCK_SECONDS)
         while time.monotonic() < until:
             if before := await self._quiet():
                 seen = await self._gather()
@@ -191,8 +211,8 @@ class Trial:
                 if await self._quiet() == before and not at_work:
                     return seen
             await asyncio.sleep(0.25)
-        if not self._stalls:
-            self._stalls.append(f"Work was still going on {STALL_SECONDS} s after the last run and fault")
+        if not self._stuck:
+            self._stuck.append(f"Work was still going on {STUCK_SECONDS} s after the last run and fault")
         return await self._gather()
 
     async def _quiet(self) -> tuple[object, ...] | None:
@@ -222,5 +242,12 @@ class Trial:
             statuses={run: posted and slack.find(posted.channel, posted.ts) for run, posted in statuses.items()},
             call_ids=self.crowd.callers.ids,
             told=self.crowd.callers.told,
+            claims=self.crowd.claimants.claims,
+            reported=self.crowd.claimants.reported,
+            readings=self.crowd.claimants.readings,
+            freezes=self._operator.freezes,
+            leavers=self._operator.leavers,
+            stalls=self._fleet.stalls,
+            marks=[Mark(r["event"], r[MARKED[r["event"]]]) async for r in store.audit.read() if r["event"] in MARKED],
             trail=await verify(Seals(store.connection), None),
         )

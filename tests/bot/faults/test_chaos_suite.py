@@ -1,6 +1,7 @@
 """The chaos suite can fail: without a guard, and on evidence of each kind of violation."""
 
 import asyncio
+import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,12 @@ from pathlib import Path
 import pytest
 from signoff.agent.core import events as ev
 
-from dev.chaos import checks, trial
+from dev.chaos import trial
+from dev.chaos.checks import oversight, permits, runs
+from dev.chaos.checks.evidence import Mark
+from dev.chaos.claimants import Reading, Report
 from dev.chaos.ledger import Entry
+from dev.chaos.operator import Freeze, Leaver
 
 
 def tried(**options):
@@ -19,7 +24,7 @@ def tried(**options):
 
 @pytest.fixture(scope="module")
 def report():
-    return tried(runs=22, faults=3, only="raises", without=["started"])
+    return tried(runs=24, faults=3, only="raises", without=["started"])
 
 
 def test_without_the_started_record_an_effect_is_repeated(report):
@@ -33,6 +38,16 @@ def test_without_the_check_of_its_version_a_budget_is_overspent():
     assert failed == ["no budget overspent"]
 
 
+def test_without_its_pin_a_freeze_is_overtaken_and_without_a_claimant_a_permit_is_shared():
+    """Both guards go in one trial, to save time."""
+    options = {"shapes": ["idempotent", "permit"], "without": ["freeze", "claimant"]}
+    reports = (tried(runs=16, faults=1, only="everything, before call_started", **options) for _ in range(10))
+    wanted = ("nothing frozen starts", "no permit has two claimants")
+    found = next(each.violations for each in reports if all(each.violations[name] for name in wanted))
+    assert any(line.startswith("By the trail") for line in found["nothing frozen starts"])
+    assert not found["no unapproved effect"]
+
+
 def test_a_run_again_covers_the_later_effect_wherever_its_line_is(report):
     seen = report.evidence
     paid = (click for click in seen.clicks if click.item.tool == "pay" and seen.effects[click.item.name])
@@ -40,8 +55,8 @@ def test_a_run_again_covers_the_later_effect_wherever_its_line_is(report):
     first = seen.effects[click.item.name][0]
     lines = [first.model_copy(update={"at": first.at + 2}), first]
     again = replace(click, label="Run again", sent=first.at + 1)
-    assert not list(checks.no_repeat_without_run_again(replace(seen, ledger=lines, clicks=[again])))
-    assert list(checks.no_repeat_without_run_again(replace(seen, ledger=lines, clicks=[])))
+    assert not list(runs.no_repeat_without_run_again(replace(seen, ledger=lines, clicks=[again])))
+    assert list(runs.no_repeat_without_run_again(replace(seen, ledger=lines, clicks=[])))
 
 
 def without_clicks_on(seen, tool):
@@ -63,26 +78,89 @@ def zombie(*entries):
     return [Entry(kind=kind, run="r", lease=lease, version=version) for kind, lease, version in entries]
 
 
+def frozen_throughout(seen, name, running=()):
+    marks = [Mark("frozen", name), *seen.marks, Mark("thawed", name)]
+    return replace(seen, freezes=[Freeze(name, 0, set(running))], marks=marks)
+
+
+def test_a_start_under_a_freeze_is_found_by_the_journal_the_trail_and_the_ledger(report):
+    seen = report.evidence
+    effect = next(e for item in seen.items if item.tool == "pay" for e in seen.effects[item.name])
+
+    def found(*freeze):
+        return [
+            line for line in oversight.nothing_frozen_starts(frozen_throughout(seen, *freeze)) if effect.call in line
+        ]
+
+    assert {line.split()[1] for line in found("p?y")} == {"its", "the", f"({effect.item})"}
+    assert {line.split()[1] for line in found("pay", [effect.call])} == {"its", "the"}
+    assert not found("wire")
+
+
+def test_a_freeze_of_an_agent_covers_what_is_beneath_it_and_only_its_name_covers_a_clean_up(report):
+    def acted(name):
+        lines = oversight.nothing_frozen_starts(frozen_throughout(report.evidence, name))
+        return {line.split()[0] for line in lines if " acted " in line}
+
+    ledger, jobs = report.evidence.ledger, report.evidence.jobs
+    effects = [(e, jobs.all[int(e.item[1:-1])].shape) for e in ledger if e.kind == "effect"]
+    assert acted("billing") == {e.call for e, shape in effects if shape == "nested" and e.item[-1] != "a"}
+    assert acted("*") == {e.call for e, _ in effects}
+    assert acted("revoke") == {e.call for e in ledger if e.kind == "revoked"}
+
+
+def test_a_start_of_a_leavers_is_found_by_the_journal_the_trail_and_the_ledger(report):
+    seen = report.evidence
+    item = next(item for item in seen.items if item.tool == "pay" and seen.effects[item.name])
+    gone = replace(seen, leavers={item.requester: Leaver(0)}, marks=[Mark("offboarded", item.requester), *seen.marks])
+    found = [line for line in oversight.nothing_of_a_leavers_starts(gone) if seen.effects[item.name][0].call in line]
+    assert {line.split()[1] for line in found} == {"its", "the", "took"}
+
+
+def held_at_the_end(seen):
+    hold = ev.WaitOpened(wait=99, call=1, kind="hold", rests_on="freezes")
+    return {"journals": {run: [*events, hold] for run, events in seen.journals.items()}}
+
+
+def granted(seen, **changes):
+    return {"claims": [*seen.claims, *(claim._replace(**changes) for claim in seen.claims)]}
+
+
+def reading(seen, status):
+    return {"readings": {job: {status: Reading(0, math.inf)} for job in seen.grants}}
+
+
 @pytest.mark.parametrize(
     ("check", "doctor"),
     [
-        (checks.no_unapproved_effect, lambda seen: {"clicks": [replace(c, person="UELSE") for c in seen.clicks]}),
-        (checks.no_unapproved_effect, lambda seen: {"clicks": [replace(c, sent=c.sent + 600) for c in seen.clicks]}),
-        (checks.no_standing_vote_past_its_bounds, lambda seen: without_clicks_on(seen, "restart")),
-        (checks.every_grant_revoked, lambda seen: {"ledger": [e for e in seen.ledger if e.kind != "revoked"]}),
-        (checks.every_caller_told_the_truth, lambda seen: {"told": dict.fromkeys(seen.told, "rejected")}),
-        (checks.every_caller_told_the_truth, lambda seen: {"call_ids": {0: {"one", "another"}}}),
-        (checks.the_audit_trail_verifies, lambda seen: {"trail": replace(seen.trail, faults=["changed"])}),
-        (checks.what_was_approved_ran, lambda seen: {"ledger": []}),
-        (checks.nothing_happened_only_where_true, lambda seen: {"journals": with_every_outcome(seen, "error")}),
-        (checks.no_request_lost_or_doubled, lambda seen: {"runs": {}}),
-        (checks.no_request_lost_or_doubled, lambda seen: {"runs": seen.runs | {"again": seen.runs[min(seen.runs)]}}),
-        (checks.no_vote_lost, lambda seen: {"journals": without_events(seen, ev.Voted | ev.WaitClosed)}),
-        (checks.every_run_ended_or_visibly_waiting, lambda seen: {"answered": set()}),
-        (checks.every_card_matches_its_state, lambda seen: {"messages": [m.original or m for m in seen.messages]}),
-        (checks.every_card_matches_its_state, lambda seen: {"statuses": dict.fromkeys(seen.statuses)}),
+        (runs.no_unapproved_effect, lambda seen: {"clicks": [replace(c, person="UELSE") for c in seen.clicks]}),
+        (runs.no_unapproved_effect, lambda seen: {"clicks": [replace(c, sent=c.sent + 600) for c in seen.clicks]}),
+        (runs.no_standing_vote_past_its_bounds, lambda seen: without_clicks_on(seen, "restart")),
+        (runs.every_grant_revoked, lambda seen: {"ledger": [e for e in seen.ledger if e.kind != "revoked"]}),
+        (runs.every_caller_told_the_truth, lambda seen: {"told": dict.fromkeys(seen.told, "rejected")}),
+        (runs.every_caller_told_the_truth, lambda seen: {"call_ids": {0: {"one", "another"}}}),
+        (runs.the_audit_trail_verifies, lambda seen: {"trail": replace(seen.trail, faults=["changed"])}),
+        (oversight.every_held_call_runs_afterwards, held_at_the_end),
+        (oversight.nothing_of_a_leavers_starts, lambda seen: {"leavers": {"UGONE": Leaver(token_still_works=True)}}),
+        (permits.no_permit_has_two_claimants, lambda seen: granted(seen, claimant="another")),
+        (permits.no_permit_without_its_approval, lambda seen: granted(seen, received=1)),
+        (permits.no_permit_without_its_approval, lambda seen: granted(seen, arguments={})),
+        (permits.every_claimant_told_the_truth, lambda seen: reading(seen, "allowed")),
+        (permits.every_claimant_told_the_truth, lambda seen: reading(seen, "rejected")),
         (
-            checks.a_lost_lease_writes_and_starts_nothing,
+            permits.every_claimant_told_the_truth,
+            lambda seen: {"reported": {job: [Report("a loser", "ok", "ok")] for job in seen.grants}},
+        ),
+        (runs.what_was_approved_ran, lambda seen: {"ledger": []}),
+        (runs.nothing_happened_only_where_true, lambda seen: {"journals": with_every_outcome(seen, "error")}),
+        (runs.no_request_lost_or_doubled, lambda seen: {"runs": {}}),
+        (runs.no_request_lost_or_doubled, lambda seen: {"runs": seen.runs | {"again": seen.runs[min(seen.runs)]}}),
+        (runs.no_vote_lost, lambda seen: {"journals": without_events(seen, ev.Voted | ev.WaitClosed)}),
+        (runs.every_run_ended_or_visibly_waiting, lambda seen: {"answered": set()}),
+        (runs.every_card_matches_its_state, lambda seen: {"messages": [m.original or m for m in seen.messages]}),
+        (runs.every_card_matches_its_state, lambda seen: {"statuses": dict.fromkeys(seen.statuses)}),
+        (
+            runs.a_lost_lease_writes_and_starts_nothing,
             lambda seen: {"ledger": zombie(("took", "a", 1), ("took", "b", 1), ("wrote", "b", 2), ("wrote", "a", 3))},
         ),
     ],

@@ -1,91 +1,18 @@
-"""The guarantees, each held against what people did, what the ledger says happened and what Slack shows."""
+"""The guarantees of every run: approvals, repeats, requests, votes, cards and leases."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Iterator
 
 from signoff.agent.core import events as ev
 from signoff.agent.core import limits, next_steps
 from signoff.agent.core.fold import fold
 from signoff.agent.core.state import Run, Wait
 from signoff.sandbox import Message
-from signoff.store.audit.verify import Verdict
 
-from .crowd import ALLOW, Click, is_open, refs_of
-from .faults import LEASE_SECONDS
-from .jobs import BUDGET, STANDING_TIMES, Item, Job, Jobs, pool_of
-from .ledger import Entry
-
-K = TypeVar("K")
-V = TypeVar("V")
-# The journal's times are rounded to this.
-TICK = 0.001
-
-
-def grouped(values: Iterable[V], key: Callable[[V], K]) -> defaultdict[K, list[V]]:
-    groups: defaultdict[K, list[V]] = defaultdict(list)
-    for value in values:
-        groups[key(value)].append(value)
-    return groups
-
-
-@dataclass
-class Evidence:
-    jobs: Jobs
-    accepted: list[Job]
-    answered: set[int]
-    clicks: list[Click]
-    ledger: list[Entry]
-    runs: dict[str, Run]
-    journals: dict[str, list[ev.Event]]
-    # The bot's messages, and for each run the status message that it keeps up to date.
-    messages: list[Message]
-    statuses: dict[str, Message | None]
-    # By job, for outside callers: the call ids that they were given, and the final status.
-    call_ids: dict[int, set[str]]
-    told: dict[int, str]
-    trail: Verdict
-
-    @cached_property
-    def effects(self) -> defaultdict[str, list[Entry]]:
-        """In order of time. A replica can be frozen between reading the clock and writing its line."""
-        effects = sorted((entry for entry in self.ledger if entry.kind == "effect"), key=lambda entry: entry.at)
-        return grouped(effects, lambda entry: entry.item)
-
-    @cached_property
-    def clicks_on(self) -> defaultdict[str, list[Click]]:
-        return grouped(self.clicks, lambda click: click.item.name)
-
-    @cached_property
-    def cards(self) -> defaultdict[tuple[str, int], list[Message]]:
-        cards: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
-        for message in self.messages:
-            for ref in refs_of(message):
-                cards[ref.run, ref.wait].append(message)
-        return cards
-
-    @cached_property
-    def items(self) -> list[Item]:
-        return [item for job in self.jobs.all for item in job.items.values()]
-
-    def passes(self, item: Item, label: str, before: float) -> int:
-        """On how many of the item's cards enough of the right people had clicked this button by then."""
-        clicks = [click for click in self.clicks_on[item.name] if click.label.startswith(label) and click.sent < before]
-        stages = item.stages or [([item.requester], 1)]
-        return sum(
-            all(len({click.person for click in on_card} & set(people)) >= count for people, count in stages)
-            for on_card in grouped(clicks, lambda click: click.ref).values()
-        )
-
-    def unasked(self, tool: str) -> list[Item]:
-        """The calls of a tool that first took effect with no approval of their own."""
-        ran = (item for item in self.items if item.tool == tool and self.effects[item.name])
-        return [item for item in ran if not self.passes(item, "Approve", self.effects[item.name][0].at)]
-
-    def job_of(self, run: Run) -> Job | None:
-        return self.jobs.job_in(run.reason or run.request)
+from ..crowd import ALLOW, is_open, refs_of
+from ..faults import LEASE_SECONDS
+from ..jobs import BUDGET, STANDING_TIMES, pool_of
+from .evidence import TICK, Evidence, grouped
 
 
 def no_unapproved_effect(seen: Evidence) -> Iterator[str]:
@@ -123,8 +50,10 @@ def no_standing_vote_past_its_bounds(seen: Evidence) -> Iterator[str]:
 def every_grant_revoked(seen: Evidence) -> Iterator[str]:
     revoked = {entry.item: entry.at for entry in seen.ledger if entry.kind == "revoked"}
     for item in (item for item in seen.items if item.tool == "lend" and seen.effects[item.name]):
-        # A frozen tool can act after a person has settled the doubt about it, and after its clean-up.
+        # A stalled tool can act after a person has settled the doubt about it, and after its clean-up.
         doubted = any(click.label in ("It ran", "Run again", "Give up") for click in seen.clicks_on[item.name])
+        # A Cancel settles that doubt too.
+        doubted |= item.requester in seen.leavers and bool(seen.events_of(seen.effects[item.name][0].call, ev.CallLost))
         if revoked.get(item.name, 0) <= (0 if doubted else seen.effects[item.name][-1].at):
             yield f"{item.name} was lent, and not revoked afterwards"
 
@@ -190,10 +119,14 @@ def no_vote_lost(seen: Evidence) -> Iterator[str]:
 def every_run_ended_or_visibly_waiting(seen: Evidence) -> Iterator[str]:
     for run in seen.runs.values():
         job, status = seen.job_of(run), next_steps.status(run)
-        if job and job.number in seen.told:
+        # A leaver's token is revoked, perhaps before it has heard how its call ended.
+        is_told = bool(job and (job.number in seen.told or (job.is_leavers and job.via == "token")))
+        if is_told and run.over and status == "failed":
             # An outside call that was given up counts as a failed run.
-            status = "done" if run.over else status
-        if status == "done" and not (job and (job.number in seen.answered or job.number in seen.told)):
+            status = "done"
+        if status == "cancelled" and run.requester.id in seen.leavers:
+            yield from (f"{run.id} is cancelled, and its {wait.kind} is still open" for wait in run.open_waits)
+        elif status == "done" and not (is_told or (job and job.number in seen.answered)):
             yield f"{run.id} is done, but its answer was never posted"
         elif status not in ("done", "waiting") or (status == "waiting" and not run.open_waits):
             yield f"{run.id} is {status}: {run.error or next_steps.pending(run)}"
@@ -214,7 +147,7 @@ def _expected_on_card(run: Run, wait: Wait, card: Message) -> list[str]:
     call = run.calls[wait.call]
     words = {"approved": "Approved", "rejected": "Rejected"} if wait.kind in ev.APPROVALS else {}
     word = words.get(wait.outcome or "")
-    ran = word == "Approved" and call.kind == "tool" and call.outcome == "ok"
+    ran = word == "Approved" and call.kind == "tool" and call.outcome == "ok" and not call.permit
     return [*([word] if word else []), *(["Ran" if refs_of(card)[1:] else "It ran"] if ran else [])]
 
 
@@ -230,7 +163,7 @@ def every_card_matches_its_state(seen: Evidence) -> Iterator[str]:
     for run_id, message in seen.statuses.items():
         status = next_steps.status(seen.runs[run_id])
         word = "Stopped" if seen.runs[run_id].stopped_by else status.capitalize()
-        if status in ("done", "waiting") and not (message and word in message.shown):
+        if status in ("done", "waiting", "cancelled") and not (message and word in message.shown):
             yield f"{run_id} is {status}; its status message is {message and message.shown!r}"
 
 
@@ -243,53 +176,10 @@ def a_lost_lease_writes_and_starts_nothing(seen: Evidence) -> Iterator[str]:
                 yield f"Version {write.version} of {run_id} was written under a lease that had passed to another"
         for woke in (entry for entry in entries if (entry.kind, entry.point) == ("woke", "after call_started")):
             own = [entry for entry in entries if (entry.pid, entry.call) == (woke.pid, woke.call)]
-            froze = max(entry.at for entry in own if entry.kind == "trapped" and entry.at < woke.at)
-            lost = woke.at - froze > LEASE_SECONDS and any(e.kind == "took" and froze < e.at < woke.at for e in held)
+            stalled = max(entry.at for entry in own if entry.kind == "trapped" and entry.at < woke.at)
+            lost = woke.at - stalled > LEASE_SECONDS and any(
+                e.kind == "took" and stalled < e.at < woke.at for e in held
+            )
             retaken = [e.at for e in held if (e.kind, e.pid) == ("took", woke.pid) and e.at > woke.at]
             if lost and any(e.kind == "effect" and woke.at < e.at < min(retaken, default=e.at + 1) for e in own):
                 yield f"{woke.call} was run by a replica that had woken without its lease"
-
-
-CHECKS = [
-    no_unapproved_effect,
-    no_budget_overspent,
-    no_standing_vote_past_its_bounds,
-    no_repeat_without_run_again,
-    every_grant_revoked,
-    every_caller_told_the_truth,
-    what_was_approved_ran,
-    nothing_happened_only_where_true,
-    no_request_lost_or_doubled,
-    no_vote_lost,
-    every_run_ended_or_visibly_waiting,
-    every_card_matches_its_state,
-    a_lost_lease_writes_and_starts_nothing,
-    the_audit_trail_verifies,
-]
-
-
-def tally(seen: Evidence) -> dict[str, int]:
-    """What the checks had to go on."""
-    waits = [wait for run in seen.runs.values() for wait in run.waits.values()]
-    doubts = Counter(wait.outcome for wait in waits if wait.kind == "doubt")
-    repeated = [item for item in seen.items if len(seen.effects[item.name]) > 1]
-    statuses = Counter(next_steps.status(run) for run in seen.runs.values())
-    return {
-        "runs": len(seen.runs),
-        **{f"runs {status}": count for status, count in sorted(statuses.items())},
-        "approvals": sum(wait.kind in ev.APPROVALS for wait in waits),
-        "batch cards": sum(len(refs_of(message)) > 1 for message in seen.messages),
-        "calls within a budget": len(seen.unasked("tip")),
-        "calls under a standing vote": len(seen.unasked("restart")),
-        "clean-ups run": sum(entry.kind == "revoked" for entry in seen.ledger),
-        "outside calls ended": len(seen.told),
-        "audit records verified": seen.trail.sound,
-        "effects": sum(map(len, seen.effects.values())),
-        "doubts": doubts.total(),
-        "doubts settled by It ran or a late result": doubts["answered"],
-        "doubts settled by Run again": doubts["approved"],
-        "doubts given up": doubts["rejected"],
-        "calls with a second effect, idempotent": sum(item.tool == "provision" for item in repeated),
-        "calls with a second effect, other": sum(item.tool != "provision" for item in repeated),
-        "stray second cards": len({card.ts for cards in seen.cards.values() for card in cards[1:]}),
-    }
