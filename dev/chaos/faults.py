@@ -177,8 +177,14 @@ class Faults:
     async def _freeze_at(self, point: str) -> None:
         """The replica has found nothing frozen, and stores its start only when the freeze has answered."""
         async with self._locks["freeze"], contextlib.AsyncExitStack() as stack:
-            async with self._fleet.stalled(await self._victim(point)):
-                await stack.enter_async_context(self._operator.frozen(EVERYTHING))
+            victim = await self._victim(point)
+            # The others stall too, or they would take its run or its permit while the command is at work.
+            async with contextlib.AsyncExitStack() as others:
+                for pid in set(self._fleet.pids) - {victim}:
+                    await others.enter_async_context(self._fleet.stalled(pid))
+                async with self._fleet.stalled(victim):
+                    await stack.enter_async_context(self._operator.frozen(EVERYTHING))
+                await asyncio.sleep(0.1)
             await asyncio.sleep(FREEZE_SECONDS / 2)
 
     async def _cut(self, cut: Callable[[], None]) -> None:

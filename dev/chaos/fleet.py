@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -120,7 +120,8 @@ class Fleet:
         # A checkout of the last release, for as long as replicas are to be started from it.
         self.release: Path | None = None
         self._seats: dict[int, Seat] = {}
-        self._stalled: set[int] = set()
+        # By process: how many faults are keeping it stalled.
+        self._stalled = Counter[int]()
         # By process: when it was made to stall.
         self.stalls = defaultdict[int, list[float]](list)
         self._ended: set[int] = set()
@@ -156,14 +157,15 @@ class Fleet:
 
     @contextlib.asynccontextmanager
     async def stalled(self, pid: int) -> AsyncGenerator[None]:
-        self._stalled.add(pid)
+        self._stalled[pid] += 1
         self.stalls[pid].append(time.time())
         self.send(pid, signal.SIGSTOP)
         try:
             yield
         finally:
-            self._stalled.discard(pid)
-            self.send(pid, signal.SIGCONT)
+            self._stalled -= Counter([pid])
+            if pid not in self._stalled:
+                self.send(pid, signal.SIGCONT)
 
     async def keep_up(self, seats: Sequence[Seat]) -> None:
         """Replace replicas that have ended, as a supervisor would, and wake any that a stray trap has stopped."""
@@ -173,7 +175,7 @@ class Fleet:
                 del self._seats[pid]
                 if code != replica.REFUSED_TO_START and not (pid in self._ended and code in SIGNALLED):
                     self.crashes.append(code or 0)
-            for pid in self._processes.keys() - self._stalled:
+            for pid in self._processes.keys() - self._stalled.keys():
                 self.send(pid, signal.SIGCONT)
             for seat in seats:
                 if seat not in self._seats.values():

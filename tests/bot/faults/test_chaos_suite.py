@@ -28,7 +28,9 @@ def report():
 
 
 def test_without_the_started_record_an_effect_is_repeated(report):
-    assert [name for name, found in report.violations.items() if found] == ["no repeat without run again"]
+    """That record also charges a budget, so one may be overspent as well."""
+    failed = {name for name, found in report.violations.items() if found}
+    assert failed - {"no budget overspent"} == {"no repeat without run again"}
 
 
 def test_without_the_check_of_its_version_a_budget_is_overspent():
@@ -38,14 +40,22 @@ def test_without_the_check_of_its_version_a_budget_is_overspent():
     assert failed == ["no budget overspent"]
 
 
-def test_without_its_pin_a_freeze_is_overtaken_and_without_a_claimant_a_permit_is_shared():
-    """Both guards go in one trial, to save time."""
-    options = {"shapes": ["idempotent", "permit"], "without": ["freeze", "claimant"]}
-    reports = (tried(runs=16, faults=1, only="everything, before call_started", **options) for _ in range(10))
+@pytest.fixture(scope="module")
+def unguarded():
+    """Two guards go in one trial, to save time. Each violation takes a race, which most trials have."""
+    options = {"shapes": ["nested", "clean-up", "permit"], "without": ["freeze", "claimant"]}
+    reports = (tried(runs=12, faults=1, only="everything, before call_started", **options) for _ in range(10))
     wanted = ("nothing frozen starts", "no permit has two claimants")
-    found = next(each.violations for each in reports if all(each.violations[name] for name in wanted))
-    assert any(line.startswith("By the trail") for line in found["nothing frozen starts"])
-    assert not found["no unapproved effect"]
+    return next(each for each in reports if all(each.violations[name] for name in wanted))
+
+
+def test_without_its_pin_a_freeze_is_overtaken(unguarded):
+    assert any(line.startswith("By the trail") for line in unguarded.violations["nothing frozen starts"])
+
+
+def test_without_telling_claimants_apart_a_permit_is_shared_but_still_needs_approval(unguarded):
+    assert unguarded.violations["no permit has two claimants"]
+    assert not unguarded.violations["no permit without its approval"]
 
 
 def test_a_run_again_covers_the_later_effect_wherever_its_line_is(report):
@@ -79,12 +89,12 @@ def zombie(*entries):
 
 
 def frozen_throughout(seen, name, running=()):
-    marks = [Mark("frozen", name), *seen.marks, Mark("thawed", name)]
+    marks = [Mark("frozen", name), *(m for m in seen.marks if m.event == "started"), Mark("thawed", name)]
     return replace(seen, freezes=[Freeze(name, 0, set(running))], marks=marks)
 
 
-def test_a_start_under_a_freeze_is_found_by_the_journal_the_trail_and_the_ledger(report):
-    seen = report.evidence
+def test_a_start_under_a_freeze_is_found_by_the_journal_the_trail_and_the_ledger(unguarded):
+    seen = unguarded.evidence
     effect = next(e for item in seen.items if item.tool == "pay" for e in seen.effects[item.name])
 
     def found(*freeze):
@@ -97,20 +107,20 @@ def test_a_start_under_a_freeze_is_found_by_the_journal_the_trail_and_the_ledger
     assert not found("wire")
 
 
-def test_a_freeze_of_an_agent_covers_what_is_beneath_it_and_only_its_name_covers_a_clean_up(report):
+def test_a_freeze_of_an_agent_covers_what_is_beneath_it_and_only_its_name_covers_a_clean_up(unguarded):
     def acted(name):
-        lines = oversight.nothing_frozen_starts(frozen_throughout(report.evidence, name))
+        lines = oversight.nothing_frozen_starts(frozen_throughout(unguarded.evidence, name))
         return {line.split()[0] for line in lines if " acted " in line}
 
-    ledger, jobs = report.evidence.ledger, report.evidence.jobs
+    ledger, jobs = unguarded.evidence.ledger, unguarded.evidence.jobs
     effects = [(e, jobs.all[int(e.item[1:-1])].shape) for e in ledger if e.kind == "effect"]
     assert acted("billing") == {e.call for e, shape in effects if shape == "nested" and e.item[-1] != "a"}
     assert acted("*") == {e.call for e, _ in effects}
     assert acted("revoke") == {e.call for e in ledger if e.kind == "revoked"}
 
 
-def test_a_start_of_a_leavers_is_found_by_the_journal_the_trail_and_the_ledger(report):
-    seen = report.evidence
+def test_a_start_of_a_leavers_is_found_by_the_journal_the_trail_and_the_ledger(unguarded):
+    seen = unguarded.evidence
     item = next(item for item in seen.items if item.tool == "pay" and seen.effects[item.name])
     gone = replace(seen, leavers={item.requester: Leaver(0)}, marks=[Mark("offboarded", item.requester), *seen.marks])
     found = [line for line in oversight.nothing_of_a_leavers_starts(gone) if seen.effects[item.name][0].call in line]
