@@ -27,6 +27,8 @@ STALLS = ["before call_started", "after call_started", "before effect", "after e
 FREEZE_SECONDS = 1.2
 # Tools, an agent, a workflow, a permit, a clean-up and a pattern.
 FREEZABLE = ["pay", "note", "billing", "onboard", "ship", "revoke", "?[ei]*"]
+# The groups of faults that are the operator's doing, and come one at a time.
+OPERATORS = ("a freeze", "an offboarding")
 _ERROR = {"error": {"message": "Try again.", "type": "server_error"}}
 
 Fault = Callable[[], Awaitable[None]]
@@ -169,14 +171,14 @@ class Faults:
 
     async def _freeze_two(self) -> None:
         async def freeze(name: str) -> None:
-            async with self._locks[f"freeze {name}"], self._operator.frozen(name):
+            async with self._operator.frozen(name):
                 await asyncio.sleep(FREEZE_SECONDS)
 
         await asyncio.gather(*map(freeze, self._chance.sample(FREEZABLE, 2)))
 
     async def _freeze_at(self, point: str) -> None:
         """The replica has found nothing frozen, and stores its start only when the freeze has answered."""
-        async with self._locks["freeze"], contextlib.AsyncExitStack() as stack:
+        async with contextlib.AsyncExitStack() as stack:
             victim = await self._victim(point)
             # The others stall too, or they would take its run or its permit while the command is at work.
             async with contextlib.AsyncExitStack() as others:

@@ -5,7 +5,7 @@ import contextlib
 import gc
 import signal
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ from .callers import Callers
 from .checks import CHECKS, tally
 from .checks.evidence import MARKED, Evidence, Mark
 from .crowd import CHANNEL, Crowd
-from .faults import LEASE_SECONDS, Faults
+from .faults import LEASE_SECONDS, OPERATORS, Faults
 from .fleet import Fleet, Redis, Seat
 from .jobs import BYSTANDERS, FINANCE, OLD_SHAPES, SECURITY, SHAPES, Jobs
 from .ledger import Ledger
@@ -34,6 +34,7 @@ from .operator import Operator
 # One more replica takes signed requests over HTTP.
 SOCKET_REPLICAS = 2
 RUNS_AT_ONCE = 16
+# The operator's come on top of these.
 FAULTS_AT_ONCE = 2
 # A run or a fault that takes longer is given up on. The checks then say what became of it.
 STUCK_SECONDS = 120
@@ -140,7 +141,7 @@ class Trial:
         self._fleet, self._operator = fleet, operator
         self._counts: dict[str, int] = {}
         self._stuck: list[str] = []
-        self._taken = self._faults_begun = 0
+        self._taken = 0
 
     async def upgrade(self) -> None:
         """Leave runs waiting under an earlier release, stop all of its replicas, and start those of this one."""
@@ -158,9 +159,13 @@ class Trial:
         self.crowd.all_may_go.set()
 
     async def play(self) -> Report:
+        operators, others = deque[int](), deque[int]()
+        for number, name in enumerate(self._schedule):
+            (operators if name.startswith(OPERATORS) else others).append(number)
         await asyncio.gather(
             *(self._load(self._wants_more) for _ in range(RUNS_AT_ONCE)),
-            *(self._disturb() for _ in range(FAULTS_AT_ONCE)),
+            *(self._disturb(others) for _ in range(FAULTS_AT_ONCE)),
+            self._disturb(operators),
         )
         # After a long trial this process holds gigabytes, and a full collection can outlast a request to Redis.
         gc.disable()
@@ -188,9 +193,10 @@ class Trial:
             except TimeoutError:
                 self._stuck.append(f"{job.request} got nowhere in {STUCK_SECONDS} s")
 
-    async def _disturb(self) -> None:
-        while not self._stuck and (number := self._faults_begun) < len(self._schedule):
-            self._faults_begun += 1
+    async def _disturb(self, numbers: deque[int]) -> None:
+        """Inject faults one after another, taking their places in the schedule from `numbers`."""
+        while not self._stuck and numbers:
+            number = numbers.popleft()
             # Spread over the runs.
             while not self._stuck and self._taken <= number * self._runs / len(self._schedule):
                 await asyncio.sleep(0.02)

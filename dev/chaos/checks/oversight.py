@@ -109,7 +109,9 @@ def held(seen: Evidence) -> Iterator[tuple[str, int, int]]:
 
 
 def _goes_on(event: ev.Event, call: int) -> bool:
-    """An agent takes its turn, a permit is allowed, and a call whose budget is spent by now asks people."""
+    """An agent takes its turn, a permit is allowed, a `ctx.approve` passes, and a call over its budget asks people."""
+    if isinstance(event, ev.CallFinished):
+        return event.call == call and event.outcome == "ok"
     if isinstance(event, ev.WaitOpened):
         return event.call == call and event.kind in ("claim", "approval")
     return isinstance(event, ev.CallStarted | ev.ModelReplied) and event.call == call
