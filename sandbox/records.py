@@ -26,6 +26,8 @@ class Suggestion(NamedTuple):
     draft: bool = False
     # A channel in whose first thread it is sent.
     thread_in: str | None = None
+    # A channel to which it is sent as it stands, with no mention of the app.
+    channel: str | None = None
     # Who sends it, if not the workspace's first person.
     sender: str | None = None
 

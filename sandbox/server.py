@@ -27,6 +27,8 @@ class Sandbox(People):
         self.calls = self._api.calls
         self.notice = ""
         self.suggestions: list[Suggestion] = []
+        # The channels in which the app acts on messages that do not mention it.
+        self.watched: list[str] = []
 
     async def __aenter__(self) -> Self:
         routes = [
@@ -47,6 +49,7 @@ class Sandbox(People):
         return {
             "notice": self.notice,
             "suggestions": [suggestion._asdict() for suggestion in self.suggestions],
+            "watched": self.watched,
             "online": bool(self.request_urls or self.connections),
         }
 

@@ -1,6 +1,7 @@
-"""The demo's token, and the commands that use it."""
+"""The demo's tokens, and the commands that use them."""
 
 import contextlib
+import json
 import shlex
 import sys
 from collections.abc import Sequence
@@ -17,14 +18,17 @@ from .workspace import GENERAL, REQUESTER
 NAME = "demo"
 
 
-async def token(store: Store, kept: Path) -> str:
+async def token(store: Store, kept: Path, trigger: str | None = None) -> str:
     """The same at each start, so that a command which is waiting outlasts a restart of the demo."""
-    tokens = Tokens(store)
+    tokens, name = Tokens(store), trigger or NAME
     if kept.exists() and (found := await tokens.find(secret := kept.read_text())) and found.state == "active":
         return secret
     with contextlib.suppress(Refused):
-        await tokens.revoke(NAME, NAME)
-    secret = await tokens.create(NAME, NAME, person=REQUESTER, channel=GENERAL)
+        await tokens.revoke(name, NAME)
+    if trigger:
+        secret = await tokens.create(name, NAME, purpose="trigger", trigger=trigger)
+    else:
+        secret = await tokens.create(name, NAME, person=REQUESTER, channel=GENERAL)
     kept.write_text(secret)
     return secret
 
@@ -39,6 +43,17 @@ def _command(url: str, secret: str, call: str) -> str:
     program = Path(sys.executable).with_name("signoff")
     name = shlex.quote(str(program)) if program.exists() else "signoff"
     return f"SIGNOFF_URL={url} SIGNOFF_TOKEN={secret} \\\n    {name} call {call}"
+
+
+def how_to_fire(url: str, secret: str, trigger: str, body: object) -> list[str]:
+    """Paragraphs for the terminal."""
+    lines = [
+        f"{url}/v1/triggers/{trigger}",
+        f"-H 'Authorization: Bearer {secret}'",
+        f"-d {shlex.quote(json.dumps(body))}",
+    ]
+    command = "curl " + " \\\n    ".join(lines)
+    return [f"To fire the webhook {trigger}:", f"  {command}"]
 
 
 def how_to_ask(url: str, secret: str, exposed: Sequence[Callee | Toolset], call: str | None) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...agent.define.tools import Callee
+from ...agent.define.triggers import Webhook
 from ...agent.models.openai_model import OpenAIModel
 from ...sandbox import Sandbox, ScriptedModel, keeping_history
 from ..replica import logs
@@ -53,12 +54,14 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
             stack.enter_context(contextlib.chdir(folder / "examples"))
         # The same ports as last time, where they are free, keep an open tab and earlier result URLs working.
         ports = _last_ports(demos)
-        slack = Sandbox(manifest(), port=port or _if_free(ports.get("page")))
+        slack = Sandbox(manifest(messages=bool(contents.triggers)), port=port or _if_free(ports.get("page")))
         workspace.furnish(slack)
         if file:
-            workspace.add_named(slack, contents.callees, file, folder / "workspace.json")
+            workspace.add_named(slack, contents.callees, file, folder / "workspace.json", contents.triggers)
         else:
             slack.add_channel(outage.CHANNEL, "incidents")
+            slack.add_channel(tour.ALERTS, "alerts")
+        slack.watched = workspace.watched(slack, contents.triggers)
         try:
             await stack.enter_async_context(slack)
         except OSError as error:
@@ -104,6 +107,9 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
         if contents.exposed:
             secret, call = await outside.token(store, folder / "token"), None if file else tour.OUTSIDE_CALL
             parts += outside.how_to_ask(service.url, secret, contents.exposed, call)
+        for name in (trigger.name for trigger in contents.triggers if isinstance(trigger, Webhook)):
+            secret = await outside.token(store, folder / f"token-{name}", name)
+            parts += outside.how_to_fire(service.url, secret, name, {} if file else tour.ALERT)
         parts.append(f"Runs and messages are kept in {printable(str(folder))}\nCtrl-C stops it.")
         print(*parts, sep="\n\n", flush=True)
         await until_signalled()

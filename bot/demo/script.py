@@ -129,6 +129,16 @@ def _incident(task: Task) -> Reply | None:
     return f"{_report(outcome, 'Rolled')} {_report(filed, 'Filed')}"
 
 
+def _watch(task: Task) -> Reply | None:
+    if (logs := task.output("read_logs")) is None:
+        return Call("read_logs")
+    if not (attacker := re.search(r"([\d.]+) failed", logs)):
+        return "The logs show no attack, so I did nothing."
+    if (outcome := task.output("block")) is None:
+        return [f"The failed sign-ins all come from {attacker[1]}.", Call("block", address=attacker[1])]
+    return _report(outcome, "Blocked")
+
+
 def _servers(task: Task) -> Reply | None:
     spans = re.findall(r"\b(web|db)-?(\d\d?)\b(?: ?(?:to|through|–) ?(?:\1-?)?(\d\d?)\b)?", task.request.lower())
     names = [f"{pool}-{n:02}" for pool, first, last in spans for n in range(int(first), int(last or first) + 1)]
@@ -267,6 +277,7 @@ def _writer(task: Task) -> Reply | None:
 _SCRIPTS: dict[str, Callable[[Task], Reply | None]] = {
     "You help a shop's support team.": _support,
     "with an outage. Work out its cause": _incident,
+    "You look into alerts about sign-ins": _watch,
     "You restart servers: web-01": _servers,
     "You pay vendors for the accounts team.": _payments,
     "You onboard new colleagues.": _hr,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...examples import (
+    alerts,
     db_access,
     expense,
     hr,
@@ -25,7 +26,10 @@ from .workspace import ADMIN
 _FILES = (support, incident, servers, payments, hr, rooms, laptops, stock, writer, expense, db_access, maintenance)
 # The examples import Signoff by its installed name, so the type checker takes their classes for others than ours.
 _EXPOSED: list[Any] = [*servers.exposed, *shell.exposed]
-EXAMPLES = AgentsFile([agent for file in _FILES for agent in file.agents], _EXPOSED, servers.lifespan)
+_TRIGGERS: list[Any] = alerts.triggers
+EXAMPLES = AgentsFile([agent for file in _FILES for agent in file.agents], _EXPOSED, servers.lifespan, (), _TRIGGERS)
+ALERTS = "CALERTS"
+ALERT = {"groupKey": "sign-ins", "status": "firing", "summary": "Too many failed sign-ins"}
 OUTSIDE_CALL = "deploy version=1.1 --reason 'All tests pass'"
 REQUESTS = [
     Suggestion("Refund an order", "/signoff refund order A-1001", "Start here. Finance approves, edits or rejects it."),
@@ -34,6 +38,12 @@ REQUESTS = [
         "@signoff incident roll back what caused this",
         "The agent reads a thread and a screenshot.",
         thread_in=outage.CHANNEL,
+    ),
+    Suggestion(
+        "Fire an alert",
+        "FIRING: too many failed sign-ins",
+        "Nobody asks. The agent reads logs, then asks its owners.",
+        channel=ALERTS,
     ),
     Suggestion("Restart 12 servers", "/signoff servers restart web-01 to web-12", "Twelve calls, one card."),
     Suggestion(

@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...agent.core.people import is_group, is_id
+from ...agent.core.people import channel_name, is_group, is_id
 from ...agent.define.tools import Callee, members
+from ...agent.define.triggers import OnMessage, Trigger
 from ...sandbox import Sandbox
-from ..setup.settings import channel_name
 from .named import named_in
 
 REQUESTER, ADMIN = "UMAYA", "UZOE"
@@ -27,8 +27,10 @@ def furnish(slack: Sandbox) -> None:
     _add_person(slack, ADMIN, "Zoe")
 
 
-def add_named(slack: Sandbox, served: Sequence[Callee], file: Path, kept: Path) -> None:
-    """Add the people, groups and channels that policies name, with enough members to reach each quorum.
+def add_named(
+    slack: Sandbox, served: Sequence[Callee], file: Path, kept: Path, triggers: Sequence[Trigger] = ()
+) -> None:
+    """Add the people, groups and channels that policies and triggers name, with enough members to reach each quorum.
 
     Those that the file named at earlier starts come back from `kept`, since waiting cards still name them.
     """
@@ -36,6 +38,10 @@ def add_named(slack: Sandbox, served: Sequence[Callee], file: Path, kept: Path) 
         _restore(slack, kept)
     named = named_in(file, served)
     users = {entry for member in members(served) for entry in member.users or ()}
+    for trigger in triggers:
+        senders = trigger.senders if isinstance(trigger, OnMessage) else []
+        named.add(str(trigger), [*trigger.owners, *senders], 1, trigger.channel)
+        users.update(senders)
     for entry in dict.fromkeys(named.people):
         if is_group(entry):
             group = slack.groups.get(_id("S", entry[1:])) or slack.add_group(_id("S", entry[1:]), entry[1:], [])
@@ -55,6 +61,12 @@ def add_named(slack: Sandbox, served: Sequence[Callee], file: Path, kept: Path) 
         if all(channel != known.id and name != known.name for known in slack.channels.values()):
             slack.add_channel(_id("C", name) if channel.startswith("#") else channel, name)
     _save(slack, kept)
+
+
+def watched(slack: Sandbox, triggers: Sequence[Trigger]) -> list[str]:
+    """The ids of the channels that a trigger listens in."""
+    named = {trigger.channel for trigger in triggers if isinstance(trigger, OnMessage)}
+    return [channel.id for channel in slack.channels.values() if not named.isdisjoint([channel.id, f"#{channel.name}"])]
 
 
 def _save(slack: Sandbox, path: Path) -> None:

@@ -34,7 +34,7 @@ const mention = () => `@${world.handles[0]}`;
 const isHeard = (text) => text.startsWith("/") || text.toLowerCase().includes(mention()) || ui.channel === me().dm;
 
 function send(text, files, thread) {
-  if (!isHeard(text) && !channelOf(ui.channel).direct) {
+  if (!isHeard(text) && !channelOf(ui.channel).direct && (thread || !world.watched.includes(ui.channel))) {
     toast(`As in Slack, ${nameOf(world.bot)} hears a message in a channel only if it mentions ${mention()}.`);
   }
   return act("send", { channel: ui.channel, thread, text, files });
@@ -45,7 +45,7 @@ function ask(text, files = []) {
   return send(text, files);
 }
 
-function suggest({ text, draft, thread_in, sender }) {
+function suggest({ text, draft, thread_in, channel, sender }) {
   if (draft) {
     box.value = text;
     box.focus();
@@ -54,9 +54,9 @@ function suggest({ text, draft, thread_in, sender }) {
   }
   // Whoever asks cannot approve, so suggestions come from the first person and leave the reviewers free.
   const thread = world.messages.find((m) => m.channel === thread_in)?.ts ?? null;
-  go({ user: sender ?? world.people[0].id, channel: thread_in ?? ui.channel, thread });
+  go({ user: sender ?? world.people[0].id, channel: thread_in ?? channel ?? ui.channel, thread });
   if (thread) return send(text, [], thread);
-  ask(isHeard(text) ? text : `${mention()} ${text}`);
+  ask(channel || isHeard(text) ? text : `${mention()} ${text}`);
 }
 
 /** Open the thread in which the app answers the last request, so that nobody has to look for its card. */

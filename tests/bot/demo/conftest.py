@@ -14,7 +14,7 @@ from signoff.bot.demo import outage, tour
 from signoff.bot.demo import script as demo_script
 from signoff.bot.demo import workspace as demo_workspace
 from signoff.bot.setup.manifest import manifest
-from signoff.examples import stock
+from signoff.examples import alerts, stock
 from signoff.sandbox import Sandbox
 
 SIGNOFF = Path(sys.executable).with_name("signoff")
@@ -23,7 +23,7 @@ SIGNOFF = Path(sys.executable).with_name("signoff")
 @pytest.fixture
 async def world(redis_url, model, clock):
     """The demo's workspace, in this process, with no bot yet."""
-    slack = Sandbox(manifest())
+    slack = Sandbox(manifest(messages=True))
     demo_workspace.furnish(slack)
     async with world_in(slack, model, clock, redis_url) as made:
         yield made
@@ -33,10 +33,13 @@ async def world(redis_url, model, clock):
 async def examples(world, monkeypatch):
     """That workspace, with the examples served and played by their script."""
     monkeypatch.setattr(stock, "SECONDS_PER_SHELF", 0)
+    monkeypatch.setattr(alerts, "SECONDS_PER_SERVER", 0)
     world.model.script = demo_script.play
     world.slack.add_channel(outage.CHANNEL, "incidents")
+    world.slack.add_channel(tour.ALERTS, "alerts")
     outage.seed(world.slack)
-    await world.serve(*tour.EXAMPLES.agents, lifespan=tour.EXAMPLES.lifespan, admins=demo_workspace.ADMIN)
+    file = tour.EXAMPLES
+    await world.serve(*file.agents, lifespan=file.lifespan, triggers=file.triggers, admins=demo_workspace.ADMIN)
     return world
 
 

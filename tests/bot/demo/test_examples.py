@@ -31,6 +31,17 @@ async def rollback(world, rows):
     assert [image.content for image in first.images] == [outage.chart()]
 
 
+async def alert(world, rows):
+    card = await world.card(text="203.0.113.9")
+    assert "strangers may have written" in card.shown and "read_logs" in card.shown
+    [run] = await world.runs()
+    assert "Reading web-01" in str(await (await world.store.open(run.id)).events())
+    assert EVE in world.slack.reached(card) and not Path("blocked.txt").exists()
+    await world.slack.click(EVE, card, "Approve")
+    await world.saying("I blocked 203.0.113.9.")
+    assert Path("blocked.txt").read_text() == "203.0.113.9\n"
+
+
 async def burst(world, rows):
     await world.settled()
     [card] = world.cards("Approve all")
@@ -151,6 +162,7 @@ async def window(world, rows):
 STORIES = [
     refund,
     rollback,
+    alert,
     burst,
     rolling,
     stack,
@@ -176,6 +188,8 @@ async def test_an_offered_request_runs_to_its_end(examples, rows, offer, story):
         await slack.say(
             MAYA, offer.thread_in, slack.markup.from_typing(offer.text), slack.messages(offer.thread_in)[0].ts
         )
+    elif offer.channel:
+        await slack.say(MAYA, offer.channel, offer.text)
     else:
         await slack.command(MAYA, GENERAL, offer.text)
     await story(examples, rows)
