@@ -35,6 +35,7 @@ async def fire(backend: Backend, request: web.Request) -> web.Response:
         run_id = await occasion.run() or await _start(backend, occasion, _parsed(await body_of(request)))
     except Refusal as refusal:
         await occasion.give_up("refused", refusal.problem.message)
+        refusal.problem.message = f"Nothing was started. {refusal.problem.message}"
         raise
     except Full:
         full = f"The trigger {name} has as many open runs as it may ({trigger.at_once:,}), so nothing was started."
@@ -46,9 +47,9 @@ def _parsed(body: bytes) -> JsonValue:
     try:
         value: JsonValue = from_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
-        raise Refusal("bad_request", f"The body is not JSON ({error}), so nothing was started.") from None
+        raise Refusal("bad_request", f"The body is not JSON ({error}).") from None
     if not is_finite(value):
-        raise Refusal("bad_request", "The body has a number that is not finite, so nothing was started.")
+        raise Refusal("bad_request", "The body has a number that is not finite.")
     return value
 
 
@@ -56,5 +57,5 @@ async def _start(backend: Backend, occasion: Occasion, body: JsonValue) -> str:
     try:
         asked = await Reading(backend.store, backend.host, occasion.trigger, body).asked(as_text(body))
     except Refused as refusal:
-        raise Refusal("bad_arguments", f"Nothing was started: {redact(str(refusal))[:500]}") from None
+        raise Refusal("bad_arguments", redact(str(refusal))[:500]) from None
     return await occasion.start(asked)

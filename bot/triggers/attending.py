@@ -21,7 +21,7 @@ class Attendant:
         """`deaf` says why this replica gets no events from Slack, if it gets none."""
         self._backend, self._deaf, self._presence = backend, deaf, Presence(backend.store)
         self._up_since = time.monotonic()
-        # The schedules that this replica has looked at before.
+        # The schedules that this replica has had in force.
         self._seen: set[str] = set()
 
     async def look(self) -> None:
@@ -44,10 +44,13 @@ class Attendant:
         store = self._backend.store
         if not (cursor := await Cursor.read(store, schedule)).is_ours:
             if schedule.name not in self._seen or not cursor.times or marked is None:
-                await cursor.begin(clock.now())
+                after = clock.now()
             elif marked < clock.now() - GONE_SECONDS:
-                await cursor.begin(max(marked, cursor.done))
-            return
+                after = max(marked, cursor.done)
+            else:
+                return
+            if not await cursor.begin(after):
+                return
         self._seen.add(schedule.name)
         await self._presence.mark(schedule, marked)
         while cursor.is_ours and await cursor.step():

@@ -36,7 +36,7 @@ async def _tell(backend: Backend, news: News, untold: Untold, ops_channel: str |
         log.warning("The owners of the trigger %s will be told later: %s", drop.trigger, failure)
         await news.put_off(untold, (isinstance(failure, SlackFailure) and failure.retry_after) or RETRY_SECONDS)
         return
-    log.warning("The trigger %s started nothing (%s), %d times", drop.trigger, drop.cause, untold.occasions)
+    log.warning("The trigger %s started nothing (cause: %s, count: %d)", drop.trigger, drop.cause, untold.occasions)
     await (news.told(untold) if reached else news.put_off(untold, REFUSED_SECONDS))
 
 

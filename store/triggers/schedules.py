@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Self
 
 from ...agent.core import clock
-from ...agent.core.errors import Moved
+from ...agent.core.errors import Invalid, Moved
+from ...agent.core.redaction import redact
 from ...agent.define.triggers import Schedule
 from ..journal.writer import ANY_VERSION, Writer
 from ..redis.connection import Command
@@ -45,10 +46,12 @@ class Cursor:
     def is_ours(self) -> bool:
         return self.times == " ".join(self.schedule.cron)
 
-    async def begin(self, after: float) -> None:
-        """Put this schedule's times in force, from the first one after then."""
+    async def begin(self, after: float) -> bool:
+        """Put this schedule's times in force, from the first one after then. False if another replica wrote first."""
         with contextlib.suppress(Moved):
             await self._write(self._moving_to(after))
+            return True
+        return False
 
     async def step(self) -> bool:
         """Deal with the oldest times that have come. False if there are none."""
@@ -63,12 +66,20 @@ class Cursor:
             if await (occasion := self._occasion(first)).run():
                 await self._write(self._moving_to(first))
             elif first == latest:
-                asked = self.schedule.asked(self.schedule.request)
-                asked.timezone = self.schedule.cron.timezone
-                await occasion.start(asked)
+                await self._start(occasion)
             else:
                 await self._miss(occasion, now if latest is None else latest - 1)
         return True
+
+    async def _start(self, occasion: Occasion) -> None:
+        try:
+            asked = self.schedule.asked(self.schedule.request)
+        except Invalid as error:
+            # It was valid at start-up, but a validator may go by the date.
+            await occasion.give_up("refused", f"`request` is no longer valid: {redact(str(error))}")
+            return
+        asked.timezone = self.schedule.cron.timezone
+        await occasion.start(asked)
 
     async def _miss(self, first: Occasion, until: float) -> None:
         missed = list(islice(self._between(self.done, until), MOST_COUNTED))

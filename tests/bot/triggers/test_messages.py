@@ -85,6 +85,17 @@ async def test_a_message_that_also_mentions_the_bot_is_only_the_triggers(world, 
     ]
 
 
+async def test_a_bot_that_answers_us_gets_no_answer_back(world, post):
+    await world.serve(triggers=[watch(Agent("triage"))])
+    sent = await post("disk full")
+    await world.saying("Hello.")
+    await world.settled()
+    before = len(world.said(""))
+    await post(f"<@{world.slack.bot_user_id}> Thanks! Anything else?", thread=sent.message.ts)
+    await world.settled()
+    assert (len(world.said("")), len(world.model.requests)) == (before, 1)
+
+
 async def test_each_trigger_that_fits_gets_a_run_and_a_workflow_gets_arguments(world, triage, post):
     @workflow
     async def note(host: str) -> str:

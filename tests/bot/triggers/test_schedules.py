@@ -2,9 +2,11 @@
 
 import asyncio
 from datetime import UTC, datetime
+from typing import Annotated
 
 import pytest
 from harness import ADA, BEN, OPS
+from pydantic import AfterValidator
 from signoff.agent import Agent, Schedule, workflow
 from signoff.agent.core import clock as engine_clock
 from signoff.bot.triggers import attending
@@ -109,6 +111,27 @@ async def test_a_changed_schedule_begins_with_its_next_time_and_takes_over_from_
     await go_by(at, [old, new], "2030-01-01 08:59", "2030-01-01 08:59:30", "2030-01-01 09:00")
     await go_by(at, [new], "2030-01-02 08:30")
     assert (await starts(store), await untold(store)) == (["02 08:30"], {})
+
+
+async def test_replicas_that_start_together_with_other_times_settle_on_one_schedule(store, at):
+    replicas = [Replica(store, schedule("0 9 * * *")), Replica(store, schedule("0 9 * * 0-6"))]
+    for time in ("08:59:57", "08:59:58", "08:59:59", "09:00:00"):
+        for replica in replicas:
+            await go_by(at, [replica], f"2030-01-01 {time}")
+    assert await starts(store) == ["01 09:00"]
+
+
+async def test_arguments_that_have_become_invalid_start_nothing_and_the_owners_hear_why(store, at):
+    def is_ahead(until):
+        assert until > engine_clock.now(), "it is over"
+        return until
+
+    @workflow
+    async def campaign(until: Annotated[float, AfterValidator(is_ahead)]) -> None: ...
+
+    replicas = [Replica(store, schedule(agent=campaign, request={"until": at("2030-01-01 08:00") + 60}))]
+    await go_by(at, replicas, "2030-01-01 08:00", "2030-01-01 09:00", "2030-01-01 09:01")
+    assert (await starts(store), await untold(store)) == ([], {"refused": 1})
 
 
 async def test_the_old_times_hold_again_once_a_failed_deploy_is_gone(store, at):

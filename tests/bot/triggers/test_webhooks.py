@@ -72,6 +72,13 @@ async def test_deliveries_with_one_key_start_one_run_on_any_replicas(world, tria
     assert answers == [(202, {"run": run.id})] * 10
 
 
+async def test_a_delivery_that_goes_to_two_triggers_starts_both(world, triage, send):
+    await world.serve(triggers=[alerts(triage), Webhook("log", triage, "Log it.", channel="#ops", owners=ADA)])
+    token = await Tokens(world.store).create("log", "operator:test", purpose="trigger", trigger="log")
+    assert (await send({}, "same"))[1] != (await send({}, "same", name="log", token=token))[1]
+    assert len(await world.runs()) == 2
+
+
 async def test_a_storm_stays_within_at_once_and_its_owners_hear_once_a_day(world, triage, send, news):
     for _ in range(2):
         await world.serve(triggers=[alerts(triage, at_once=3)])
