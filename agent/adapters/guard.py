@@ -3,7 +3,7 @@
 Between a stored start and the body lie the framework's hooks, wrappers and middleware, which can change arguments,
 retry, skip the body, and turn any outcome into any other. An adapter makes a `Guard` for each start, sends the body
 through `enter` at the innermost point that the framework offers, and sends the framework's whole call through `judge`.
-For a gated call, that holds these rules of docs/integrations.md:
+For a gated call, that holds these rules of docs/guides/frameworks.md:
 
 1. The body is entered only while its start is being served. sealing.py closes the other ways in.
 2. It gets the arguments that the card showed.

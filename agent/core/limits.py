@@ -1,4 +1,4 @@
-"""The engine's limits. docs/limits.md says what happens past each."""
+"""The engine's limits. docs/reference/limits.md says what happens past each."""
 
 DEPTH = 16
 TURNS = 50

@@ -1,1 +1,1 @@
-"""Measures Signoff against its speed targets. See docs/performance.md."""
+"""Measures Signoff against its speed targets. See docs/internals/performance.md."""

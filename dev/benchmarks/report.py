@@ -1,4 +1,4 @@
-"""Saved results as the table and the chart of docs/performance.md."""
+"""Saved results as the table and the chart of docs/internals/performance.md."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from .cycle import OURS, PEERS, SDK
 from .results import Result, Row
 from .rig.processes import ROOT
 
-PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/images/cycle.svg"
+PAGE, CHART = ROOT / "docs/internals/performance.md", ROOT / "docs/images/cycle.svg"
 BEGIN, END = "<!-- Written by `python -m dev.benchmarks --publish`. -->", "<!-- End of what it writes. -->"
 
 PANEL, LABELS, BAR, LINE, TOP = 220, 112, 160, 26, 68

@@ -1,4 +1,4 @@
-"""`python -m dev.chaos`. docs/guarantees.md says what it does and what it has shown."""
+"""`python -m dev.chaos`. docs/internals/guarantees.md says what it does and what it has shown."""
 
 import asyncio
 import logging

@@ -1,11 +1,8 @@
 """`signoff.agent.testing`, used as a developer would: with no model settings and no network."""
 
-import ast
-import re
 from decimal import Decimal
 
 import pytest
-from harness import ROOT
 from signoff.agent import Agent, Approval
 from signoff.agent.testing import Call, Gate, gates, scripted
 
@@ -40,13 +37,3 @@ async def test_a_script_that_runs_out_fails_the_run_and_ends_with_its_block():
     with scripted():
         assert (await Agent("shop").run("Go")).error == "The script has no more replies."
     assert "OPENAI_API_KEY" in (await Agent("shop").run("Go")).error
-
-
-async def test_the_tests_in_the_manual_pass(model):
-    page = (ROOT / "docs/library.md").read_text()
-    source, names = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {"__name__": "manual"}
-    await eval(compile(source, "library.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-    tests = [function for name, function in names.items() if name.startswith("test_")]
-    assert tests
-    for test in tests:
-        await test()

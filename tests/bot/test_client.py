@@ -13,7 +13,7 @@ from signoff.agent import Agent, Context, Pending, Refused, tool, workflow
 from signoff.bot.client import Client, SetupError
 from signoff.sandbox import Call
 
-PAGE = ROOT / "docs" / "operating.md"
+PAGE = ROOT / "docs/guides/operating.md"
 
 
 async def reaching(world, client, run, status):

@@ -10,11 +10,13 @@ from signoff.bot.setup.manifest import SCOPES
 from signoff.bot.setup.settings import Settings
 
 DOCS = ROOT / "docs"
-OPERATING = (DOCS / "operating.md").read_text()
+OPERATING = (DOCS / "guides/operating.md").read_text()
+SETTINGS = (DOCS / "reference/settings.md").read_text()
+COMMANDS = (DOCS / "reference/commands.md").read_text()
 
 
 def test_every_setting_is_listed_with_its_default():
-    listed = dict(re.findall(r"^\| `([A-Z_]+)` \| ?(.*?) \|", OPERATING, re.M))
+    listed = dict(re.findall(r"^\| `([A-Z_]+)` \| ?(.*?) \|", SETTINGS, re.M))
     assert listed.pop("SIGNOFF_MODEL") == f"`{DEFAULT_MODEL}`"
     assert set(listed) - {"OPENAI_API_KEY", "OPENAI_BASE_URL", "SIGNOFF_MODEL_API"} == set(
         map(str.upper, Settings.model_fields)
@@ -25,9 +27,10 @@ def test_every_setting_is_listed_with_its_default():
 
 
 def test_every_command_and_scope_is_listed():
-    pages = "".join(page.read_text() for page in DOCS.glob("*.md"))
-    assert set(re.findall(r"`signoff ([a-z][a-z-]*)", pages)) == set(main.commands)
-    assert all(f"`{scope}`" in (DOCS / "setup.md").read_text() for scope in SCOPES)
+    pages = "".join(page.read_text() for page in DOCS.rglob("*.md"))
+    for text in (COMMANDS, pages):
+        assert set(re.findall(r"`signoff ([a-z][a-z-]*)", text)) == set(main.commands)
+    assert all(f"`{scope}`" in (DOCS / "guides/setup.md").read_text() for scope in SCOPES)
 
 
 async def test_every_metric_is_listed(store):

@@ -1,4 +1,4 @@
-"""The one list of conditions for starting a call. docs/architecture.md says how to add one.
+"""The one list of conditions for starting a call. CONTRIBUTING.md says how to add one.
 
 They are asked in order, just before the start is stored and at each look at a hold, and the first answer other than
 `Go` counts. A freeze comes first, since it must hold while everything else is down. Then come those that refuse, those

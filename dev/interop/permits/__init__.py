@@ -1,4 +1,4 @@
-"""The recipes of docs/permits.md, as that page prints them, killed at each point round the effect and started again.
+"""The recipes that docs/guides/permits.md prints, killed at each point round the effect and started again.
 
 The bot, Redis and the frameworks are real, and the apps have Signoff without its dependencies. Slack and the model
 are stand-ins on loopback.
@@ -103,7 +103,7 @@ class App:
 
 def lay_out(folder: Path) -> None:
     """The page's first sample is the agents file. Each of the others names its file in its first line."""
-    exposed, *recipes = re.findall(r"```python\n(.*?)```", (ROOT / "docs/permits.md").read_text(), re.DOTALL)
+    exposed, *recipes = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/permits.md").read_text(), re.DOTALL)
     (folder / "exposed.py").write_text(exposed)
     for recipe in recipes:
         (folder / recipe.split()[1]).write_text(recipe)

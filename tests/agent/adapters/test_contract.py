@@ -1,4 +1,4 @@
-"""The six rules of docs/integrations.md, for every source of tools. A new adapter adds a line to `SOURCES`."""
+"""The six rules of docs/guides/frameworks.md, for every source of tools. A new adapter adds a line to `SOURCES`."""
 
 import json
 from decimal import Decimal

@@ -169,7 +169,7 @@ async def test_an_edit_a_doubt_and_a_rejection_are_recorded_as_the_page_says(con
     assert edited["arguments"] == records["started"]["arguments"] == {"to": "b", **masked}
     assert records["lost"]["error"] == "TimeoutError: no reply"
     assert (records["gave_up"]["by"], records["rejected"]["by"]) == (ADA, BEN)
-    page = (ROOT / "docs" / "audit.md").read_text()
+    page = (ROOT / "docs/reference/audit-records.md").read_text()
     assert all(f"`{name}`" in page for event, record in records.items() for name in (event, *record))
 
 
