@@ -87,3 +87,42 @@ class Held(Journal, Protocol):
     async def release(self) -> None:
         """Let go, unless something new has arrived."""
         ...
+
+
+class ReadOnlyJournal:
+    """A journal for trying code against a stored run. It reads from `stored`, and drops every write.
+
+    `run` is the state to work on. `events`, if given, take the place of the stored ones.
+    """
+
+    def __init__(self, stored: Journal, run: Run, events: list[Event] | None = None) -> None:
+        self._stored, self.failures, self.run, self._events = stored, stored.failures, run, events
+
+    async def events(self) -> list[Event]:
+        return await self._stored.events() if self._events is None else self._events
+
+    async def read_file(self, id: str) -> bytes:
+        return await self._stored.read_file(id)
+
+    async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
+        return await self._stored.spent(budget)
+
+    async def room_at(self, budget: Allowance) -> float | None:
+        return await self._stored.room_at(budget)
+
+    async def commit(
+        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
+    ) -> list[Event]:
+        return []
+
+    async def commit_fact(self, decide: Decision) -> list[Event]:
+        return []
+
+    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
+        """Nothing is audited."""
+
+    async def confirm_start(self, call: int) -> None:
+        """No start is stored, so there is none to confirm."""
+
+    async def try_confirming(self) -> None:
+        """As `confirm_start`."""

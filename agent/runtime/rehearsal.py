@@ -4,61 +4,19 @@ It looks each open call up as the driver would, so workflows are replayed and `e
 step or model is called. Code that lies beyond a run's open calls is not reached, and so is not judged.
 """
 
-from collections.abc import Mapping
-from decimal import Decimal
-
 from ..core import next_steps
 from ..core.errors import DefinitionError, Invalid, Missing, Stuck
-from ..core.events import Allowance, Event
-from ..core.state import Call, Decision, Run
+from ..core.state import Call, Run
 from ..core.values import as_text
 from ..define import direct_calls
 from .bound_run import BoundRun
 from .host import Host
-from .journal import Journal
-
-
-class _Copy:
-    """A journal that reads from the real one and keeps its writes to itself."""
-
-    def __init__(self, real: Journal) -> None:
-        self._real, self.failures = real, real.failures
-        self.run = real.run.model_copy(deep=True)
-
-    async def events(self) -> list[Event]:
-        return await self._real.events()
-
-    async def read_file(self, id: str) -> bytes:
-        return await self._real.read_file(id)
-
-    async def spent(self, budget: Allowance) -> tuple[Decimal, int]:
-        return await self._real.spent(budget)
-
-    async def room_at(self, budget: Allowance) -> float | None:
-        return await self._real.room_at(budget)
-
-    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
-        """Nobody acts in a rehearsal."""
-
-    async def confirm_start(self, call: int) -> None:
-        """A rehearsal starts nothing."""
-
-    async def try_confirming(self) -> None:
-        """Nor does it hold anything."""
-
-    async def commit(
-        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
-    ) -> list[Event]:
-        return await self.commit_fact(decide)
-
-    async def commit_fact(self, decide: Decision) -> list[Event]:
-        """A replay comes here with a `ctx.tell` or `ctx.defer` that is new."""
-        return []
+from .journal import Journal, ReadOnlyJournal
 
 
 async def obstacle(host: Host, journal: Journal) -> str | None:
     """Why the run could not go on with this host's code, unmasked. Raises `Transient` if a toolset cannot be asked."""
-    bound = BoundRun(host, _Copy(journal))
+    bound = BoundRun(host, ReadOnlyJournal(journal, journal.run.model_copy(deep=True)))
     try:
         with direct_calls.judged_by(direct_calls.never):
             for call in bound.run.calls.values():

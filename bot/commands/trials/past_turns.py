@@ -1,13 +1,12 @@
 """Finds the turns of a stored run that asked for a call which people then decided, and the run as it was at each."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ....agent.core import events as ev
 from ....agent.core.fold import apply
-from ....agent.core.state import Decision, Run
-from ....agent.runtime.journal import Journal
+from ....agent.core.state import Run
+from ....agent.runtime.journal import Journal, ReadOnlyJournal
 
 
 class Decided(NamedTuple):
@@ -55,46 +54,10 @@ def decided_turns(events: Sequence[ev.Event]) -> dict[int, list[Decided]]:
     return turns
 
 
-class Earlier:
-    """The journal of a run as it was just before one of its events. It stores nothing."""
-
-    def __init__(self, stored: Journal, run: Run, events: list[ev.Event]) -> None:
-        self._stored, self.failures, self.run, self._events = stored, stored.failures, run, events
-
-    async def events(self) -> list[ev.Event]:
-        return self._events
-
-    async def read_file(self, id: str) -> bytes:
-        return await self._stored.read_file(id)
-
-    async def spent(self, budget: ev.Allowance) -> tuple[Decimal, int]:
-        return await self._stored.spent(budget)
-
-    async def room_at(self, budget: ev.Allowance) -> float | None:
-        return await self._stored.room_at(budget)
-
-    async def commit(
-        self, decide: Decision, *, last: bool = False, pins: Mapping[str, int] | None = None
-    ) -> list[ev.Event]:
-        return []
-
-    async def commit_fact(self, decide: Decision) -> list[ev.Event]:
-        return []
-
-    async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
-        """Nobody acts in the past."""
-
-    async def confirm_start(self, call: int) -> None:
-        """Nothing starts there."""
-
-    async def try_confirming(self) -> None:
-        """Nor is anything held."""
-
-
-def moments(stored: Journal, events: list[ev.Event], places: Collection[int]) -> Iterator[tuple[int, Earlier]]:
+def moments(stored: Journal, events: list[ev.Event], places: Collection[int]) -> Iterator[tuple[int, ReadOnlyJournal]]:
     """The run before the event at each of `places`, in order. Each is good only until the next is asked for."""
     run = Run(id=stored.run.id)
     for place, event in enumerate(events[: max(places, default=-1) + 1]):
         if place in places:
-            yield place, Earlier(stored, run, events[:place])
+            yield place, ReadOnlyJournal(stored, run, events[:place])
         apply(run, event)
