@@ -19,12 +19,12 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import SecretStr
 
 from .adapters.extras import extra
-from .adapters.files import Files
 from .adapters.mcp_link import Link, Links
 from .adapters.mcp_refusals import refusal
 from .adapters.mcp_results import text_of
 from .adapters.mcp_transports import Dial, over_http, over_stdio
 from .adapters.policies import Patterns, Policies
+from .adapters.result_files import Files
 from .adapters.schemas import Native, SchemaParameters
 from .core.errors import DefinitionError, ReportedFailure, Stuck, Throttled, ToolError, Transient
 from .core.events import Arguments

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from .adapters.extras import extra
-from .adapters.files import Files
 from .adapters.frameworks import FrameworkAgent, FrameworkTool, entries
 from .adapters.pydantic_calls import Start, asks_for_itself, function_of, under_approval, waiting_for
+from .adapters.result_files import Files
 from .adapters.schemas import Native, SchemaParameters
 from .core import limits
 from .core.errors import DefinitionError, Invalid, Stuck, Transient

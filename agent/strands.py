@@ -8,8 +8,8 @@ from typing import Any, cast
 
 from .adapters import strands_steps
 from .adapters.extras import extra
-from .adapters.files import Files
 from .adapters.frameworks import FrameworkAgent, FrameworkTool
+from .adapters.result_files import Files
 from .adapters.schemas import Native, SchemaParameters
 from .adapters.strands_interrupts import question_of
 from .adapters.strands_messages import Block, messages

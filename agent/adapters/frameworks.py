@@ -108,7 +108,7 @@ class FrameworkTool(Callee):
         if any(approval.when is None for approval in unless):
             return []
         stages = approvals(self._policies.default or None, self.name, self.parameters.names)
-        return [approval.failing(unless) for approval in stages]
+        return [approval.as_fallback_for(unless) for approval in stages]
 
     def for_call(self, bound: RunAccess, call: Call) -> Callee:
         """A tool that decides for itself takes the agent's policy once it has asked, or has been rejected."""

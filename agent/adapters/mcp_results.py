@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from ..core.values import as_text
 from .extras import extra
-from .files import Files
 from .mcp_mending import STRUCTURED
+from .result_files import Files
 
 with extra("mcp"):
     from mcp import types

@@ -18,7 +18,7 @@ from . import registry
 from .callbacks import Callback
 from .context import Context
 from .parameters import Signature
-from .policy import Approval, Budget, Policy, approvals, require_plain, verify_shared
+from .policy import Approval, Budget, Policy, approvals, forbid_option, verify_shared
 from .tools import Callee
 
 
@@ -134,7 +134,7 @@ class BaseAgent(Served):
         self.model_settings = _settings(name, model_settings or {})
         self.review = approvals(review, name, ["output"])
         for option in ("budget", "standing", "window"):
-            require_plain(self.review, f"{name}: `review`", option)
+            forbid_option(self.review, f"{name}: `review`", option)
         self.pause_when = None if pause_when is None else Callback(pause_when, "`pause_when`")
         self.max_turns, self.thread_history = max_turns, thread_history
         # A single parameter of any other name is given the whole `Usage`.

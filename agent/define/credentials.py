@@ -20,12 +20,12 @@ _PLACE_NAME = re.compile(r"_(ur[li]|file|path|dir|host|channel)$", re.IGNORECASE
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 
 
-class Settings(NamedTuple):
+class Revealed(NamedTuple):
     values: dict[str, str]
     secrets: frozenset[str]
 
 
-def revealed(given: Mapping[str, object], *, http: bool = False) -> Settings:
+def revealed(given: Mapping[str, object], *, http: bool = False) -> Revealed:
     values: dict[str, str] = {}
     secrets: set[str] = set()
     for name, value in given.items():
@@ -37,7 +37,7 @@ def revealed(given: Mapping[str, object], *, http: bool = False) -> Settings:
             # The last word is noted too, since a server may quote "abc" alone from "Bearer abc".
             shortest = 1 if marked else _SHORTEST_CREDENTIAL
             secrets.update(part for part in (text.strip(), *text.split()[-1:]) if len(part) >= shortest)
-    return Settings(values, frozenset(secrets))
+    return Revealed(values, frozenset(secrets))
 
 
 def in_environment(variables: Mapping[str, str]) -> set[str]:
@@ -48,7 +48,7 @@ def in_environment(variables: Mapping[str, str]) -> set[str]:
     return {secret for secret in found if len(secret) >= _SHORTEST_PASSWORD} | revealed(named).secrets
 
 
-def as_headers(given: object) -> Settings:
+def as_headers(given: object) -> Revealed:
     if not isinstance(given, Mapping):
         raise DefinitionError(f"an MCP server's `headers` must map names to values, not be a {type(given).__name__}")
     values, secrets = revealed(cast(Mapping[str, Any], given), http=True)
@@ -56,4 +56,4 @@ def as_headers(given: object) -> Settings:
     for name, value in values.items():
         if not (value.isascii() and value.isprintable()):
             raise DefinitionError(f"the header {name} holds a line break or a character that is not ASCII")
-    return Settings(values, secrets)
+    return Revealed(values, secrets)

@@ -23,7 +23,7 @@ from ..core.errors import OutcomeUnknown
 from ..core.values import Unstorable, numpy_item, plain
 
 # Loads JSON as the type that a step's annotation names, or raises.
-Annotated = Callable[[JsonValue], Any]
+Loader = Callable[[JsonValue], Any]
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _DICTS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)} | {
     f"defaultdict{kind.__name__}": functools.partial(defaultdict, kind) for kind in (int, float, list, set, dict)
@@ -54,7 +54,7 @@ for _use in (*_USES.split(), *(side + name for name in _ARITHMETIC.split() for s
     setattr(Unkept, f"__{_use}__", _refuse)
 
 
-def stored(result: object, annotated: Annotated | None) -> tuple[JsonValue, str]:
+def stored(result: object, annotated: Loader | None) -> tuple[JsonValue, str]:
     """`result` as JSON to show, and what else to store so that it comes back. That is empty if the JSON is enough."""
     try:
         shown = plain(result, strict=True)
@@ -69,7 +69,7 @@ def stored(result: object, annotated: Annotated | None) -> tuple[JsonValue, str]
     return shown, json.dumps(_tagged(result))
 
 
-def restored(step: str, exact: str, shown: JsonValue, annotated: Annotated | None) -> Any:
+def restored(step: str, exact: str, shown: JsonValue, annotated: Loader | None) -> Any:
     """The result of `step` from what `stored` gave. A result from outside has only `shown`, and its annotation."""
     match json.loads(exact) if exact else None:
         case None:

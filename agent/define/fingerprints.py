@@ -17,7 +17,7 @@ _CONSTANTS = (str, bytes, int, float, Decimal, Enum, PurePath, date, timedelta, 
 _DEPTH = 4
 
 
-def of_reviewers(function: Callable[..., Any]) -> str:
+def of_callback(function: Callable[..., Any]) -> str:
     """Changes when a deploy rewrites a `reviewers` function or binds it to something else.
 
     Lists and objects that it merely closes over, such as a rota, are data that it reads, and do not count.

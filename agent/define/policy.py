@@ -130,7 +130,7 @@ class Approval:
         self.when = None if when is None else Callback(when, "`when`")
         self.finder = Callback(reviewers, "`reviewers`") if callable(reviewers) else None
         # A deploy that changes the function changes this id. Open waits then keep the reviewers that they stored.
-        self.finder_id = self.finder and f"{self.finder.name}@{fingerprints.of_reviewers(self.finder.function)}"
+        self.finder_id = self.finder and f"{self.finder.name}@{fingerprints.of_callback(self.finder.function)}"
         for option, given, kinds, shape in (
             ("budget", budget, (Budget, type(None)), "a Budget"),
             ("standing", standing, (Standing, type(None)), "a Standing"),
@@ -187,13 +187,13 @@ class Approval:
     def fingerprint(self) -> str:
         """Changes when a deploy changes anything about this stage."""
         budget = self.budget and (self.budget.name, str(self.budget.limit), self.budget.window)
-        code = [fingerprints.of_reviewers(callback.function) for callback in self._callbacks]
+        code = [fingerprints.of_callback(callback.function) for callback in self._callbacks]
         # Standing votes of format 2 have a digest that was made without these terms.
         unset = {term for term in ("valid_for", "window") if getattr(self._stage, term) == getattr(Stage(), term)}
         stage = self._stage.model_dump(exclude=unset)
         return digest([stage, budget, self.standing and vars(self.standing), code])
 
-    def failing(self, others: Sequence["Approval"]) -> "Approval":
+    def as_fallback_for(self, others: Sequence["Approval"]) -> "Approval":
         """A copy that leaves a call to `others` if any of them applies."""
         fallback = copy.copy(self)
         fallback.unless = others
@@ -273,6 +273,6 @@ def verify_shared(policies: Iterable[tuple[str, Sequence[Approval]]]) -> None:
                 )
 
 
-def require_plain(policy: Sequence[Approval], owner: str, option: Literal["budget", "standing", "window"]) -> None:
+def forbid_option(policy: Sequence[Approval], owner: str, option: Literal["budget", "standing", "window"]) -> None:
     if any(getattr(approval, option) for approval in policy):
         raise DefinitionError(f"{owner} cannot have `{option}`, which is for calls of tools and workflows")

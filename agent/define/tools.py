@@ -140,7 +140,7 @@ class Callee:
         yield self
 
     @property
-    def load_result(self) -> exact.Annotated | None:
+    def load_result(self) -> exact.Loader | None:
         """Loads a stored result as the type that this is annotated to return, if it can be annotated."""
         return self.parameters.load_result if isinstance(self.parameters, Signature) else None
 

@@ -8,7 +8,7 @@ from ..core.values import Unstorable, WithFiles, as_text, plain, secrets_in, too
 from ..define import exact
 
 
-def returned(run: Run, call: Call, result: object, annotated: exact.Annotated | None = None) -> ev.ResultReceived:
+def returned(run: Run, call: Call, result: object, annotated: exact.Loader | None = None) -> ev.ResultReceived:
     """What a function returned, as data. A workflow gets it back equal, secrets and all; a model or a person, masked.
 
     It is `failed` if the result cannot be stored and code would take the error for the result.

@@ -8,7 +8,7 @@ from ...core import events as ev
 from ...define.callbacks import Callback
 from ...define.files import File, is_file
 from ...define.parameters import Checked, Given, values_of
-from ...define.policy import Policy, approvals, require_plain
+from ...define.policy import Policy, approvals, forbid_option
 from ...define.tools import Callee
 
 
@@ -25,7 +25,7 @@ class Checkpoint(Callee):
         self.values = values_of(fields)
         self.parameters = Given(Checked(known | fields, self.values))
         self.policy = approvals(policy, "ctx.approve", known | fields)
-        require_plain(self.policy, "ctx.approve", "standing")
+        forbid_option(self.policy, "ctx.approve", "standing")
         if file is not None:
             if not is_file(cast(object, file)):
                 raise TypeError("The `file` of ctx.approve is a path, or a name and its bytes")

@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from .events import Use
+from .tool_use import Use
 
 # An agent that was killed, or whose user declined the tool, sends no after-tool event.
 KEPT_SECONDS = 7 * 86_400

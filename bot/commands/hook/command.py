@@ -9,9 +9,9 @@ from collections.abc import Generator
 from ...setup.errors import SetupError
 from ...setup.terminal import remark, say_json, shortened
 from ..durations import duration
-from . import claims, events
-from .agents import AGENTS, Outcome
-from .events import Blocked, Use
+from . import claims, tool_use
+from .coding_agents import AGENTS, Outcome
+from .tool_use import Blocked, Use
 
 PASS, BLOCK = 0, 2
 # With `OVERRUN_SECONDS`, under the minute that Gemini CLI gives a hook whose settings name no time-out.
@@ -28,12 +28,12 @@ def hook(name: str, wait: str | None, settings: bool) -> int:
         if settings:
             return _print_settings(name, seconds)
         with _bounded(seconds + OVERRUN_SECONDS):
-            use = events.read(AGENTS[name], sys.stdin.buffer.read())
+            use = tool_use.read(AGENTS[name], sys.stdin.buffer.read())
             if use.outcome:
                 _report(use, use.outcome)
             else:
                 # The HTTP client is half of this command's time, and most after-tool events need none.
-                from .asking import settle
+                from .permit_request import settle
 
                 settle(use, seconds)
         return PASS
@@ -54,7 +54,7 @@ def _seconds(wait: str | None, default: int) -> float:
 
 
 def _print_settings(name: str, wait: float) -> int:
-    from .settings import settings
+    from .agent_settings import settings
 
     agent = AGENTS[name]
     say_json(settings(name, wait), indent=2)
@@ -67,7 +67,7 @@ def _report(use: Use, outcome: Outcome) -> None:
     """The tool has run, so nothing that goes wrong here blocks it."""
     try:
         if claim := claims.take(use):
-            from .asking import report
+            from .permit_request import report
 
             report(*claim, outcome)
     except (Exception, KeyboardInterrupt) as failure:

@@ -14,7 +14,7 @@ from harness import ADA
 from signoff.agent import Approval, ToolError, permit, tool
 from signoff.agent.core.oversight.freezes import Freeze
 from signoff.agent.shell import runs
-from signoff.bot.commands.hook import agents, asking, claims, command
+from signoff.bot.commands.hook import claims, coding_agents, command, permit_request, tool_use
 from signoff.remote import connection
 
 DELETE = "kubectl delete pod web"
@@ -39,7 +39,7 @@ def tool_use(tool: str, input: dict, cwd: str = "") -> None:
 
 
 def event(line=DELETE, agent="claude", after=False, **fields):
-    known = agents.AGENTS[agent]
+    known = coding_agents.AGENTS[agent]
     usual = {"session_id": "s1", "cwd": "/app", "tool_name": known.shells[0], "tool_input": {"command": line}}
     named = {} if agent == "gemini" else {"tool_use_id": "use-1"}
     return json.dumps({"hook_event_name": known.after[0] if after else known.before, **usual, **named, **fields})
@@ -91,7 +91,7 @@ async def approved(world, hook, text, agent="claude"):
 
 async def test_a_command_that_no_stage_matches_makes_no_run_and_no_message(world, hook, serve):
     await serve()
-    for agent in agents.AGENTS:
+    for agent in coding_agents.AGENTS:
         await hook.passes(event("kubectl get pods", agent), agent)
         await hook.passes(event("kubectl get pods", agent, after=True), agent)
     assert not await world.runs() and not world.slack.messages()
@@ -105,7 +105,7 @@ async def test_a_check_and_a_freeze_stop_a_command_that_needs_no_card(world, hoo
     assert not await world.runs()
 
 
-@pytest.mark.parametrize("agent", agents.AGENTS)
+@pytest.mark.parametrize("agent", coding_agents.AGENTS)
 async def test_an_approved_command_passes_and_is_reported_without_its_output(world, hook, serve, agent):
     laptop = await serve()
     call_id = await approved(world, hook, event(agent=agent), agent)
@@ -139,7 +139,9 @@ async def test_a_failed_command_is_not_reported_as_done(world, hook, serve):
     ],
 )
 def test_only_a_command_that_ended_counts_as_done(agent, response, error):
-    outcome = agents.AGENTS[agent].outcome(json.loads(event(agent=agent, after=True, tool_response=response)), True)
+    outcome = coding_agents.AGENTS[agent].outcome(
+        json.loads(event(agent=agent, after=True, tool_response=response)), True
+    )
     assert outcome.result is None and error in outcome.error
 
 
@@ -182,9 +184,9 @@ async def test_a_freeze_during_the_wait_holds_an_approved_command(world, hook, s
 
 async def test_of_two_equal_requests_at_once_one_passes(world, hook, serve):
     await serve()
-    use = command.events.read(agents.AGENTS["claude"], event().encode())
+    use = tool_use.read(coding_agents.AGENTS["claude"], event().encode())
     await hook.blocks(event(), wait="0")
-    both = asyncio.gather(*(asyncio.to_thread(asking.settle, use, 2) for _ in "ab"), return_exceptions=True)
+    both = asyncio.gather(*(asyncio.to_thread(permit_request.settle, use, 2) for _ in "ab"), return_exceptions=True)
     await world.slack.click(ADA, await world.card(), "Approve")
     assert sorted(type(outcome).__name__ for outcome in await both) == ["Blocked", "NoneType"]
 
@@ -276,7 +278,7 @@ async def test_a_wrong_wait_blocks(hook, wait):
 
 
 async def test_a_crash_blocks(hook, monkeypatch):
-    monkeypatch.setattr(asking, "settle", lambda use, wait: 1 / 0)
+    monkeypatch.setattr(permit_request, "settle", lambda use, wait: 1 / 0)
     assert "ZeroDivisionError" in await hook.blocks(event())
 
 
@@ -304,14 +306,14 @@ def test_it_needs_only_click(hook):
     code = """
 import sys
 before = set(sys.modules)
-from signoff.bot.commands.hook import asking, command, settings
+from signoff.bot.commands.hook import agent_settings, command, permit_request
 from signoff.bot import cli
 print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
 """
     assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == {"click", "signoff"}
 
 
-@pytest.mark.parametrize("agent", agents.AGENTS)
+@pytest.mark.parametrize("agent", coding_agents.AGENTS)
 @pytest.mark.parametrize("program", [None, "exit 1", "exit 2", "echo {}; exit 2", "kill -9 $$"])
 async def test_the_settings_turn_any_failure_into_a_block(hook, signoff, monkeypatch, tmp_path, agent, program):
     path = Path(tmp_path, "Ada's tools", "signoff")
@@ -320,7 +322,7 @@ async def test_the_settings_turn_any_failure_into_a_block(hook, signoff, monkeyp
         path.parent.mkdir()
         path.write_text(f"#!/bin/sh\n{program}")
         path.chmod(0o700)
-    printed, known = await signoff("hook", agent, "--settings", "--wait", "2min"), agents.AGENTS[agent]
+    printed, known = await signoff("hook", agent, "--settings", "--wait", "2min"), coding_agents.AGENTS[agent]
     [before] = json.loads(printed)["hooks"][known.before][0]["hooks"]
     assert before["timeout"] / known.ticks > 120 + command.OVERRUN_SECONDS and "a-token" not in printed
     ran = subprocess.run(before["command"], shell=True, capture_output=True, text=True)

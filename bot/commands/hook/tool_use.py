@@ -4,7 +4,7 @@ import json
 import os
 from typing import NamedTuple, cast
 
-from .agents import CodingAgent, Json, Outcome
+from .coding_agents import CodingAgent, Json, Outcome
 
 
 class Blocked(Exception):

@@ -8,8 +8,8 @@ from ....remote import Call, Claim, NotAllowed, OutcomeUnknown, Remote, RemoteEr
 from ....remote.connection import Deadline
 from ...setup.errors import SetupError
 from . import claims
-from .agents import Outcome
-from .events import Blocked, Use
+from .coding_agents import Outcome
+from .tool_use import Blocked, Use
 
 # How long one step tries to reach the bot. The agent should hear soon that there is none.
 STEP_SECONDS = 3

@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 
-from .agents import AGENTS, Json
+from .coding_agents import AGENTS, Json
 
 # An agent runs the tool when its hook times out, so its time-out is this much longer than the hook's own.
 MARGIN_SECONDS = 60
