@@ -17,7 +17,7 @@ from ...setup.find_person import as_recorded
 from ...setup.find_store import open_store
 from ...setup.terminal import counted, remark, say, say_json, say_row, timestamp
 from ..common import moment, operator, period, run_of, store_meant
-from .source import open_trail
+from .source import open_trail, remark_damaged
 from .spreadsheet import say_csv
 
 TABLE = {"time": 20, "run": 16, "event": 15, "by": 11, "tool": 14}
@@ -49,7 +49,7 @@ async def export(
 
     def report(cursor: str) -> None:
         damaged.append(cursor)
-        remark(f"The record with the cursor {cursor} is damaged, and is left out.")
+        remark_damaged(cursor)
 
     async with open_trail(demo) as (settings, trail):
         person = None if filters.person is None else await as_recorded(settings, filters.person)

@@ -13,6 +13,7 @@ from ....store.callers.tokens import looks_made_for
 from ...setup.errors import SetupError
 from ...setup.find_store import open_store
 from ...setup.settings import Settings, load_env_file, load_settings
+from ...setup.terminal import remark
 from ..common import store_meant
 from ..outside.reach import remote_bot
 
@@ -47,6 +48,10 @@ class ServedTrail:
 
 
 Trail = Audit | ServedTrail
+
+
+def remark_damaged(cursor: str) -> None:
+    remark(f"The record with the cursor {cursor} is damaged, and is left out.")
 
 
 def is_auditor(demo: bool) -> bool:

@@ -16,8 +16,7 @@ from pydantic_core import from_json, to_json
 from ....agent.core.errors import Refused
 from ....store.audit.records import Record
 from ....store.audit.trail import cursor_before
-from ...setup.terminal import remark
-from .source import Trail
+from .source import Trail, remark_damaged
 
 # The events that end an approval.
 ENDINGS = ("approved", "rejected", "sent_back", "expired", "unstaffed", "withdrawn")
@@ -117,16 +116,12 @@ async def stories(audit: Trail, since: float, fields: Collection[str]) -> AsyncG
         with contextlib.closing(sqlite3.connect("")) as file:
             file.executescript(_TABLES)
             place = 0
-            async for record in audit.read(cursor_before(since), damaged=_left_out):
+            async for record in audit.read(cursor_before(since), damaged=remark_damaged):
                 place += 1
                 _keep(file, place, record, wanted)
             yield (story for story in _read(file) if _begins(story.records[0], since))
     except sqlite3.OperationalError as error:
         raise Refused(f"The trail could not be sorted in a temporary file: {error}. Set TMPDIR.") from None
-
-
-def _left_out(cursor: str) -> None:
-    remark(f"The record with the cursor {cursor} is damaged, and is left out.")
 
 
 def _keep(file: sqlite3.Connection, place: int, record: Record, wanted: set[str]) -> None:

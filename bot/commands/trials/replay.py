@@ -18,6 +18,7 @@ from ....agent.core.views import MaskedRun
 from ....agent.models.openai_model import OpenAIModel
 from ....agent.runtime.bound_run import BoundRun
 from ....agent.runtime.host import Host
+from ....agent.runtime.journal import Journal
 from ....sandbox.model import Script, ScriptedModel
 from ....store.journal.errors import Unreadable
 from ....store.runs import Store
@@ -142,6 +143,16 @@ def _confirm(turns: int, whom: str, yes: bool) -> None:
         click.confirm("Go on?", abort=True, err=True)
 
 
+async def _read(store: Store, run_id: str, findings: Findings) -> tuple[Journal, list[ev.Event]] | None:
+    """A run's journal and events. If they cannot be read, `findings` is told why."""
+    try:
+        journal = await store.open(run_id)
+        return journal, await journal.events()
+    except (Unreadable, Refused) as error:
+        findings.unreadable.add(str(error))
+        return None
+
+
 async def _plan(store: Store, host: Host, start: float, limit: int | None, findings: Findings) -> Plan:
     """The newest runs come first, and the newest turns of each."""
     plan: Plan = {}
@@ -151,12 +162,9 @@ async def _plan(store: Store, host: Host, start: float, limit: int | None, findi
         if run.id in seen or not run.turns or run.next_wait == 1 or (run.ended or start) < start:
             continue
         seen.add(run.id)
-        try:
-            journal = await store.open(run.id)
-            events = await journal.events()
-        except (Unreadable, Refused) as error:
-            findings.unreadable.add(str(error))
+        if not (read := await _read(store, run.id, findings)):
             continue
+        journal, events = read
         turns = {place: calls for place, calls in decided_turns(events).items() if events[place].at >= start}
         for place, earlier in moments(journal, events, set(sorted(turns)[-left:])):
             try:
@@ -174,13 +182,10 @@ async def _work(
     store: Store, host: Host, runs: Iterator[tuple[str, list[int]]], findings: Findings, advance: Callable[[int], None]
 ) -> None:
     for run_id, places in runs:
-        try:
-            journal = await store.open(run_id)
-            events = await journal.events()
-        except (Unreadable, Refused) as error:
-            findings.unreadable.add(str(error))
+        if not (read := await _read(store, run_id, findings)):
             advance(len(places))
             continue
+        journal, events = read
         turns = decided_turns(events)
         for place, earlier in moments(journal, events, set(places)):
             turn, calls = cast(ev.ModelReplied, events[place]), turns.get(place, [])
