@@ -14,7 +14,7 @@ from harness import ADA
 from signoff.agent import Approval, ToolError, permit, tool
 from signoff.agent.core.oversight.freezes import Freeze
 from signoff.agent.shell import runs
-from signoff.bot.commands.hook import claims, coding_agents, command, permit_request, tool_use
+from signoff.bot.commands.hook import claims, coding_agents, command, permit_request
 from signoff.remote import connection
 
 DELETE = "kubectl delete pod web"
@@ -184,7 +184,7 @@ async def test_a_freeze_during_the_wait_holds_an_approved_command(world, hook, s
 
 async def test_of_two_equal_requests_at_once_one_passes(world, hook, serve):
     await serve()
-    use = tool_use.read(coding_agents.AGENTS["claude"], event().encode())
+    use = command.tool_use.read(coding_agents.AGENTS["claude"], event().encode())
     await hook.blocks(event(), wait="0")
     both = asyncio.gather(*(asyncio.to_thread(permit_request.settle, use, 2) for _ in "ab"), return_exceptions=True)
     await world.slack.click(ADA, await world.card(), "Approve")
