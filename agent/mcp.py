@@ -161,7 +161,7 @@ class MCPServer(Toolset):
         # A policy on a read-only tool says that the server's mark is not to be trusted.
         harmless = read_only and not stages
         tool = _Tool(name, listed, stages or None, self._read if harmless else self._send)
-        # A read keeps its own time, so that running out of it is an error and not a lost call.
+        # `_read` has its own time-out, which must come first: it gives a plain error, and the engine's a lost call.
         tool.timeout = self._timeout + 1 if harmless else self._timeout
         tool.idempotent = harmless or self._policies.idempotent(listed.name, name)
         tool.untrusted = self._untrusted.match(listed.name, name) is not None
@@ -169,7 +169,7 @@ class MCPServer(Toolset):
         return tool
 
     async def _read(self, tool: str, arguments: Arguments, ctx: Context) -> object:
-        """Call a tool that changes nothing. However it fails, there is nothing for a person to find out."""
+        """Call a read-only tool. Every failure is a `ToolError`, since such a call cannot have had an effect."""
         try:
             async with asyncio.timeout(self._timeout):
                 return await self._send(tool, arguments, ctx, as_read=True)
@@ -185,7 +185,7 @@ class MCPServer(Toolset):
             try:
                 if (link := held.enter_context(await self._link_for(ctx))) is None:
                     raise Stuck(f"The requester has no credentials for the MCP server {self.name}.")
-                # A read has no card only because of its mark, so it goes by the latest.
+                # A read skips approval only because it is marked read-only, so that mark is fetched afresh.
                 session = await link.session(within=0 if as_read else _ALIVE_SECONDS)
             except (Transient, Stuck, DefinitionError) as error:
                 if isinstance(error, Transient) and error.after:

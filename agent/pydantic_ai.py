@@ -141,7 +141,8 @@ class PydanticAgent(FrameworkAgent):
                 try:
                     return await start.run(manager)
                 except Exception as error:
-                    # Raised later. From in here, it would set off Pydantic AI's hooks for a failed run.
+                    # The error is raised after this block. Inside it, it would set off Pydantic AI's hooks for a failed
+                    # run.
                     raised = error
             raise raised
 

@@ -36,7 +36,7 @@ class Absences:
         await self._store.connection.script("away", keys, person, stored, *self._store.audit.command(record)[2:])
 
     async def end_delegations(self, person: str, by: str) -> list[tuple[str, str]]:
-        """End those from and to `person`, and give each as who is away and who stood in. Everyone stays away."""
+        """End each delegation from or to `person`, and give them as (absent person, delegate). The absences remain."""
         connection, ended = self._store.connection, list[tuple[str, str]]()
         for absent, absence in (await self.everyone()).items():
             if person not in (absent, absence.delegate):

@@ -74,7 +74,7 @@ class Ownership:
             raise Refused("Someone else has just moved the store, so nothing was changed.")
 
     async def _upgrade(self) -> None:
-        """Mark every run with the present format. The format is recorded last, so a start that dies is made good."""
+        """Mark every run with the present format. The store's format is set last, so an upgrade that dies is redone."""
         keys, cursor = [self._connection.key("runs")], b"0"
         mark = partial(self._connection.script, "mark", keys, prefix=self._connection.key("run", ""), format=FORMAT)
         while (cursor := await mark(cursor=cursor.decode(), most=BATCH)) != b"0":

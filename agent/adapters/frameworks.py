@@ -71,7 +71,10 @@ def _without_files(entry: Any) -> Any:
 
 
 def entries(conversation: Conversation) -> Iterator[Said | Exchange | Given]:
-    """The files of tools' results follow them as a message, which every provider takes."""
+    """The entries to send.
+
+    Files in tools' results follow as a message of their own, a form that every provider takes.
+    """
     for entry in conversation:
         if not isinstance(entry, dict):
             yield entry
@@ -93,7 +96,8 @@ class FrameworkTool(Callee):
     ) -> None:
         self._policies = policies = agent.policies
         named = policies.named(name)
-        # Whether the tool may be told that it is approved: the engine starts no call that its policy holds.
+        # Whether the tool may be told that it is approved. That is safe where the policy covers every call that would
+        # ask, since the engine starts such a call only after approval.
         self.cleared = always_asks or named == []
         # The questions that reviewers have passed for the call. None where the policy asks nobody about it.
         self.answered: set[str] | None = None if named == [] else set()
@@ -111,17 +115,21 @@ class FrameworkTool(Callee):
         return [approval.as_fallback_for(unless) for approval in stages]
 
     def for_call(self, bound: RunAccess, call: Call) -> Callee:
-        """A tool that decides for itself takes the agent's policy once it has asked, or has been rejected."""
+        """The tool as it applies to `call`.
+
+        A tool may decide for itself whether to ask for approval. Once it has asked, or a call of it has been rejected,
+        it also gets the agent's `approval`.
+        """
         if self.cleared:
             return self
         form, names, passed = copy.copy(self), self.parameters.names, bound.run.approval_of(call)
         own = {approval.stage(position, names).bar for position, approval in enumerate(self.policy)}
         rejected = {stage.bar for stage in bound.run.barred.get(self.name, ())}
         if not (call.demanded or rejected - own):
-            # Not just any approval will do: in a fork, the requester confirms calls that no policy holds.
+            # Only an approval under the tool's own policy counts. In a fork, the requester also confirms ungated calls.
             form.cleared = passed is not None and any(stage.bar in own for stage in passed.stages)
             return form
-        # A budget with room excuses its own stage, and does not answer what the tool asks.
+        # A stage with a budget may pass with nobody asked, so it cannot take the place of the agent's `approval`.
         unless = [] if rejected - own else [approval for approval in self.policy if not approval.budget]
         form.policy, form.cleared = [*self.policy, *self._default(unless)], True
         if call.demanded:

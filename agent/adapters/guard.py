@@ -10,7 +10,7 @@ For a gated call, that holds these rules of docs/guides/frameworks.md:
 3. It is entered once. A retry is given the outcome of the first entry.
 4. The outcome is what the body did, whatever the hooks made of it.
 
-Hooks may still change, retry or answer a call that is not gated. They cannot say for it that nothing happened.
+Hooks may still change, retry or answer a call that is not gated. But only its body can say that it did nothing.
 """
 
 import asyncio
@@ -133,7 +133,10 @@ class Guard:
         raise said if isinstance(said, ToolError | ApprovalNeeded) else ToolError(f"Not run: {describe(said)}")
 
     def _ran(self, told: _Ending) -> Any:
-        """Hooks may rewrite a result. One that raised may have meant to hide it, so the body's own is not used."""
+        """The result as the hooks left it.
+
+        If a hook raised, it may have meant to hide the result, so that is withheld.
+        """
         if not isinstance(told.error, Exception):
             return told.value
         return f"{self._name} ran to its end, but a hook withheld its result: {describe(told.error)}"

@@ -37,7 +37,10 @@ def _cause(error: BaseException) -> BaseException:
 
 
 class Session:
-    """One process or HTTP session. It has a task of its own, since the SDK must be left by the task that entered."""
+    """One process or HTTP session.
+
+    It has a task of its own, since one task must both open and close the SDK's client.
+    """
 
     def __init__(self, name: str, dial: Dial, secrets: Collection[str]) -> None:
         self.tools: list[Tool] | None = None

@@ -57,7 +57,10 @@ class Mended:
         return item
 
     def _tool(self, listed: Schema) -> Schema | None:
-        """Only what is used of a tool. With no `outputSchema`, the SDK holds no result against one."""
+        """The parts of a listed tool that Signoff uses.
+
+        `outputSchema` is dropped, so the SDK checks no result against it.
+        """
         name, schema, description = listed.get("name"), mapping(listed.get("inputSchema")), listed.get("description")
         if not isinstance(name, str):
             return self._unusable(as_text(name), "its name is not text")
@@ -89,7 +92,10 @@ def _about(listed: Schema) -> Schema:
 
 
 def _read_again(error: ValidationError) -> Any:
-    """The SDK drops a line with half an emoji or a bare tab in its text, and the call would wait for it in vain."""
+    """Parse a message again, leniently.
+
+    The SDK drops one that has half an emoji or a bare tab in its text, and the call would then wait for it in vain.
+    """
     try:
         text = json.dumps(json.loads(error.errors()[0]["input"], strict=False), ensure_ascii=False)
         return SessionMessage(types.jsonrpc_message_adapter.validate_json(text.encode(errors="replace"), by_name=False))

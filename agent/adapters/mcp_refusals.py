@@ -12,7 +12,7 @@ from .mcp_transports import TURNED_AWAY
 with extra("mcp"):
     from mcp import MCPError, types
 
-# With what to say beside the server's own words.
+# The error codes that mean that the tool was not started, each with what to say beside the server's own words.
 _BEFORE_THE_TOOL = {
     types.INVALID_PARAMS: "",
     types.METHOD_NOT_FOUND: "",

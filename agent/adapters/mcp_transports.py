@@ -19,8 +19,8 @@ with extra("mcp"):
     from mcp.client.streamable_http import streamable_http_client
 
 EVENT_BYTES = 32_000_000
-# A key in the `data` of the error for a request that was stopped at the server's door, so that no tool can have run.
-# Its value is the HTTP status, and beside it is the response's Retry-After.
+# A key in the `data` of the error for a request that the server refused at the HTTP level, so no tool can have run. Its
+# value is the HTTP status, and beside it is the response's Retry-After.
 TURNED_AWAY = "signoff/turned-away"
 
 # The SDK logs a traceback that quotes each stray line of a server's stdout. Such a line may hold a secret.

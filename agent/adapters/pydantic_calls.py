@@ -1,7 +1,8 @@
 """Where the body of a Pydantic AI tool is, so that guard.py can stand around it.
 
 Capabilities and wrapping toolsets all lie outside the toolset that owns a tool. That toolset's own method is therefore
-replaced, on the instance, by one that goes through the guard of the start being served, and is as before elsewhere.
+replaced, on the instance, by `_Guarded`. That sends the call which is being started through its guard, and passes every
+other call on unchanged.
 """
 
 import inspect
@@ -43,7 +44,7 @@ def function_of(tool: ai.ToolsetTool[Any]) -> Callable[..., Any] | None:
 
 
 def asks_for_itself(function: Callable[..., Any]) -> bool:
-    """Whether it reads `ctx.tool_call_approved`, so that another tool's approved `ctx` would pass for its own."""
+    """Whether `function` reads `ctx.tool_call_approved`. Given another tool's approved `ctx`, it would run unasked."""
     return "tool_call_approved" in getattr(getattr(inspect.unwrap(function), "__code__", None), "co_names", ())
 
 
@@ -151,7 +152,7 @@ def _reason(metadata: dict[str, Any]) -> str:
 
 
 async def _unserved(call: Callable[[], Awaitable[Any]]) -> Any:
-    """What `call` reaches in its turn, such as an inner agent's tools, is not the start's own body."""
+    """Run `call` outside the present start, so that the tools which it calls are not taken for that start's body."""
     token = _serving.set(None)
     try:
         return await call()

@@ -1,4 +1,4 @@
-"""The files in a tool's result: the model gets those that it can take, and reads a line about each of them all."""
+"""The files in a tool's result. The model reads a line about each file, and is sent those that it can take."""
 
 from ..core.events import Attachment
 from ..core.limits import FILE_BYTES
@@ -9,7 +9,7 @@ PER_RESULT = 10
 
 
 class Files:
-    """With `keep` off, as for an error, files are only named."""
+    """Collects the files of one result. With `keep` false, as for an error, they are named but not sent."""
 
     def __init__(self, tool: str, *, keep: bool = True) -> None:
         self._tool, self._keep = tool, keep

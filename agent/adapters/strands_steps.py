@@ -37,7 +37,7 @@ _REPLACED = (strands.ModelRetryStrategy, conversation_manager.ConversationManage
 
 
 class _Hooks(hooks.HookRegistry):
-    """The original's hooks, and then ours, which so have the last word.
+    """The original's hooks, followed by ours, so that ours have the last word.
 
     Signoff does the retrying and the shortening, so the hooks that would do those are left out.
     """
@@ -147,7 +147,7 @@ def _own_agent(
         retry_strategy=None,
     )
     agent.hooks = _Hooks(original.hooks, ours, options.get("without"))
-    # Set afterwards, since the constructor would add the sandbox's own tools, ready to run.
+    # These are set after construction, since the constructor would add the sandbox's own tools, ready to run.
     vars(agent).update({name: private[name] for name in ("_middleware_registry", "_sandbox")})
     vars(agent)["tool_caller"] = _NoDirectCalls()
     return agent

@@ -67,7 +67,7 @@ def _can_act(value: object) -> bool:
 
 
 def _held_to_interrupt(function: Callable[..., Any]) -> list[object]:
-    """The objects that a function names, if it can interrupt. On approval it starts again, and so would they."""
+    """The objects that a function names, if it can interrupt. After approval, it would use them all over again."""
     inner = inspect.unwrap(function)
     if "interrupt" not in (names := getattr(getattr(inner, "__code__", None), "co_names", ())):
         return []
@@ -130,7 +130,7 @@ class Guarded(Offered):
         return self._value if _is_result(self._value) and self._value["status"] != "success" else None
 
     def exact(self, content: list[Block]) -> list[Block]:
-        """The body's own value, unless a hook changed `content`. Strands gives the screen text of what is not JSON."""
+        """The body's own value, unless a hook changed `content`. Strands would turn what is not JSON into text."""
         return [{"json": self._value}] if content == self._content and not _is_result(self._value) else content
 
     async def stream(self, tool_use: Any, invocation_state: dict[str, Any], **kwargs: Any) -> AsyncGenerator[Any]:

@@ -8,7 +8,7 @@ class ToolError(Exception):
 
 
 class Throttled(ToolError):
-    """A server turned the call away before its tool, and asks for a wait of `after` seconds, if it says."""
+    """A server refused the call before running its tool. `after` is the wait in seconds that it asked for, if any."""
 
     def __init__(self, message: str, after: float | None) -> None:
         super().__init__(message)
@@ -104,7 +104,7 @@ class LeaseLost(Exception):
 
 
 class Moved(Exception):
-    """Something in the store that a start rests on has changed since it was read, so nothing was stored."""
+    """A key that a start depends on, such as the freezes, changed after it was read. So nothing was stored."""
 
 
 class Bail(BaseException):

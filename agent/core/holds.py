@@ -3,9 +3,9 @@
 A hold has a reason in words. Nobody decides it, and it takes no vote away. Once it has ended, its call goes through
 every check again, as if it had just become ready.
 
-A hold ends at its `until`, or when a driver looks again and finds nothing in the way. A look that finds the same hold
-stores no event, so a hold of any length is two events and sends nothing to Slack in between. A driver looks when it
-takes the run, and the run is queued for that every `every` seconds.
+A hold ends at its `until`, or when a driver looks again and finds nothing in the way. A driver looks whenever it takes
+the run, and a held run is queued every `every` seconds. A look that finds the same hold stores no event. So a hold of
+any length is two events, and sends nothing to Slack in between.
 """
 
 from typing import NamedTuple
@@ -59,7 +59,7 @@ def never_entered(run: Run, call: Call, hold: Hold) -> list[ev.Event]:
 
 
 def watched(run: Run) -> list[Wait]:
-    """The open holds of `run` that are worth a look. In a paused run, only a clean-up could go on."""
+    """The open holds of `run` that a driver should look at again. In a paused run, those are only its clean-ups'."""
     return [wait for wait in run.open_waits if wait.every and next_steps.live(run, run.calls[wait.call])]
 
 

@@ -48,7 +48,7 @@ IDEMPOTENT_ATTEMPTS = 3
 RETRIES = 5
 # How often a model is asked in a row while its replies are empty or malformed.
 MALFORMED_REPLIES = 3
-# A provider that names a time is throttling rather than failing, so it gets more patience.
+# A provider that says when to try again is throttling rather than failing, so it gets more retries.
 THROTTLED_RETRIES = 20
 # The longest wait that a tool's server may ask for. After a longer one, the model is told instead.
 THROTTLED_SECONDS = 3_600

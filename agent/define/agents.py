@@ -172,7 +172,7 @@ class BaseAgent(Served):
                 ]
 
     async def own_tools(self) -> Sequence[Callee]:
-        """The tools that another framework's agent brings: in a run those it has now, and else those that are known."""
+        """The tools of another framework's agent. Outside a run, this gives only those that are known beforehand."""
         return ()
 
     async def toolbox(self, ctx: Context | None = None) -> dict[str, Callee]:

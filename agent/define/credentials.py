@@ -11,11 +11,11 @@ from ..core.errors import DefinitionError
 _CREDENTIAL_NAME = re.compile(r"auth(?!or(?!i))|token|key|secret|passw|credential|cookie|signature", re.IGNORECASE)
 # A header or query value this long is taken for a credential whatever it is called.
 _CREDENTIAL_CHARS = 20
-# A shorter value is not taken for one. Otherwise USE_AUTH=true would have every "true" masked.
+# A value shorter than this is never taken for a credential. Otherwise USE_AUTH=true would have every "true" masked.
 _SHORTEST_CREDENTIAL = 8
 _SHORTEST_PASSWORD = 6
 _PASSWORD_NAME = re.compile(r"(^|_)(pass|pwd)$|(password|passwd|passphrase|secret)$", re.IGNORECASE)
-# Such a variable says where a credential is, or goes.
+# A variable with such a name holds no credential. It says where a credential is, or goes.
 _PLACE_NAME = re.compile(r"_(ur[li]|file|path|dir|host|channel)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 

@@ -47,7 +47,8 @@ def _refuse(unkept: Unkept, *_: object, **__: object) -> NoReturn:
     raise OutcomeUnknown(object.__getattribute__(unkept, "_problem"))
 
 
-# Python looks these up on the class. Without the others, such as `__add__`, a use is an error too, but names no step.
+# Python looks special methods up on the class, past `__getattribute__`. A use that is not listed here fails too, but
+# with an error that names no step.
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow and or xor"
 _USES = "bool eq ne lt le gt ge hash repr str format len iter contains getitem setitem call int float index neg invert"
 for _use in (*_USES.split(), *(side + name for name in _ARITHMETIC.split() for side in ("", "r")), "abs", "round"):

@@ -18,7 +18,7 @@ _DEPTH = 4
 
 
 def of_callback(function: Callable[..., Any]) -> str:
-    """Changes when a deploy rewrites a `reviewers` function or binds it to something else.
+    """Changes when a deploy rewrites a policy's callback, or binds it to something else.
 
     Lists and objects that it merely closes over, such as a rota, are data that it reads, and do not count.
     """
@@ -92,5 +92,5 @@ def _is_fixed(value: object) -> bool:
 
 
 def _is_store(value: object) -> bool:
-    """What a function or an object keeps in a list, set or dict changes as it runs."""
+    """Lists, sets and dicts are left out of a fingerprint, since their contents change as the program runs."""
     return isinstance(value, list | set | dict)

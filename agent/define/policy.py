@@ -125,7 +125,7 @@ class Approval:
         window: Window | None = None,
     ) -> None:
         self.budget, self.standing, self.window = budget, standing, window
-        # This stage applies only to calls that none of these does.
+        # This stage is skipped for a call to which any of these stages applies.
         self.unless: Sequence[Approval] = ()
         self.when = None if when is None else Callback(when, "`when`")
         self.finder = Callback(reviewers, "`reviewers`") if callable(reviewers) else None
@@ -188,13 +188,14 @@ class Approval:
         """Changes when a deploy changes anything about this stage."""
         budget = self.budget and (self.budget.name, str(self.budget.limit), self.budget.window)
         code = [fingerprints.of_callback(callback.function) for callback in self._callbacks]
-        # Standing votes of format 2 have a digest that was made without these terms.
+        # `valid_for` and `window` are left out while they have their defaults. Standing votes of format 2 hold a
+        # fingerprint that was made without them, and must still match.
         unset = {term for term in ("valid_for", "window") if getattr(self._stage, term) == getattr(Stage(), term)}
         stage = self._stage.model_dump(exclude=unset)
         return digest([stage, budget, self.standing and vars(self.standing), code])
 
     def as_fallback_for(self, others: Sequence["Approval"]) -> "Approval":
-        """A copy that leaves a call to `others` if any of them applies."""
+        """A copy of this stage that applies only to calls to which none of `others` applies."""
         fallback = copy.copy(self)
         fallback.unless = others
         return fallback
@@ -240,7 +241,7 @@ def approvals(policy: Policy, owner: str, names: Collection[str]) -> list[Approv
 
 
 def budget_owner(per: object) -> str | None:
-    """What a budget's `per` gave, as text. None for a value that may differ between calls for the same owner."""
+    """What a budget's `per` gave, as text. None for a type, such as a float, that names no owner reliably."""
 
     def is_name(part: object) -> bool:
         return isinstance(part, str | SecretStr | int | UUID | Enum | date) and not isinstance(part, bool | datetime)

@@ -47,7 +47,10 @@ def _key(name: str, reference: Reference) -> str:
 
 
 def _namesakes(key: str, top: str, top_serial: int) -> list[int]:
-    """A process may build its agents many times, as tests do. Only the tools that were built with this one count."""
+    """The serial numbers of the tools under `key`.
+
+    A process may build its agents many times, as tests do. Only the tools that were built together with `top` count.
+    """
     serials, builds = _tools.get(key, []), _tops.get(top, [])
     place = bisect_left(builds, top_serial)
     after = builds[place - 1] if place else -1
@@ -78,7 +81,7 @@ def find(name: str, stored: Reference, top: str, top_serial: int) -> Any:
     if not tools:
         raise Missing(f"the clean-up {name}")
     if len(serials) == 1 and not stored.has_namesakes:
-        # Even if its module has been renamed, or its settings have changed.
+        # The only tool of that name is the one, even if its module has been renamed or its settings have changed.
         return tools[0]
     fitting = [tool for tool in at_home if stored.binding in ("", tool.reference.binding)]
     if len(fitting) > 1:

@@ -114,7 +114,7 @@ class Callee:
 
     @property
     def fingerprint(self) -> str:
-        """Tells this from a namesake in another agent, in any process."""
+        """Tells this callee from another agent's callee of the same name. It is the same in every process."""
         return digest([self.description, list(self.parameters.names)])
 
     def verify(self) -> None:

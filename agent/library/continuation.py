@@ -45,7 +45,7 @@ class Continuation(ev.Stored):
     @model_validator(mode="before")
     @classmethod
     def _in_present_format(cls, given: Any) -> Any:
-        """Before any event is looked at, so that a newer format is named and not taken for damage."""
+        """Upgrades an older format. It runs before the events are validated, so a newer one is not taken for damage."""
         fields = cast(dict[str, Any], given) if isinstance(given, dict) else {}
         if type(version := fields.get("version")) is not int or version < 1 or version == format.FORMAT:
             return cast(object, given)
@@ -57,7 +57,7 @@ class Continuation(ev.Stored):
     @field_validator("waits", mode="before")
     @classmethod
     def _decisions_only(cls, waits: object) -> object:
-        """All else about a wait comes from the events, so no other edit can matter."""
+        """Keeps only each wait's id and decision. The rest is rebuilt from the events, so edits to it are ignored."""
         if not isinstance(waits, list):
             return waits
         edited = [cast(dict[str, Any], wait) for wait in cast(list[object], waits) if isinstance(wait, dict)]

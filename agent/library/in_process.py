@@ -85,13 +85,13 @@ class MemoryJournal:
         """Memory has no second copy that could lack the start of `call`."""
 
     async def try_confirming(self) -> None:
-        """Nothing holds a start, for the same reason."""
+        """As `confirm_start`."""
 
     def touched(self) -> Iterable[int]:
         return self.run.calls
 
     async def refresh(self) -> None:
-        """Nobody else writes to memory behind our back."""
+        """There is no other writer to catch up with."""
 
     async def release(self) -> None:
         soon = [wait.until for wait in self.run.open_waits if wait.kind in ("retry", "hold") and wait.until is not None]
@@ -144,7 +144,7 @@ def _take_decision(continuation: Continuation, wait: OpenWait) -> None:
         case _:
             choices = '"approve" or "reject"' if wait.kind == "approval" else '"it ran", "run again" or "give up"'
             raise Refused(f"The decision of wait {wait.id} must be {choices}, not {decision!r}.")
-    # A wait that needs more votes stays open, and this one must not be cast again.
+    # A wait that needs more votes stays open, so its decision is cleared, or the next `resume` would cast it again.
     for other in continuation.waits:
         if other.id == wait.id:
             other.decision = None

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 class CallbackActions:
-    """A callback is asked many times, so it may do nothing to the run."""
+    """What `ctx` does in a callback. A callback may be called many times, so it can only read the run."""
 
     def __init__(self, host: Host, journal: Journal, call: Call) -> None:
         self._host, self._journal, self._call = host, journal, call
@@ -101,14 +101,14 @@ def _only_in_a_workflow(what: str) -> RuntimeError:
 class ToolActions(CallbackActions):
     """For one attempt at a tool, or one replay of a workflow.
 
-    A message or clean-up that an earlier attempt or replay made is not made again. It is recognised by what it is,
-    and not by its place in the code, since a deploy or another branch may add and remove others around it.
+    A message or clean-up that an earlier attempt or replay made is not made again. It is recognised by its content, and
+    not by its place in the code, since a deploy or another branch may add and remove others around it.
     """
 
     def __init__(self, host: Host, journal: Journal, call: Call) -> None:
         super().__init__(host, journal, call)
         self._told = Counter[str]()
-        # The stored clean-ups that this pass has matched, so that deferring one thing twice makes two.
+        # The stored clean-ups that this pass has matched. Each matches once, so two equal `ctx.defer`s make two.
         self._matched: set[int] = set()
 
     def bail(self, result: object) -> NoReturn:
@@ -170,9 +170,9 @@ class AttemptActions(ToolActions):
     def __init__(self, host: Host, journal: Journal, call: Call) -> None:
         super().__init__(host, journal, call)
         self.shown = Progress(journal, call)
-        # Whether it has looked at `ctx.cancelled`, and whether that was ever true.
+        # Whether the tool has looked at `ctx.cancelled`, and whether that was ever true.
         self.minds_cancelling = self.saw_cancelled = False
-        # The untrusted tools that it has called as plain functions.
+        # The untrusted tools that this tool has called as plain functions.
         self.read: list[str] = []
 
     def untrusted(self) -> list[str]:

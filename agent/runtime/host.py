@@ -66,7 +66,7 @@ class Host:
         verify_spend(callees)
 
     async def exposed_tools(self, ctx: Context | None) -> tuple[dict[str, Callee], Transient | None]:
-        """What is exposed, by name, and why a toolset's tools are missing, if they are."""
+        """The exposed tools by name, and the error of a toolset that is down, if there is one."""
         found: dict[str, Callee] = {}
         trouble = None
         for entry in self.exposed:
@@ -79,7 +79,7 @@ class Host:
         return found, trouble
 
     async def find_exposed(self, name: str, ctx: Context) -> Callee | None:
-        """Raises `Transient` if it may belong to a toolset that is down."""
+        """Raises `Transient` if `name` is not found and may belong to a toolset that is down."""
         if callee := self._exposed_callee(name):
             return callee
         found, trouble = await self.exposed_tools(ctx)
@@ -95,7 +95,7 @@ class Host:
             await self._held.pop().close()
 
     def top(self, run: Run) -> Callee | None:
-        """What the run was asked of, unless that is a toolset's tool."""
+        """The agent, workflow or tool at the top of the run. None if it is missing, or is a toolset's tool."""
         if run.trigger and run.agent in self.triggered:
             return self.triggered[run.agent]
         return self.served.get(run.agent) if run.token is None else self._exposed_callee(run.agent)

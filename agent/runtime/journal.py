@@ -11,7 +11,7 @@ from ..core.state import Decision, Run
 
 
 class Journal(Protocol):
-    # What it raises when the fault is its own and not the run's.
+    # The exceptions that mean a fault of the store, and not of the run.
     failures: tuple[type[Exception], ...]
 
     @property
@@ -20,7 +20,7 @@ class Journal(Protocol):
         ...
 
     async def events(self) -> list[Event]:
-        """For a driver, this may lack the run's earlier endings and the results of its top call."""
+        """The run's events. A driver's journal may leave out earlier endings of the run, and its top call's results."""
         ...
 
     async def read_file(self, id: str) -> bytes:
@@ -40,8 +40,8 @@ class Journal(Protocol):
     ) -> list[Event]:
         """Store a decision and what follows from it, deciding again if the run has changed meanwhile.
 
-        With `last`, the holder has nothing else under way, so it may let go in the same write.
-        `pins` has other keys of the store, each with the version that was read. If one has changed, it raises `Moved`.
+        With `last`, the driver has nothing else under way, so the journal may release the run in the same write. `pins`
+        has other keys of the store, each with the version that was read. If one has changed, it raises `Moved`.
         """
         ...
 
@@ -56,7 +56,7 @@ class Journal(Protocol):
     async def confirm_start(self, call: int) -> Hold | None:
         """Wait until the start of the tool `call`, which has just been stored, is safe from being lost.
 
-        Gives a hold if it is not, and the tool must then not be entered.
+        Gives a `Hold` if that cannot be confirmed. The tool must then not be entered.
         """
         ...
 
@@ -85,7 +85,7 @@ class Held(Journal, Protocol):
         ...
 
     async def release(self) -> None:
-        """Let go, unless something new has arrived."""
+        """Release the run, unless it has changed meanwhile and so may have more work."""
         ...
 
 

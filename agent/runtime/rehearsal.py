@@ -44,7 +44,7 @@ async def _obstacle_to(bound: BoundRun, call: Call) -> str | None:
         if call.kind == "workflow" and all(bound.run.calls[child].finished for child in call.children):
             await (await bound.replay(call)).advance()
         return None
-    # A call that is still new has been shown to nobody, and what is wrong with it goes back to whoever asked.
+    # A new call has been shown to nobody, so bad arguments are no obstacle: its caller will be told of them.
     if call.phase == "new" or (call.role == "top" and call.kind == "agent"):
         return None
     try:

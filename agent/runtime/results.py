@@ -9,9 +9,12 @@ from ..define import exact
 
 
 def returned(run: Run, call: Call, result: object, annotated: exact.Loader | None = None) -> ev.ResultReceived:
-    """What a function returned, as data. A workflow gets it back equal, secrets and all; a model or a person, masked.
+    """What a function returned, as data.
 
-    It is `failed` if the result cannot be stored and code would take the error for the result.
+    A step's result is kept whole, secrets included, since its workflow gets it back. Any other result is masked.
+
+    A result that cannot be stored is replaced by a sentence that says so. For a step or the top call, the event is then
+    marked `failed`, since code would take that sentence for the result.
     """
     result, files = (result.value, list(result.files)) if isinstance(result, WithFiles) else (result, [])
     received = ev.ResultReceived(call=call.id, files=files)

@@ -1,4 +1,7 @@
-"""Casts standing votes on a wait that has just reached a stage, and ends those that have lost their footing."""
+"""Casts standing votes on a wait that has just reached a stage.
+
+It also ends each standing vote whose policy has changed, or whose voter is no longer a reviewer.
+"""
 
 from ..core import events as ev
 from ..core import transaction, voting

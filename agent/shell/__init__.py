@@ -27,7 +27,7 @@ def runs(*patterns: str) -> Callable[[str], bool]:
     """
     if not patterns:
         raise DefinitionError('runs() needs at least one pattern, such as runs("kubectl delete")')
-    # A tuple, since a stage's fingerprint leaves out the lists that a callback closes over.
+    # `wanted` is a tuple so that it counts in the stage's fingerprint, which ignores lists that a callback closes over.
     wanted = tuple(Pattern.of(pattern) for pattern in patterns)
 
     def fits(command: str) -> bool:

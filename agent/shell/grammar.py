@@ -29,7 +29,7 @@ def parse(script: str, spend: Callable[[int], None]) -> Node:
     while True:
         _pay_for(source, spend)
         root = Parser(_BASH).parse(source).root_node
-        # Only the first, since all that follows a misreading may be misread.
+        # Only the first misreading is mended in each round, since it may be the cause of the later ones.
         if not (mend := min(_mends(root, source), default=None)):
             return root
         place, text = mend
@@ -40,11 +40,12 @@ def parse(script: str, spend: Callable[[int], None]) -> Node:
 
 def _pay_for(source: bytes, spend: Callable[[int], None]) -> None:
     """Charge for a parse beforehand, since some input takes time and memory by the square of its length."""
-    # A long pipeline with an error is such input.
+    # One such input is a long pipeline with a syntax error.
     spend(_COST_OF_A_PARSE + len(source) + source.count(b"|") ** 2 // 50)
     reads = 0
 
-    # So is whatever makes the parser read far ahead again and again. This trial ends its input if it does.
+    # Another is text that makes the parser read far ahead again and again. A trial parse counts the reads, and is cut
+    # off at `_MOST_READS`.
     def read(place: int, _point: object) -> bytes:
         nonlocal reads
         reads += 1
@@ -70,11 +71,11 @@ def _mends(root: Node, source: bytes) -> Iterator[tuple[int, bytes]]:
         start = node.start_byte
         match node.type:
             case "command" | "declaration_command" | "unset_command" | "file_redirect":
-                # After some pipelines, it runs a command on into the next line.
+                # After some pipelines, the grammar runs a command on into the next line.
                 for word, following in pairwise(child for child in node.children if child.type != "comment"):
                     if ends_line(source[word.end_byte : following.start_byte]):
                         yield word.end_byte, b";"
-                # It reads all that follows `==` or `=~` as a pattern, as if this were a test.
+                # The grammar reads all that follows `==` or `=~` as a pattern, as if this were a test.
                 yield from ((child.start_byte, b"\\") for child in node.children if child.type in ("==", "=~"))
             case "ansi_c_string" if not _ANSI_C_STRING.fullmatch(node.text or b""):
                 yield start, b""
@@ -82,11 +83,11 @@ def _mends(root: Node, source: bytes) -> Iterator[tuple[int, bytes]]:
                 # A # inside a word starts no comment.
                 yield start, b"\\"
             case "heredoc_start" if not _DELIMITER.fullmatch(node.text or b""):
-                # It takes an operator that touches the delimiter for a part of it.
+                # The grammar takes an operator that touches the delimiter for a part of it.
                 found = _DELIMITER.match(source, start)
                 yield (found.end(), b" ") if found and source[found.end()] in b";&|<>" else (start, b"")
             case "heredoc_end" if node.text and not _ends_here_document(node, source):
-                # It ends a here-document at any line that starts with the delimiter, however indented.
+                # The grammar ends a here-document at any line that starts with the delimiter, however indented.
                 yield start, b"''"
             case _:
                 pass

@@ -38,13 +38,17 @@ class Pattern(NamedTuple):
         return self._has_words(arguments) and all(_has_option(option, arguments) for option in self.options)
 
     def is_mentioned_in(self, code: str) -> bool:
-        """Whether its words stand in order in `code`, which is in some other language."""
+        """Whether the pattern's words stand in order in `code`, which is in some other language."""
         tokens = re.findall(r"[\w./-]+", code)
         first = next((index for index, token in enumerate(tokens) if name_of(token) == self.program), None)
         return first is not None and self.fits(tokens[first + 1 :])
 
     def _has_words(self, arguments: Sequence[str]) -> bool:
-        """A word with a hole counts only where a subcommand could stand: in `kubectl $X`, and not `kubectl get $X`."""
+        """Whether the pattern's words stand in order among `arguments`.
+
+        An argument with a `HOLE` may be any word, but only where a subcommand could stand. So `kubectl $X` fits
+        "kubectl delete", and `kubectl get $X` does not.
+        """
         missing, subcommand_is_due, previous = list(self.words), True, ""
         for argument in arguments:
             if not missing:

@@ -9,11 +9,11 @@ def _set(names: str) -> frozenset[str]:
 
 
 def name_of(program: str) -> str:
-    """Without its folder, and in lower case, since macOS finds a program whatever its case."""
+    """A program's name without its folder. It is in lower case, since macOS finds a program whatever its case."""
     return program.rpartition("/")[2].lower().removesuffix(".exe")
 
 
-# These never run their arguments.
+# The arguments of these programs are taken as data. Rare ways to run one, such as `rg --pre`, are not seen.
 INERT = _set("""
     : [ ack ag apropos basename cat cd chmod chown cmp cp cut diff dirname du echo egrep false fgrep file grep head help
     info jq less ln ls man mkdir more mv printf pgrep readlink realpath rg rm rmdir sed shellcheck sort stat tail tee
@@ -22,7 +22,7 @@ INERT = _set("""
 
 SHELLS = _set("ash bash csh dash fish ksh mksh sh tcsh zsh")
 
-# Code for these is not parsed. It fits if it holds a pattern's words in order.
+# Code that is given to these interpreters is not parsed. It fits a pattern if it holds its words in order.
 INTERPRETER = re.compile(r"(python|pypy|node|nodejs|deno|bun|ruby|perl|php|lua|pwsh|powershell|osascript)[\d.]*")
 CODE_OPTION = re.compile(r"-[a-zA-Z]{0,3}[ceEpr]|--eval|--print|-[cC]ommand|eval")
 AWKS = _set("awk gawk mawk nawk")

@@ -105,7 +105,7 @@ class _Search:
             marker = options.get("-I") or options.get("-J") or ("{}" if _has(options, "-i", "--replace") else "")
             words, stdin = _filled(words, marker, HOLE) if marker else [*words, HOLE], None
         if not words and name == "ssh":
-            # With no command it starts a shell, which a host for git does not offer.
+            # With no command, ssh starts a shell. The exception is a git host, which offers none.
             return not any(word.startswith("git@") for word in arguments) and self._command(["sh"], stdin)
         if not words and name in ("sudo", "doas") and _has(options, "-i", "-s", "--login", "--shell"):
             return self._command(["sh"], stdin)
@@ -126,7 +126,10 @@ class _Search:
         return any(self._possible_script(b) for a, b in pairwise(parted) if a in programs.SCRIPT_OPTIONS)
 
     def _code(self, name: str, arguments: list[str], stdin: str | None, *, surely: bool) -> bool:
-        """`surely` is false for a word that may only be an argument, as in `apt install zsh`."""
+        """For a program that takes code.
+
+        `surely` is false if `name` may be a mere argument, as in `apt install zsh`.
+        """
         self._reader.spend(len(arguments))
         if name in programs.SHELLS:
             return bool(arguments or stdin) and self._shell(arguments, stdin or "")
@@ -176,5 +179,8 @@ def _has(options: dict[str, str], *names: str) -> bool:
 
 
 def _filled(words: list[str], marker: str, value: str) -> list[str]:
-    """Put `value` where `xargs` or `find` will put an item. In a script, that is a variable's place."""
+    """Put `value` where `xargs` or `find` will put an item.
+
+    A word with spaces may be a script, so it gets a variable there.
+    """
     return [word.replace(marker, "${item}" if " " in word else value) for word in words]

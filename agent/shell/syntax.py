@@ -24,7 +24,7 @@ _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 
 
 class Command(NamedTuple):
-    # Without their quotes.
+    # The program and its arguments, without their quotes.
     words: list[str]
     # A here-document's text, HOLE for a pipe, "" for a file, and None if nothing is fed to it.
     stdin: str | None
@@ -59,7 +59,7 @@ class Reader:
                     children.remove(body)
                     pending.append((body, fed, children + redirections))
                 case "pipeline" | "list" | "negated_command":
-                    # The grammar hangs the last command's redirections on the whole.
+                    # The grammar attaches the last command's redirections to the whole pipeline or list.
                     for child in node.children:
                         fed = HOLE if child.type in ("|", "|&") else fed
                         pending.append((child, fed, redirections if child == children[-1] else []))
@@ -142,7 +142,7 @@ class _Words:
             gap = b" " if end is None else self._source[end - self._offset : part.start_byte - self._offset]
             if ends_line(gap) or _text(part).startswith("\n"):
                 raise Unreadable
-            # The grammar parts a word where a backslash continues it on the next line.
+            # The grammar splits a word where a backslash continues it on the next line.
             if gap.replace(b"\\\n", b""):
                 words.append("")
             words[-1] += self._value(part)
@@ -174,7 +174,7 @@ class _Words:
             case "process_substitution":
                 return "/dev/fd/63"
             case "$" if node.next_sibling and node.next_sibling.start_byte == node.end_byte:
-                # `$"text"` is text. Otherwise the grammar has parted a variable from its sign.
+                # `$"text"` is text. Otherwise the grammar has split a variable from its `$`.
                 return "" if node.next_sibling.type == "string" else HOLE
             case "command_name" | "translated_string":
                 return "".join(map(self._value, node.children))

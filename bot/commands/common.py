@@ -52,7 +52,7 @@ def run_of(given: str) -> str:
 
 
 def operator(name: str | None) -> str:
-    """Marked, so that no command can put words in the audit trail that read as a click in Slack."""
+    """The operator's name for the audit trail. Its prefix keeps a command from posing as a person's click in Slack."""
     try:
         name = (name or "").strip() or getpass.getuser()
     except (KeyError, OSError):

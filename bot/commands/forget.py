@@ -27,7 +27,10 @@ STAYS_IN_REDIS = "The text stays in Redis's files until it writes them anew, as 
 
 
 def forget(person: str | None, run_id: str | None, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:
-    """Asks now, outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    """Asks for confirmation, then gives the coroutine that deletes.
+
+    Inside an event loop, Ctrl-C would not end the question.
+    """
     if (person is None) == (run_id is None):
         raise Refused("Give either --person PERSON or --run RUN.")
     run_id = None if run_id is None else run_of(run_id)

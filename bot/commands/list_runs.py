@@ -76,7 +76,7 @@ async def _newest_first(runs: AsyncIterator[Run]) -> AsyncIterator[Run]:
 
 
 def _left_out(problem: Unreadable) -> None:
-    """Whatever the filters, since nobody can tell whether it would match them."""
+    """An unreadable run is always reported, since nobody can tell whether it would match the filters."""
     remark(f"Left out: {problem}")
 
 

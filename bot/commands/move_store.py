@@ -14,7 +14,7 @@ from .common import operator, session
 
 
 def move_store(yes: bool, by: str | None) -> None:
-    """Asks outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    """Asks for confirmation outside an event loop, since Ctrl-C would not end the question inside one."""
     owner, app = asyncio.run(_apps())
     if owner in (None, app):
         say(f"Nothing changed: {app} can serve this store already.")

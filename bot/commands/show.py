@@ -50,7 +50,7 @@ def _wait(wait: dict[str, Any]) -> list[str]:
 def _steps(final: Run, events: Sequence[ev.Event]) -> Iterator[dict[str, Any]]:
     run = Run(id=final.id)
     for number, event in enumerate(events, 1):
-        # A timer or a pause leaves the run as it closes.
+        # Closing a timer or a pause removes it from the run, so the wait is looked up first.
         closing = run.waits.get(event.wait) if isinstance(event, ev.WaitClosed) else None
         apply(run, event)
         # Masked with all that the run has learnt by now: a secret is often typed before it is known to be one.
@@ -65,7 +65,7 @@ def _step(number: int, event: ev.Event, text: Masked) -> dict[str, Any]:
 
 
 def _words(run: MaskedRun, event: ev.Event, wait: MaskedWait | None) -> str:
-    """Given the run as it is just after the event. Arguments are left out until validation has masked them.
+    """One event in words. `run` is the state just after it. Arguments are left out until validation has masked them.
 
     The event's own texts go in whole, for the caller to mask.
     """

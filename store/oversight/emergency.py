@@ -1,4 +1,7 @@
-"""The facts that go with a freeze and a thaw, for the terminal and for Slack. Each reads a bounded number of runs."""
+"""What a freeze or thaw reports, in the terminal and in Slack: what its name fits, what is running, what is held.
+
+Each function reads at most `MOST_RUNS` runs.
+"""
 
 import difflib
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """The freezes in Redis, and the runs that they hold.
 
-One hash has a field for each freeze, and a `version`. The write that starts a call pins that version, so a replica
-may go by what it read a second ago: if that is out of date, the start is not stored.
+One hash has a field for each freeze, and a `version`. A call's start is stored only if that version is still the one
+that its replica read. So a replica may safely go by what it read a second ago.
 """
 
 import logging

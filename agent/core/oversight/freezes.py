@@ -1,7 +1,7 @@
 """Freezes: which calls each one keeps from starting.
 
 A freeze names a tool, workflow or agent, or gives a shell pattern. It covers each call of that name and all beneath it.
-A clean-up undoes something, so only its own exact name covers it.
+The exception is a clean-up, which undoes something: it is covered only by a freeze of its own exact name.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from ..state import Call, Run
 from ..values import as_text, plain
 
 EVERYTHING = "*"
-# The store's hash of freezes. Every start pins its version.
+# The store's hash of freezes. A start is stored only if the version of this hash is still the one that was read.
 KEY = "freezes"
 NAME_CHARS = 100
 REASON_CHARS = 500
@@ -51,7 +51,7 @@ class Freeze(Stored):
 
     @classmethod
     def made(cls, name: str, by: str, who: str, reason: str | None = None) -> Self:
-        """A reason that is too long is cut, and the cut is marked, since nothing may stand in the way of a freeze."""
+        """A new freeze. A reason that is too long is cut and not refused, so that it cannot delay the freeze."""
         why = redact(" ".join(as_text(plain(reason or "")).split()))
         why = why if len(why) <= REASON_CHARS else f"{why[: REASON_CHARS - 1]}…"
         return cls(name=name, by=by, who=who, reason=why, at=clock.now())

@@ -31,7 +31,7 @@ def first_open(windows: Sequence[WindowTerms], at: float) -> float:
 
 
 def closes(windows: Sequence[WindowTerms], at: float) -> float:
-    """For `windows` that are all open `at` a moment: until when they stay open at least."""
+    """When the first of `windows` closes, given that all are open at `at`. Openings that overlap are not joined."""
     return min(_latest_or_next_start(window, at) + window.seconds for window in windows)
 
 

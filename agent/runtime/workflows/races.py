@@ -3,7 +3,7 @@
 Steps run one after another, and on a replay each gives its result at once. `gather` and `TaskGroup` wait for all, so
 they end as they would have. Whichever "came first" in a race would be an accident of the replay.
 
-asyncio has no public way to ask who awaits a task, so this reads the task's callbacks. Tests hold it to each form.
+asyncio has no public way to ask who awaits a task, so this reads the task's callbacks. A test covers each kind.
 """
 
 import asyncio

@@ -1,9 +1,10 @@
 """Runs a workflow from the top against its recorded steps, until it needs something new or ends.
 
-To do that for each step would cost a long workflow the square of its length. So while one driver has the run, such a
-workflow is left standing at `ctx.step`, and goes on from there with the result. That is only a short cut to where a
-replay would come. It is dropped whenever the two could differ, and each time the record has doubled, so that a
-workflow which does not follow its record is found out early.
+Replaying for every step would take time by the square of a workflow's length. So a long workflow is *parked*: while one
+driver has the run, its coroutine is kept waiting at `ctx.step`, and goes on from there with the step's result.
+
+Parking must give what a replay would give, so a parked coroutine is dropped whenever the two could differ. It is also
+dropped each time the number of steps has doubled, so that a workflow which does not follow its record is found early.
 """
 
 import asyncio
@@ -37,9 +38,9 @@ from .waiting_steps import Checkpoint, Sleep
 from .watchdog import Runaway, Watchdog
 
 _PEOPLE = TypeAdapter(list[Person])
-# From how many recorded steps on a workflow is left standing.
+# A workflow is parked only once it has this many recorded steps.
 LONG = 16
-# Turns of the event loop in which an exception gets from a task to the workflow's own, through nested groups.
+# How many turns of the event loop an exception is given to get from a task, through nested groups, to the workflow.
 LANDING_TURNS = 32
 
 
@@ -48,7 +49,10 @@ class Suspended(BaseException):
 
 
 class Replay(ToolActions):
-    """One pass over a workflow. It puts the code of each step that it comes to in `known`, and itself in `parked`."""
+    """One pass over a workflow.
+
+    It adds the code of each step that it reaches to `known`. If the workflow parks, it adds itself to `parked`.
+    """
 
     def __init__(
         self,
@@ -74,21 +78,23 @@ class Replay(ToolActions):
         self._suspended = False
         # The task in which a step last raised.
         self._failed_in: object = None
-        # Why it was suspended, unless it was for a step that is still open.
+        # Why the pass was suspended: it wants a new step, an answer was invalid, or it cannot go on. All three are None
+        # if it only waits for a recorded step to end.
         self._wants: tuple[Callee, ev.Values] | None = None
         self._invalid: tuple[int, str] | None = None
         self._problem: str | None = None
-        # Ends the pass whatever the workflow makes of it: a rejection that it may not catch, or a failure of the store.
+        # An error that ends the pass even if the workflow catches it: a failure of the store, or a rejection in
+        # `_passed`.
         self._overruled: Exception | None = None
         # Approvals that a fork asked again, after the workflow had gone past them.
         self._passed: set[int] = set()
-        # What it has said of its progress since its latest step. That is stored with its next one.
+        # The text of the latest `ctx.progress` since the last step. It is stored together with the next step.
         self._status: str | None = None
-        # The run as its first events left it, and how many those are.
+        # For `untrusted`: the run as it was after its first `_count_folded` events.
         self._then, self._count_folded = Run(id=journal.run.id), 0
 
     def may_go_on(self, frame: Call, events: Sequence[ev.Event]) -> bool:
-        """For a pass that is parked: whether it stands where a replay would come."""
+        """For a parked pass: whether going on from here gives what a replay from the top would give."""
         count, deferred = self._count_seen, {deferral.call for deferral in frame.deferrals}
         return (
             not self._suspended
@@ -136,7 +142,10 @@ class Replay(ToolActions):
         return lambda run, now: outcomes.taken(run, run.calls[frame.id], result)
 
     def _raised(self, error: BaseException) -> Decision:
-        """A top workflow fails with Retry where new code or a missing result could let it go on."""
+        """The decision for a workflow that raised `error`.
+
+        For the run's top workflow this raises `Stuck`, which offers Retry, if new code or a lost result could mend it.
+        """
         run, frame, ours = self._journal.run, self._frame, isinstance(error, ToolError | OutcomeUnknown)
         problem = str(error) if ours else describe(error, run.secrets)
         if frame.role == "top":
@@ -262,7 +271,7 @@ class Replay(ToolActions):
                 raise asyncio.CancelledError
 
     def _result(self, callee: Callee, values: ev.Values) -> ev.CallFinished | None:
-        """Of the next step. None while that is still to be recorded, or to end."""
+        """The result of the workflow's next step. None if that step is not yet recorded, or has not ended."""
         self._stay_suspended()
         if self._reached == len(self._steps):
             if self._reached >= limits.WORKFLOW_STEPS:
@@ -313,7 +322,7 @@ class Replay(ToolActions):
         self._stay_suspended()
 
     def untrusted(self) -> list[str]:
-        """As of its latest step's result, or of its own start, so that every replay reads the same at this line."""
+        """The sources as of the latest step's result, or of the start, so that every replay reads the same."""
         latest = self._steps[self._reached - 1].call if self._reached else None
         while self._journal.run.untrusted and not self._has_folded(latest) and self._count_folded < self._count_seen:
             apply(self._then, self._seen[self._count_folded])
@@ -325,7 +334,10 @@ class Replay(ToolActions):
         return call is not None and (call.attempts > 0 if step is None else call.finished)
 
     def is_cancelled(self) -> bool:
-        """A cancelled workflow gets no further than its next step, and must take the same way there as ever."""
+        """Always false, so that every replay takes the same branch.
+
+        A cancelled workflow is stopped at its next step.
+        """
         return False
 
     async def progress(self, text: str) -> None:
@@ -339,7 +351,8 @@ class Replay(ToolActions):
 
     async def tell(self, text: str, private: bool, file: File | None) -> None:
         await self._enter()
-        # Whatever stands before a recorded step was said when the workflow first came by, in those days' words.
+        # A message before a recorded step was sent on an earlier pass. It is not sent again, even if its words have
+        # changed.
         if self._reached == len(self._steps):
             await super().tell(text, private, file)
 
@@ -374,7 +387,8 @@ class Replay(ToolActions):
         checkpoint = Checkpoint(text, policy or [], details, self._arguments, file)
         asked = ev.Values(arguments={"text": text, "details": checkpoint.values.arguments})
         if isinstance(file, tuple):
-            # Bytes that the workflow makes differently on its next pass then stop it, before there is a card.
+            # The file's id is recorded, so a workflow that makes other bytes on its next pass fails before there is a
+            # card.
             asked.arguments["file"] = ev.Attachment.of(file[0], "", file[1]).id
         asked.secrets = secrets_in(details)
         return _PEOPLE.validate_python(self._recorded(checkpoint, asked).value)
@@ -399,7 +413,7 @@ class Replay(ToolActions):
 
 
 def _ungrouped(group: ExceptionGroup[Exception]) -> Exception:
-    """A `TaskGroup` wraps what its steps raise. If that is all that it holds, the gravest stands for the group."""
+    """Unwraps the errors of steps from a `TaskGroup`, and gives the most serious. A group with other errors is kept."""
     kinds = (OutcomeUnknown, Rejected, ToolError)
     inner = [_ungrouped(cast(Any, each)) if isinstance(each, ExceptionGroup) else each for each in group.exceptions]
     if not all(isinstance(each, kinds) for each in inner):

@@ -14,9 +14,9 @@ _OR_BLOCK = """>&2 || /bin/sh -c 'echo "Blocked by the Signoff hook." >&2; exit 
 
 
 def settings(name: str, wait: float) -> Json:
-    """No token stands in them, since Claude Code shows its model the hook's command."""
+    """The settings for the agent `name`. They hold no token, since Claude Code shows its model the hook's command."""
     agent, seconds = AGENTS[name], math.ceil(wait)
-    # By its whole path, since the agent may not have this environment on its PATH.
+    # The program is named by its whole path, since the agent may not have this environment on its PATH.
     program = os.path.abspath(sys.argv[0]) if os.path.basename(sys.argv[0]) == "signoff" else "signoff"
     command = f"{shlex.quote(program)} hook {name}"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .tool_use import Use
 
-# An agent that was killed, or whose user declined the tool, sends no after-tool event.
+# Claims are deleted at this age. An agent that was killed, or whose user declined the tool, sends no after-tool event.
 KEPT_SECONDS = 7 * 86_400
 
 
@@ -32,7 +32,10 @@ def keep(use: Use, call_id: str, claimant: str) -> None:
 
 
 def take(use: Use) -> tuple[str, str] | None:
-    """The call's id and the claimant, once. Gemini CLI gives its uses no ids, so of equal ones the newest is taken."""
+    """Remove the claim that was kept for `use`, and give its call's id and its claimant.
+
+    Gemini CLI gives its tool uses no ids, so several claims may fit. The newest is then taken.
+    """
     for file in sorted(folder().glob(f"{_prefix(use)}-*"), reverse=True):
         with contextlib.suppress(FileNotFoundError):
             call_id, _, claimant = file.read_text().partition(" ")

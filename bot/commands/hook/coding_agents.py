@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
 class CodingAgent(NamedTuple):
     name: str
     settings_file: str
-    # When it does not run the hook although the settings are there.
+    # A warning for the user about when the agent skips the hook, although its settings name it.
     caution: str
     before: str
     after: tuple[str, ...]
@@ -25,7 +25,7 @@ class CodingAgent(NamedTuple):
     shells: tuple[str, ...]
     # How many of the units of a hook's `timeout` make a second.
     ticks: int
-    # Further settings of the hook, and of the one that runs before a tool.
+    # Further settings: for every hook, and for the hook that runs before a tool.
     each_hook: Mapping[str, object]
     before_hook: Mapping[str, object]
     # Reads an after-tool event. The second argument says whether it is of a shell command.

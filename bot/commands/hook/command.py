@@ -14,7 +14,7 @@ from .coding_agents import AGENTS, Outcome
 from .tool_use import Blocked, Use
 
 PASS, BLOCK = 0, 2
-# With `OVERRUN_SECONDS`, under the minute that Gemini CLI gives a hook whose settings name no time-out.
+# This plus `OVERRUN_SECONDS` must stay under a minute, which is Gemini CLI's default time-out for a hook.
 WAIT_SECONDS = 30
 WAIT_SECONDS_IN_SETTINGS = 600
 LONGEST_WAIT_SECONDS = 86_400
@@ -32,7 +32,8 @@ def hook(name: str, wait: str | None, settings: bool) -> int:
             if use.outcome:
                 _report(use, use.outcome)
             else:
-                # The HTTP client is half of this command's time, and most after-tool events need none.
+                # Imported late: loading the HTTP client is half of this command's time, and most events after a tool do
+                # not need it.
                 from .permit_request import settle
 
                 settle(use, seconds)

@@ -17,7 +17,7 @@ REPORT_SECONDS = 10
 
 
 def settle(use: Use, wait: float) -> None:
-    """Returns only if the tool may run now."""
+    """Return once the tool may run, or raise `Blocked`. It waits up to `wait` seconds for a decision."""
     try:
         _Request(use, wait).settle()
     except RemoteError as error:
@@ -71,7 +71,7 @@ class _Request:
 
     def _is_not_exposed(self, error: RemoteError) -> bool:
         if error.code in ("not_sent", "too_large", "bad_request"):
-            # The input could not be sent, which does not matter where nobody wants to see it.
+            # The tool's input could not be sent. That does not matter if `tool_use` is not exposed, so ask without it.
             try:
                 self._remote.check("tool_use", {}, timeout=self._step)
             except RemoteError as again:
@@ -88,7 +88,7 @@ class _Request:
             try:
                 self._claim = self._remote.claim(call.id, timeout=self._step)
             except (NotAllowed, OutcomeUnknown):
-                # It has been held since it was allowed, or has ended, or an equal request was quicker.
+                # Since it was allowed, the permit has been held, has ended, or was claimed by an equal request.
                 time.sleep(min(connection.RETRY_SECONDS, self._deadline.left))
                 call = self._remote.read(call.id, timeout=self._step)
                 if call.status == "allowed" and not self._deadline.left:
@@ -101,13 +101,17 @@ class _Request:
         claims.keep(self._use, self._claim.id, self._claim.claimant)
 
     def _let_go(self, error: BaseException) -> None:
-        """Give a claim back. Leave an open permit for the next try, unless the agent's user has stopped it."""
+        """Clean up after a failure. A claim is given back.
+
+        A permit that is not yet claimed stays open for the agent's next try. It is withdrawn if the user stopped the
+        hook.
+        """
         with contextlib.suppress(RemoteError):
             if claim := self._claim:
                 why = "It was edited, so the hook did not" if isinstance(error, Blocked) else "The hook failed to"
                 self._remote.report(claim.id, claim.claimant, error=f"{why} let it through.", acted=False, timeout=0)
             elif isinstance(error, KeyboardInterrupt):
-                # If it was stopped before the bot's first answer, asking again finds the same permit.
+                # If the hook was stopped before the bot's first answer, asking again finds the same permit.
                 self._remote.withdraw((self._call or self._ask(0)).id, timeout=0)
 
 

@@ -19,7 +19,7 @@ class Use(NamedTuple):
     session: str
     # The model's own words on what it is for.
     reason: str | None
-    # The same in the events before and after the tool.
+    # Pairs the event before the tool with the event after it.
     identity: str
     # None before the tool has run.
     outcome: Outcome | None

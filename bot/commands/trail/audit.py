@@ -83,7 +83,7 @@ async def _as_table(records: AsyncIterator[Record]) -> None:
             say_row([*map(str.upper, TABLE), "DETAILS"], widths)
         record, any_found = _timed(found, "seconds"), True
         skipped = {*TABLE, "cursor", "requester", "call", "wait"}
-        # As JSON, so that nobody's words can pose as a further field.
+        # Values are printed as JSON, so that nobody's words can pose as a further field.
         details = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in record.items() if k not in skipped)
         say_row([*(record.get(name) or "-" for name in TABLE), details], widths)
     if not any_found:
@@ -100,7 +100,10 @@ async def _as_csv(records: AsyncIterator[Record]) -> None:
 
 
 def prune(before: str, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:
-    """Asks now, outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    """Asks for confirmation, then gives the coroutine that deletes.
+
+    Inside an event loop, Ctrl-C would not end the question.
+    """
     limit = moment(before, "--before")
     if limit > clock.now():
         raise Refused(f"--before {before} is in the future.")

@@ -62,7 +62,11 @@ class Round:
 
     @property
     def passed(self) -> bool:
-        """A standing vote can be withdrawn, so a vote's record says how many then stood. Format 2's does not."""
+        """Whether the stage has its quorum.
+
+        A standing vote can be withdrawn, so each vote's record says how many votes then stood. Records of format 2 lack
+        that number, and are counted instead.
+        """
         votes = self._votes[-1].get("votes", len(self._votes)) if self._votes else 0
         return votes >= self.policy.get("quorum", 1)
 
@@ -79,7 +83,10 @@ class Round:
 
 
 def rounds(approval: list[Record]) -> list[Round]:
-    """A stage's passing is counted from the votes, since formats 1 and 2 have no record of it."""
+    """The rounds of an approval.
+
+    When each stage passed is worked out from votes, as formats 1 and 2 do not record it.
+    """
     stages: list[Record] = approval[0].get("policy") or [{}]
     found, passed = [Round(stages[0], approval[0]["at"])], 0
     for record in approval[1:]:
@@ -103,7 +110,7 @@ def tool_name(record: Record) -> str:
 
 
 def policy_name(record: Record, stage: Record) -> str:
-    """Its own name or, for want of one, its tool and reviewers."""
+    """The stage's `name` or, if it has none, its tool and reviewers."""
     who = stage.get("callback", "").partition("@")[0] or ", ".join(stage.get("reviewers") or ["requester"])
     return stage.get("name") or f"{tool_name(record)}: {who}"
 

@@ -21,7 +21,7 @@ class Decided(NamedTuple):
 
 
 def decided_turns(events: Sequence[ev.Event]) -> dict[int, list[Decided]]:
-    """By the place of each `ModelReplied` among `events`: its decided calls."""
+    """The calls that people decided, by the index in `events` of the `ModelReplied` that asked for them."""
     asked: dict[int, tuple[int, ev.Request]] = {}
     values: dict[int, ev.Values] = {}
     calls: dict[int, int] = {}
@@ -55,7 +55,7 @@ def decided_turns(events: Sequence[ev.Event]) -> dict[int, list[Decided]]:
 
 
 def moments(stored: Journal, events: list[ev.Event], places: Collection[int]) -> Iterator[tuple[int, ReadOnlyJournal]]:
-    """The run before the event at each of `places`, in order. Each is good only until the next is asked for."""
+    """The run before the event at each of `places`, in order. Each is valid only until the next is taken."""
     run = Run(id=stored.run.id)
     for place, event in enumerate(events[: max(places, default=-1) + 1]):
         if place in places:

@@ -99,7 +99,7 @@ def replay(
 ) -> int:
     """Gives the exit status. `script` stands in for the model if none is set up, as it does in the demo.
 
-    The question is asked while no event loop runs, which would hold Ctrl-C back.
+    Confirmation is asked for outside an event loop, since Ctrl-C would not end the question inside one.
     """
     start, findings = period(since, None)[0], Findings()
     load_env_file()

@@ -86,7 +86,7 @@ async def agent_of(bound: BoundRun, turn: ev.ModelReplied) -> BaseAgent:
 async def retake(bound: BoundRun, turn: ev.ModelReplied) -> tuple[list[Wish], Mapping[str, Callee]]:
     """The calls that today's agent wants in the place of `turn`, and its tools. Raises `CannotJudge`."""
     agent, frame = await agent_of(bound, turn), bound.run.calls[turn.call]
-    # Without its results, the turn ends the transcript at just what its model had been given.
+    # `turn` is added without its results, so the transcript ends with exactly what its model was given.
     read = transcript([*await bound.events(), turn], frame.id)
     shape = read.shape or (ev.Shape() if files_in(read.conversation) else None)
     with _judging():
@@ -123,7 +123,7 @@ def verdict(call: Decided, turn: ev.ModelReplied, wishes: Sequence[Wish], toolbo
         return "same" if is_wanted else "differs"
     if is_wanted:
         return "asked_again"
-    # The reviewer's own version and the turn's other calls are no rewording of this one.
+    # A wish is a rewording of this call unless it equals another call of the turn, or the reviewer's edit.
     known = [Wish.of(toolbox, other.tool, other.arguments) for other in turn.requests]
     known += [Wish.of(toolbox, tool, as_text(call.edited_to.arguments))] if call.edited_to else []
     is_reworded = any(wish.tool == tool and not any(map(wish.is_same, known)) for wish in wishes)

@@ -55,7 +55,7 @@ class Code:
                 for tool in await _tools_of(entry):
                     await self._add(host, top, tool)
         elif isinstance(callee, BaseWorkflow):
-            # Its steps are in its body, which is not run. They are taken to be among the names that its module has.
+            # A workflow's body is not run here, so every tool and function in its module counts as a possible step.
             for value in cast(dict[str, object], getattr(inspect.unwrap(callee.function), "__globals__", {})).values():
                 if isinstance(value, Callee):
                     await self._add(host, top, value)
@@ -153,7 +153,7 @@ class Past:
 class Simulation:
     def __init__(self, code: Code, deps: object) -> None:
         self._code, self._deps, self._spending = code, deps, Spending()
-        # A run and a tool, after a rejection: later calls of that tool in that run need approval whatever they are.
+        # "RUN TOOL" for each rejection so far. Later calls of that tool in that run always need approval.
         self._barred = set[str]()
 
     async def would_ask(self, story: Story) -> bool:
