@@ -51,17 +51,25 @@ _Headers = Mapping[str, str | SecretStr]
 class MCPServer(Toolset):
     """Among an agent's `tools`: a command to start (stdio) or a URL (streamable HTTP).
 
+    Characters that OpenAI refuses in a tool's name become `_`, and a name that is then too long or taken gets a suffix.
+    Policies may use either name. A tool that cannot be offered is left out with a warning. Callbacks get JSON values.
+    In the library, the server's process ends when the last `run` or `resume` that uses it returns.
+
     Args:
         server: A URL, a command line, or a program and its arguments.
         approval: The policy for every tool that is not marked read-only. By default the requester confirms.
-        policies: Policies by tool name or pattern, for read-only tools too. False asks nobody.
+        policies: Policies by tool name or shell pattern, for read-only tools too. False asks nobody. An exact name
+            wins, then the first pattern that fits.
         only: Names or patterns of the tools to offer, if not all.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
         untrusted: Names or patterns of the tools whose results strangers may have written.
         prefix: Put before each name, with an underscore, to tell two servers' tools apart.
         env: Variables for the command, which inherits only the likes of PATH and HOME.
-        headers: Sent with each request to the URL. Or a function of `ctx` that gives the requester's own, or None
-            to offer them none of the tools.
+        cwd: The command's working folder.
+        headers: Sent with each request to the URL. Or a function of `ctx` that gives the requester's own, or None to
+            offer them none of the tools. Each person then has a session, which is closed after five idle minutes, and a
+            name in `policies` that fits no tool is only a warning.
+        timeout: How long one call may take, as for `@tool`.
     """
 
     def __init__(

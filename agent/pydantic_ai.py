@@ -48,12 +48,31 @@ API = "pydantic-ai"
 class PydanticAgent(FrameworkAgent):
     """An existing `pydantic_ai.Agent`, to list in `agents` or among another agent's tools.
 
+    It uses its own model, instructions, validators and tool hooks. Each step is a short Pydantic AI run, so:
+
+    - Hooks around a run, `prepare` and system prompt functions are called several times a turn, though `after_run` is
+      skipped for some steps. Keep them free of effects.
+    - State in `deps`, a capability or a toolset does not outlast the step, nor do `ctx.usage`, `ctx.retry` and
+      `ctx.run_step`. For usage and retry limits, use `max_turns` and `pause_when`.
+    - A toolset connects again for each step, so prefer an `MCPServer` in `tools`. An `MCPToolset` is sent no defaults
+      either, and its errors do not say that nothing happened.
+    - `ctx.tool_call_id` is Signoff's call id. The `metadata` of `ApprovalRequired` is the card's note, and
+      `metadata["status"]` of `CallDeferred` is what people see. Handlers of deferred calls are never asked.
+    - With `sequential=True`, an approved call still starts when it is approved.
+    - Of `BinaryContent`, images and PDFs go to the model. An `output_type` other than text gives its JSON.
+
     Args:
-        approval: The policy for calls that the agent says need approval. By default the requester confirms.
-        policies: Policies by tool name or pattern, which apply whether or not the agent asks.
+        agent: The agent, unchanged.
+        name: Needed if the agent has none.
+        approval: The policy for calls that the agent says need approval. By default the requester confirms. Where its
+            `when` is false, the call is approved without a card.
+        policies: Policies by tool name or pattern, which apply whether or not the agent asks. If their `when` is false
+            and it asks, `approval` applies. With toolsets other than `FunctionToolset`, the names are checked by the
+            first run, and not at start-up.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
-        deps: The agent's dependencies, or a function that makes them and may take `ctx`.
-        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
+        deps: The agent's dependencies, or a function that makes them for each step and may take `ctx`.
+        timeout: How long one call may take, as for `@tool`.
+        **options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
             `thread_history` and `spend`.
     """
 

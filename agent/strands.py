@@ -47,12 +47,29 @@ _UNSUPPORTED = {
 class StrandsAgent(FrameworkAgent):
     """An existing `strands.Agent`, to list in `agents` or among another agent's tools.
 
+    It uses its own model, system prompt, hooks, interventions and middleware.
+
+    - An interrupt can ask only for a yes, so pass `ask_human` in `tools` for more. A reason that changes, as with the
+      time in it, is a new question each time.
+    - `invocation_state["ctx"]` is Signoff's `ctx`, and `toolUseId` is its call id.
+    - In a gated call, a result with the status `error` leaves the outcome unknown, as an exception does.
+    - Changes to `agent.state` and `agent.messages` do not outlast a step, and hooks around an invocation are called for
+      each step. Signoff keeps, shortens and retries the conversation, so the agent's conversation manager and retry
+      strategy are not used.
+    - Start-up refuses `session_manager`, `context_manager` and `background_tasks`; an inner agent that has tools or
+      `preserve_context`; and the tools `graph`, `swarm`, `subagent`, `programmatic_tool_caller` and `handoff_to_user`.
+    - A `structured_output_model` gives its JSON as the answer.
+
     Args:
+        agent: The agent, unchanged.
+        name: Needed if the agent has none.
         approval: The policy for calls that raise an interrupt. By default the requester confirms.
-        policies: Policies by tool name or pattern, which apply whether or not a call raises one.
+        policies: Policies by tool name or pattern, which apply whether or not a call raises one. Where one applies, its
+            reviewers also decide the interrupts.
         response: What an interrupt is answered with once its call is approved, or a function of the `Interrupt`.
         idempotent: Names or patterns of the tools that may be tried again when their outcome is unknown.
-        options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
+        timeout: How long one call may take, as for `@tool`.
+        **options: As for `Agent`: `tools`, `description`, `users`, `review`, `pause_when`, `max_turns`,
             `thread_history` and `spend`.
     """
 

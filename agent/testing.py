@@ -23,7 +23,12 @@ __all__ = ["Call", "Gate", "Script", "gates", "scripted"]
 
 
 class Gate(NamedTuple):
-    """One stage that a call must pass."""
+    """One stage that a call must pass.
+
+    Args:
+        reviewers: The stage's reviewers, or the requester if it names none.
+        quorum: How many of them must approve.
+    """
 
     reviewers: list[str]
     quorum: int = 1
@@ -48,9 +53,15 @@ async def gates(
 ) -> list[Gate]:
     """The stages that this call would have to pass, in order. The tool itself never runs.
 
-    `used` says how much of each budget has gone already, by the budget's name. `deps` is `ctx.deps`.
     Raises `ValueError` for arguments that are not valid, that the tool's `check` refuses, or that could not be put up
     for approval.
+
+    Args:
+        tool: A tool, workflow or permit.
+        arguments: Its arguments, as a model would give them.
+        requester: Who asks.
+        used: How much of each budget has gone already, by the budget's name.
+        deps: Becomes `ctx.deps`.
     """
     if unknown := set(used or ()) - {approval.budget.name for approval in tool.policy if approval.budget}:
         raise ValueError(f"{tool.name} has no budget named {min(unknown)!r}")
@@ -66,14 +77,25 @@ async def gates(
 
 
 class Call:
-    """In a script: the model calls a tool."""
+    """In a script: the model calls a tool.
+
+    Args:
+        tool: The tool's name.
+        **arguments: Its arguments.
+    """
 
     def __init__(self, tool: str, /, **arguments: Any) -> None:
         self.tool, self.arguments = tool, arguments
 
 
 class Script:
-    """A model that gives its replies in order, whichever agent asks. Its tokens are estimated."""
+    """A model that gives its replies in order, whichever agent asks. Its tokens are estimated.
+
+    Its `results` are those of the calls, as the model read them. Its `tools` are those offered in the latest turn.
+
+    Args:
+        replies: Each is an answer, a `Call`, or a list of calls for one turn.
+    """
 
     name = "script"
 
@@ -102,7 +124,11 @@ class Script:
 
 @contextlib.contextmanager
 def scripted(*replies: str | Call | Sequence[Call]) -> Generator[Script]:
-    """Within the block, `run` and `resume` use these replies and no network. Tools do run."""
+    """Within the block, `run` and `resume` use these replies and no network. Tools do run.
+
+    Args:
+        *replies: Each is an answer, a `Call`, or a list of calls for one turn.
+    """
     script = Script(replies)
     token = model_override.set(script)
     try:

@@ -28,7 +28,19 @@ __all__ = ["Client", "RunState", "SetupError", "Unavailable"]
 
 @dataclass(frozen=True)
 class RunState:
-    """A run as it is now. Secrets in the arguments of its waits are masked."""
+    """A run as it is now. Secrets are masked, except in `output`.
+
+    Attributes:
+        id: The run's id.
+        agent: The agent or workflow that was asked.
+        requester: The requester's id.
+        status: `running`, `waiting`, `done`, `failed` or `cancelled`.
+        output: The answer, once it is done.
+        error: Why it failed.
+        waits: Its open waits, as in `Continuation`.
+        stopped_by: Set if a rejection, an expiry or `ctx.bail` ended the run, which is then `done` too. An agent that
+            went on after a rejection leaves no such sign.
+    """
 
     id: str
     agent: str
@@ -37,7 +49,6 @@ class RunState:
     output: JsonValue
     error: str | None
     waits: list[OpenWait]
-    # A run that a rejection or an expiry has ended is "done" too. This tells it from one that did its work.
     stopped_by: ev.Stop | None = None
 
     @classmethod
@@ -50,7 +61,15 @@ class RunState:
 
 
 class Client:
-    """Use with `async with`. Its store is `redis_url`, else REDIS_URL, else that of `serve --embedded`."""
+    """Starts and follows runs through the bot's store. Use it with `async with`.
+
+    It raises `signoff.agent.Refused` for a bad request, `SetupError` for a wrong setting, and `Unavailable` while Redis
+    is away. After that, call `start` again with the same key.
+
+    Args:
+        redis_url: In place of REDIS_URL. With neither, the store is that of `serve --embedded`.
+        namespace: In place of SIGNOFF_NAMESPACE.
+    """
 
     def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
         given = {"redis_url": redis_url, "signoff_namespace": namespace}
@@ -86,10 +105,21 @@ class Client:
         key: str | None = None,
         history: Sequence[ev.Message] = (),
     ) -> str:
-        """Start a run and give its id. An agent takes a `request`, and a workflow takes `arguments`.
+        """Start a run and give its id.
 
-        The run is shown in `channel`, or else in the requester's DM. A `key` starts one run, however often
-        it is given.
+        The client does not know what the bot serves. A wrong name or wrong arguments make the run fail, and it says
+        why.
+
+        Args:
+            agent: The name of an agent or workflow.
+            request: What an agent is to do.
+            requester: A user id, `service:NAME`, or with SLACK_BOT_TOKEN an e-mail address. It is trusted, and policies
+                treat them as if they had asked in Slack.
+            arguments: A workflow's arguments.
+            channel: Where the run is shown. By default that is the requester's DM, which a service lacks.
+            key: Starts one run however often it is given, for as long as that run is kept. A repeat gives the first
+                run's id, whatever else it says.
+            history: Earlier messages, each with `role` and `content`.
         """
         if key is not None and not key.strip():
             raise Refused("The key is empty. Leave it out, or give one that names this request.")
@@ -103,22 +133,48 @@ class Client:
         return await self._store.start(asked, None if key is None else f"client:{key}")
 
     async def state(self, run_id: str) -> RunState:
+        """The run as it is now.
+
+        Args:
+            run_id: What `start` gave.
+        """
         return RunState.of((await self._store.open(run_id)).run)
 
     async def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> bool:
-        """Give the result of a call that returned `Pending`, or say that it failed. False if it had one."""
+        """Give an outside result, or say that the work failed. False if the call had its result already.
+
+        Args:
+            call_id: The `ctx.call_id` of a call that returned `Pending`.
+            result: Its result.
+            error: Why it failed, in place of a result.
+        """
         run_id, call = split_call_id(call_id)
         value = plain(result if error is None else error, strict=True)
         return await acts.complete(await self._store.open(run_id), "client", call, value, failed=error is not None)
 
     async def progress(self, call_id: str, status: str) -> None:
+        """Report on a call that goes on waiting for its outside result.
+
+        Args:
+            call_id: The `ctx.call_id` of a call that returned `Pending`.
+            status: What people see.
+        """
         run_id, call = split_call_id(call_id)
         await acts.progress(await self._store.open(run_id), "client", call, status)
 
     async def cancel(self, run_id: str) -> None:
-        """End a run. Of one that is done, run the clean-ups that are still to come."""
+        """End a run. Of one that is done, run the clean-ups that are still to come.
+
+        Args:
+            run_id: What `start` gave.
+        """
         await acts.cancel(await self._store.open(run_id), "client")
 
     async def fork(self, run_id: str, at: int) -> str:
-        """Start a new run from step `at` of this one, as `signoff show` numbers them, and give its id."""
+        """Start a new run with this one's first steps and none of its approvals, and give its id.
+
+        Args:
+            run_id: What `start` gave.
+            at: The last step to keep, as `signoff show` numbers them.
+        """
         return await self._store.fork(run_id, at, "client")

@@ -13,10 +13,15 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Remote(Steps):
-    """A bot, reached with its address and a token: `Remote(url=None, token=None)`.
+    """A bot, reached with its address and a token. Threads can share one.
 
-    They default to `SIGNOFF_URL` and `SIGNOFF_TOKEN`. `gated` takes a function through a permit. `check`, `ask`,
-    `read`, `wait`, `claim`, `report` and `withdraw` are the single steps, which block. Threads can share one.
+    `gated` takes a function through a permit. `check`, `ask`, `read`, `wait`, `claim`, `report` and `withdraw` are the
+    single steps. They block, are sent again until their `timeout`, and raise `RemoteError` if refused or unanswered.
+
+    Args:
+        url: The bot's address. By default, `SIGNOFF_URL`.
+        token: From `signoff token create`. By default, `SIGNOFF_TOKEN`.
+        on_retry: Given a sentence on what went wrong, before each new try. What it raises ends the step.
     """
 
     def gated(

@@ -66,16 +66,14 @@ class Steps:
     def __init__(
         self, url: str | None = None, token: str | None = None, *, on_retry: Callable[[str], object] | None = None
     ) -> None:
-        """
-        Args:
-            url: The bot's address. By default, `SIGNOFF_URL`.
-            token: From `signoff token create`. By default, `SIGNOFF_TOKEN`.
-            on_retry: Given a sentence on what went wrong, before each new try. What it raises ends the step.
-        """
         self._send = Connection(url, token, on_retry).send
 
     def tools(self, *, timeout: float | None = STEP_SECONDS) -> dict[str, Tool]:
-        """What the token may ask for, by name."""
+        """What the token may ask for, by name.
+
+        Args:
+            timeout: How long to go on trying, in seconds.
+        """
         return self._send("GET", "/v1/tools", tools_in, timeout)
 
     def check(
@@ -87,7 +85,15 @@ class Steps:
         session: str | None = None,
         timeout: float | None = STEP_SECONDS,
     ) -> Check:
-        """Whether a call would need a permit. It makes no run. The parameters are those of `ask`."""
+        """Whether a call would need a permit. It makes no run.
+
+        Args:
+            tool: The permit's name.
+            arguments: Its arguments, as JSON values.
+            started_by: As for `ask`.
+            session: As for `ask`.
+            timeout: How long to go on trying, in seconds.
+        """
         body = _request(tool, arguments, started_by=started_by, session=session)
         return self._send("POST", "/v1/checks", check_in, timeout, body)
 
@@ -118,11 +124,21 @@ class Steps:
         return self._send("POST", "/v1/calls", call_in, timeout, body, key=key)
 
     def read(self, call_id: str, *, timeout: float | None = STEP_SECONDS) -> Call:
-        """The call with this id, as it is now."""
+        """The call with this id, as it is now.
+
+        Args:
+            call_id: The `id` of what `ask` gave.
+            timeout: How long to go on trying, in seconds.
+        """
         return self._about(call_id, "GET", "", timeout)
 
     def wait(self, call_id: str, *, timeout: float | None = None) -> Call:
-        """The call once it has ended, a permit once it is no longer `waiting`, or either as it is at `timeout`."""
+        """The call once it has ended, a permit once it is no longer `waiting`, or either as it is at `timeout`.
+
+        Args:
+            call_id: The `id` of what `ask` gave.
+            timeout: How long to wait, in seconds. By default, for ever.
+        """
         deadline = Deadline(timeout)
         while True:
             seconds, pace = min(POLL_SECONDS, deadline.left), Deadline(connection.RETRY_SECONDS)
@@ -137,6 +153,10 @@ class Steps:
 
         Raises `OutcomeUnknown` if it was claimed before. Otherwise raises `NotAllowed` if it cannot be claimed, with
         the status `waiting` if it may be later.
+
+        Args:
+            call_id: The `id` of what `ask` gave.
+            timeout: How long to go on trying, in seconds.
         """
         claimant = random_name()
 
@@ -193,11 +213,22 @@ class Steps:
         return self._about(call_id, "POST", "/result", timeout, {"claimant": claimant, **outcome})
 
     def withdraw(self, call_id: str, *, timeout: float | None = STEP_SECONDS) -> Call:
-        """Cancel the call with this id, unless it has started, and give it as it then is."""
+        """Cancel the call with this id, unless it has started, and give it as it then is.
+
+        Args:
+            call_id: The `id` of what `ask` gave.
+            timeout: How long to go on trying, in seconds.
+        """
         return self._about(call_id, "DELETE", "?unless_started=true", timeout)
 
     def audit(self, cursor: str | None = None, *, timeout: float | None = STEP_SECONDS, **query: str) -> Iterator[Page]:
-        """The audit trail after `cursor`, page by page, for an auditor's token. `query` goes into each address."""
+        """The audit trail, page by page, for an auditor's token.
+
+        Args:
+            cursor: Begin after the record with this cursor. By default, at the start.
+            timeout: How long to go on trying for each page, in seconds.
+            **query: More parameters for the address of each page.
+        """
         while True:
             asked = urlencode({**query, "cursor": cursor} if cursor else query)
             page = self._send("GET", f"/v1/audit?{asked}", page_in, timeout)

@@ -24,7 +24,13 @@ class OutcomeUnknown(Exception):
 
 
 class Rejected(Exception):
-    """Raised in a workflow when an approval is rejected or expires."""
+    """Raised in a workflow when an approval is rejected or expires.
+
+    Args:
+        by: Who rejected it.
+        reason: Their words, if any.
+        expired: Nobody decided in time.
+    """
 
     def __init__(self, by: str | None = None, reason: str | None = None, expired: bool = False) -> None:
         super().__init__(by, reason, expired)

@@ -15,7 +15,13 @@ _MARKUP = re.compile(r"<(?:@|mailto:)([^|>]+)(?:\|[^>]*)?>|<!subteam\^[^|>]+\|(@
 
 
 class Person(str):
-    """A user id that also knows its owner, so it fits wherever an id does."""
+    """A user id that also knows its owner, so it fits wherever an id does.
+
+    Args:
+        id: A Slack user id, or `service:NAME`.
+        name: Their name. By default, the id.
+        email: Their address, if it is known.
+    """
 
     name: str
     email: str | None
@@ -28,11 +34,16 @@ class Person(str):
 
     @property
     def id(self) -> str:
+        """The id, as a plain `str`."""
         return str(self)
 
     @classmethod
     def of(cls, value: object) -> "Person":
-        """The person for an id, a mapping with `id`, `name` and `email`, or None for nobody in particular."""
+        """Make a `Person`, or raise `ValueError`.
+
+        Args:
+            value: An id, a dict with `id`, `name` and `email`, or None for nobody in particular.
+        """
         if isinstance(value, Person):
             return value
         if value is None or isinstance(value, str):

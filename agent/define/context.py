@@ -40,7 +40,22 @@ class Actions(Protocol):
 
 
 class Context:
-    """The `ctx` parameter. The model never sees it."""
+    """The `ctx` parameter of a tool, callback or workflow. Signoff fills it in, and the model never sees it.
+
+    Its methods do not work in callbacks. In a sync tool, call an async one with `asyncio.run`.
+
+    Attributes:
+        run_id: The run's id.
+        call_id: Unique, and the same on every retry: an idempotency key, never a credential.
+        requester: Who the run is for.
+        approvers: The people who approved this call, or the workflow that it is a step of.
+        result_url: Where to POST this call's result after returning `Pending`. None outside `signoff serve`.
+        deps: What `lifespan` yielded, or `deps=` of `run` and `resume`. It is never stored.
+        channel: The id of the Slack channel where the request was made, or None.
+        thread: The timestamp of the request's thread, or None.
+        files: The run's attachments, each with `name`, `media_type` and `await read()`.
+        actions: What carries out the methods. Only the engine uses it.
+    """
 
     def __init__(
         self,
@@ -58,15 +73,11 @@ class Context:
     ) -> None:
         self._actions = actions
         self.run_id = run_id
-        #: Unique, and the same on every retry: an idempotency key, never a credential.
         self.call_id = call_id
         self.requester = requester
         self.approvers = approvers
-        #: Where to POST this call's result after returning `Pending`. None outside `signoff serve`.
         self.result_url = result_url
-        #: What `lifespan` yielded, or `deps=` of `run` and `resume`. It is never stored.
         self.deps = deps
-        #: Where the request was made, if that was in Slack.
         self.channel, self.thread = channel, thread
         self.files = list(files)
 
@@ -77,32 +88,63 @@ class Context:
 
     @property
     def cancelled(self) -> bool:
-        """Whether someone has cancelled the run. A tool that has read this as true ends as `partial`."""
+        """Whether someone has cancelled the run. A tool that has read this as true ends as `partial`.
+
+        It is never true in a clean-up or a workflow's body.
+        """
         return self._actions.is_cancelled()
 
     async def progress(self, text: str) -> None:
-        """Show `text` in the run's status message. Of texts that come in quick succession, the latest is shown."""
+        """Show how far the work has come, in the run's status message.
+
+        Args:
+            text: A tool's latest text is stored at most every 2 seconds, and a workflow's with its next step.
+        """
         await self._actions.progress(text)
 
     def bail(self, result: object = None) -> NoReturn:
-        """End the whole run as done, with this as its output."""
+        """End the whole run as done.
+
+        Args:
+            result: The run's output.
+        """
         self._actions.bail(result)
 
     async def tell(self, text: str, private: bool = False, file: File | None = None) -> None:
-        """Say something to the requester, once. Private text goes by DM and is erased once delivered.
+        """Say something to the requester, once.
 
-        `file` is a path, or a name and its bytes.
+        A retry or a replay does not say it again. Messages are matched by their content, so a deploy can add or remove
+        one. A workflow never sends one that stands before a step which it has already reached.
+
+        Args:
+            text: Markdown, for the run's thread.
+            private: Send the text by DM, exactly as given. It never reaches the model, and is erased once delivered.
+            file: A path, or a name and its bytes.
         """
         await self._actions.tell(text, private, file)
 
     async def defer(self, tool: Callable[..., Any], /, *, after: timedelta, **arguments: Any) -> None:
-        """Schedule an ungated clean-up. It runs when due, or at once if the run is cancelled or fails."""
+        """Schedule a clean-up. It runs when due, or at once if the run is cancelled or fails.
+
+        Defer directly before the step to be undone. A `defer` directly after it is still reached after a Pause, a
+        Cancel or a failure, but its clean-up may run twice. A replay knows a clean-up by its tool and arguments, and
+        one that is scheduled keeps its time.
+
+        Args:
+            tool: A `@tool` with no policy, or a function at the top level of a module. It must be safe to repeat.
+            after: When it is due, counted from now.
+            **arguments: The tool's arguments.
+        """
         await self._actions.defer(tool, after, arguments)
 
     async def step(self, function: Callable[..., Any], /, **arguments: Any) -> Any:
         """In a workflow: call a function or tool at most once, and give its recorded result.
 
         Raises `ToolError` if nothing happened, and `OutcomeUnknown` if something may have and there is no result.
+
+        Args:
+            function: A function, tool or workflow. Its own policy applies, and raises `Rejected` if people refuse.
+            **arguments: Its arguments. A replay must give the same ones.
         """
         return await self._actions.step(function, arguments)
 
@@ -134,13 +176,29 @@ class Context:
     @overload
     async def ask(self, text: str, schema: Any, to: Sequence[str] | None = None) -> Any: ...
     async def ask(self, text: str, schema: Any = str, to: Sequence[str] | None = None) -> Any:
-        """In a workflow: ask the requester, or the people in `to`, and give the typed answer."""
+        """In a workflow: ask a question, and give the typed answer. An open question gets reminders.
+
+        Args:
+            text: The question.
+            schema: The type of the answer. A pydantic model becomes a form of text, numbers, yes/no, choices and dates.
+                A `str` needs more than spaces, and a `str | None` may be left empty.
+            to: Who may answer: user ids, @groups and e-mail addresses. By default, the requester.
+        """
         return await self._actions.ask(text, schema, to)
 
     async def run(self, agent: object, text: str) -> str:
-        """In a workflow: run an agent, and give its answer."""
+        """In a workflow: run an agent, and give its answer.
+
+        Args:
+            agent: The `Agent`.
+            text: Its request. It sees nothing else of the run.
+        """
         return await self._actions.step(agent, {"request": text})
 
     async def sleep(self, duration: timedelta) -> None:
-        """In a workflow: wait, holding no worker."""
+        """In a workflow: wait, holding no worker.
+
+        Args:
+            duration: How long.
+        """
         await self._actions.sleep(duration)

@@ -47,8 +47,17 @@ def permit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 
     Args:
         function: Gives the name, the parameters and the description.
-        **options: `name`, `approval`, `enabled`, `preview`, `title`, `check` and `note` are those of `@tool`.
-            `timeout` is how long the caller has to report after its claim, before the outcome counts as unknown.
+        name: In place of the function's name: up to 64 letters, digits, _ and -.
+        approval: True, for the requester to confirm, or an `Approval`, or a list of them.
+        enabled: A callback. While it is false or raises, the permit is refused.
+        preview: A callback that gives text, or text and a file, as part of what is approved. It is asked again just
+            before the start, and if it differs the votes are void.
+        title: A callback that gives one line to head the card.
+        check: A callback that raises `ToolError` to refuse. It is asked before the policy, on an edit, and at the
+            claim.
+        note: A callback that gives text for the card which is not part of what is approved.
+        timeout: How long the caller has to report after its claim, before the outcome counts as unknown.
+        **options: Those above. Callbacks are as for `@tool`.
     """
     check_options("permit", options, "name", "approval", "enabled", "preview", "title", "check", "note", "timeout")
 

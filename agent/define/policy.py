@@ -48,9 +48,24 @@ def _name(name: object, what: str) -> str:
 
 
 class Budget:
-    """How much may run without a stage's approval, within a sliding window. Tools that name one budget share it.
+    """How much may run without a stage's approval, or how much an agent may spend, within a sliding window.
 
-    `of` gives a call's amount, which is 1 without it. `per` says whose budget it is, which is the requester's.
+    As a stage's `budget`, a call gets a card if its amount is negative or no number, if `per` gives another type, or if
+    either raises. The amount is given back only after a `ToolError` with no attempt unaccounted for, and never for a
+    workflow that has started a step. A call that is over the budget and also matches another stage passes both, and so
+    needs two people.
+
+    As an agent's `spend`, a `per` that fails holds the run. So does an `of` that fails on a trial turn, which only
+    `Agent` makes. If `of` fails on a paid turn, that turn takes the whole limit, and the log says why.
+
+    Args:
+        name: Tools that name one budget share it, and so do agents. A tool's and an agent's of one name are separate.
+        limit: The most that may be used within `window`.
+        of: A callback that gives a call's amount, which is 1 without it. For `spend` it may take `model`,
+            `input_tokens`, `output_tokens` and `ctx`, and the default is the sum of the tokens.
+        per: A callback that gives whose budget it is: text, a whole number, a UUID, an enum, a date, or a tuple of
+            those. A constant makes one budget for everyone. By default each requester has their own.
+        window: How long a charge counts. A deploy can lengthen it, and charges are kept for 31 days for that.
     """
 
     def __init__(
@@ -72,7 +87,16 @@ class Budget:
 
 
 class Standing:
-    """Lets a reviewer allow up to `times` more calls in the run, for `within`, whose `same` parameters are equal."""
+    """Lets a reviewer's vote also cover later calls of the same tool in the same run.
+
+    It is for tools and workflows, not for `review=` or `ctx.approve`. A caller with a token makes no later call in its
+    run, so its cards do not offer it.
+
+    Args:
+        same: The parameters that must equal the approved call's. With `[]`, any arguments are covered.
+        within: How long the vote stands.
+        times: How many more calls it covers.
+    """
 
     def __init__(self, same: Sequence[str], *, within: timedelta = timedelta(hours=1), times: int = 20) -> None:
         given = cast(object, [same] if isinstance(same, str) else same)
@@ -101,7 +125,33 @@ class Window:
 
 
 class Approval:
-    """Who must agree before a call runs, and when. A list of these is stages, passed in order."""
+    """One stage of a policy: who must agree before a call runs, and when. A list of these is passed in order.
+
+    A callback may be sync or async, and takes, by name, any of the tool's parameters and `ctx`. It may be called more
+    than once, so it should have no effects. Times count from the start of the stage, and again from each edit.
+
+    Args:
+        reviewers: Who may vote: user ids, @groups and e-mail addresses, or a callback that gives them. The callback is
+            asked again at each click, and someone whom it names only later finds the card in their Home tab after the
+            next reminder. By default the requester confirms.
+        when: A callback. The stage applies unless it returns False, so also if it raises or returns None.
+        quorum: How many different people must approve.
+        allow_self: Whether the requester counts, if they are among the reviewers.
+        editable: True, or the parameters that a reviewer may change.
+        channel: The name or id of the channel for the card. By default it goes to SIGNOFF_APPROVALS_CHANNEL, the run's
+            thread or the reviewers' DMs.
+        remind_every: How often those who can still vote get a DM. None turns reminders off.
+        escalate_after: When `escalate_to` join the reviewers.
+        escalate_to: More reviewers, who join after `escalate_after`, or at once if there are too few.
+        expire_after: After this the call is not run. Expiry never approves.
+        valid_for: A call that has not started this long after its last vote is asked again. None is for ever.
+        on_reject: With "continue", the model is told and goes on. "stop" ends the run at a rejection or an expiry.
+        name: Names the stage on cards, in the audit trail and in reports.
+        budget: How much may run without this stage. Not for `review=`.
+        standing: Lets a reviewer allow more calls like the one that they approve. Not together with `budget`.
+        delegable: Whether the delegate of a reviewer who is away may decide. Taking it out also affects open cards.
+        window: The times at which the calls that `when` matches may start.
+    """
 
     def __init__(
         self,

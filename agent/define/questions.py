@@ -16,6 +16,8 @@ MOST_CHOICES = 20
 
 
 class Question(Callee):
+    """A tool that waits for a person's answer. With `ask_human` among its `tools`, an agent can ask the requester."""
+
     kind = "ask"
     # None asks whoever answers for the run: see `Run.own_stage`.
     stage: Stage | None = None

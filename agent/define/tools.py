@@ -35,7 +35,12 @@ _serials = itertools.count()
 
 @dataclass(frozen=True)
 class Pending:
-    """Returned by a tool whose result will come from outside. People see `status`; the model does not."""
+    """Returned by a tool whose result will come from outside, as a POST to `ctx.result_url`.
+
+    Args:
+        status: What people see meanwhile. The model does not.
+        eta: After this the requester is told that the result is overdue. The run keeps waiting.
+    """
 
     status: str
     eta: timedelta | None = None
@@ -254,7 +259,30 @@ def tool(
     untrusted: bool = False,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Make a sync or async function a tool. Its annotations and docstring tell the model how to call it."""
+    """Make a sync or async function a tool. Its annotations and docstring tell the model how to call it.
+
+    A callback may be sync or async, and takes, by name, any of the tool's parameters and `ctx`.
+
+    Args:
+        function: A function, a bound method or a `functools.partial`.
+        name: In place of the function's name: up to 64 letters, digits, _ and -.
+        approval: True, for the requester to confirm, or an `Approval`, or a list of them.
+        enabled: A callback. While it is false or raises, calls are refused. Unless it takes one of the function's
+            parameters, the model is not offered the function either.
+        preview: A callback that gives text, or text and a file, as part of what is approved. It is asked again just
+            before the start, and if it differs the votes are void.
+        title: A callback that gives one line to head the card.
+        check: A callback that raises `ToolError` to refuse a call. It is asked before the policy, on an edit, and
+            before the start.
+        note: A callback that gives text for the card which is not part of what is approved.
+        independent: Its calls do not wait for a gated call that is listed before them in one turn, and are not skipped
+            with it.
+        idempotent: A repeat with the same `ctx.call_id` is harmless, so a call whose outcome is unknown is tried again
+            without asking.
+        timeout: After this the outcome is unknown. The tool is not interrupted, and its late result still counts.
+        untrusted: Strangers may have written its result, so it is listed in `ctx.untrusted` and on cards.
+        **options: Those above.
+    """
 
     check_options("tool", options, "name", "idempotent", "timeout", "untrusted", *SHARED_OPTIONS)
 

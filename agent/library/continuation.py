@@ -31,7 +31,19 @@ from ..runtime import tracing
 
 
 class Continuation(ev.Stored):
-    """A run, at the point where it stopped. As JSON it holds arguments unmasked, and is trusted input."""
+    """A run, at the point where it stopped. As JSON it holds arguments unmasked, and is trusted input.
+
+    A decision that does not count raises `Refused`. After one that does, pass the run to `resume`.
+
+    Attributes:
+        version: The format that it is saved in. An older one loads, and is saved in the present one.
+        id: The run's id.
+        waits: Every open wait, at any depth. Each has an `id`, a `kind`, a `path` of agent names and a `prompt`. Where
+            they apply, it has `call_id`, `tool`, `arguments`, `preview`, `reviewers`, `answer_schema` and `until`
+            (seconds since the epoch). In a file, only its `decision` can be edited.
+        events: The run's journal.
+        files: The content of each attachment, by its id.
+    """
 
     version: int = Field(default=format.FORMAT, ge=1)
     id: str
@@ -87,7 +99,11 @@ class Continuation(ev.Stored):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a saved file, or raise `Refused` with what is wrong with it."""
+        """Read a saved file, or raise `Refused` with what is wrong with it.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         try:
             return cls.model_validate(json.loads(Path(path).read_bytes()))
         except ValidationError as error:
@@ -98,7 +114,11 @@ class Continuation(ev.Stored):
             raise Refused(f"{path} is not valid JSON: {error}") from None
 
     def save(self, path: str | Path) -> None:
-        """Write the file in one step, readable by its owner only."""
+        """Write the file in one step, readable by its owner only.
+
+        Args:
+            path: Where to write it.
+        """
         content = f"{self.model_dump_json(indent=2)}\n".encode()
         with tempfile.NamedTemporaryFile("wb", dir=Path(path).parent, delete=False) as file:
             file.write(content)
@@ -112,18 +132,22 @@ class Continuation(ev.Stored):
 
     @property
     def status(self) -> next_steps.Status:
+        """`running` (resume it), `waiting`, `done`, `failed` or `cancelled`."""
         return next_steps.status(self._run)
 
     @property
     def output(self) -> JsonValue:
+        """The agent's answer, or what the workflow returned."""
         return self._run.output
 
     @property
     def error(self) -> str | None:
+        """Why the run failed."""
         return self._run.error
 
     @property
     def stopped_by(self) -> ev.Stop | None:
+        """ "rejection", "expiry" or "bail", if one of them ended the run."""
         return self._run.stopped_by
 
     @property
@@ -132,9 +156,12 @@ class Continuation(ev.Stored):
         return list(filter(None, map(_told, self.events)))
 
     def approve(self, wait_id: str, by: str | None = None, *, standing: bool = False) -> None:
-        """Vote for an approval, or to run a doubtful call again. `by` is trusted.
+        """Vote for an approval, or to run a call that is in doubt again.
 
-        With `standing`, also for more calls like it, on the terms of the stage's `Standing`.
+        Args:
+            wait_id: The `id` of one of `waits`.
+            by: Who decides. It is trusted, and may be left out where only the requester is asked.
+            standing: Also vote for later calls like it, on the terms of the stage's `Standing`.
         """
 
         def decide(run: Run, now: float) -> list[ev.Event]:
@@ -144,13 +171,21 @@ class Continuation(ev.Stored):
         self.apply(decide)
 
     def stop_allowing(self, wait_id: str) -> None:
-        """End the standing votes that were given with this approval."""
+        """End the standing votes that were given with this approval.
+
+        Args:
+            wait_id: The id of the wait on which they were given.
+        """
         self.apply(lambda run, now: decisions.stop_allowing(run, run.wait_named(wait_id), "", True, now))
 
     def reject(self, wait_id: str, by: str | None = None, reason: str | None = None, *, final: bool = False) -> None:
-        """Reject an approval, or give up on a doubtful call.
+        """Reject an approval, or give up on a call that is in doubt.
 
-        An answer under review goes back for another try if there is a `reason`, unless `final`.
+        Args:
+            wait_id: The `id` of one of `waits`.
+            by: Who decides. It is trusted, and may be left out where only the requester is asked.
+            reason: The model reads it. With one, an answer under review goes back for another try.
+            final: Reject an answer under review for good, even with a `reason`.
         """
 
         def decide(run: Run, now: float) -> list[ev.Event]:
@@ -162,7 +197,13 @@ class Continuation(ev.Stored):
         self.apply(decide)
 
     def answer(self, wait_id: str, value: object = None) -> None:
-        """End any other wait: with an answer, a result, new instructions, or for a timer nothing."""
+        """End a wait that is no approval.
+
+        Args:
+            wait_id: The `id` of one of `waits`.
+            value: The answer to a question, the result of a call that is pending or in doubt, or new instructions after
+                a pause. A timer or a hold needs none.
+        """
         number, given = self._run.wait_named(wait_id).id, plain(value, strict=True)
 
         def decide(run: Run, now: float) -> list[ev.Event]:
@@ -186,18 +227,35 @@ class Continuation(ev.Stored):
         self.apply(decide)
 
     def complete(self, call_id: str, result: object = None, *, error: str | None = None) -> None:
-        """Give the outside result of a call that returned `Pending`, or say that it failed."""
+        """Give an outside result, or say that the work failed.
+
+        Args:
+            call_id: The `ctx.call_id` of a call that returned `Pending`.
+            result: Its result.
+            error: Why it failed, in place of a result.
+        """
         call, value = self._run.call_named(call_id), plain(result, strict=True) if error is None else error
         self.apply(lambda run, now: decisions.complete(run, call, value, failed=error is not None))
 
     def progress(self, call_id: str, status: str) -> None:
+        """Report on a call that goes on waiting for its outside result.
+
+        Args:
+            call_id: The `ctx.call_id` of a call that returned `Pending`.
+            status: What people see.
+        """
         self.apply(lambda run, now: decisions.progress(run, run.call_named(call_id), status))
 
     def steer(self, text: str) -> None:
-        """Give the agent new words from the requester. This also continues a finished conversation."""
+        """Give the agent new words from the requester. This also continues a finished conversation.
+
+        Args:
+            text: Every agent that is at work in the run reads it at its next turn.
+        """
         self.apply(lambda run, now: decisions.steer(run, run.requester, text))
 
     def pause(self) -> None:
+        """Let nothing new start, until the wait of the kind `pause` is answered."""
         self.apply(lambda run, now: decisions.pause(run))
 
     def cancel(self) -> None:
@@ -205,7 +263,14 @@ class Continuation(ev.Stored):
         self.apply(lambda run, now: decisions.cancel(run, run.requester))
 
     def fork(self, at: int) -> Self:
-        """A new run that has this one's first `at` events, and none of its approvals."""
+        """A new run that begins as this one did, and has none of its approvals.
+
+        If a workflow had gone past an approval and the fork rejects it, the fork ends there. A workflow that goes on in
+        the fork defers its own clean-ups.
+
+        Args:
+            at: How many of `events` to keep.
+        """
         kept, forked = decisions.fork(self.id, self.events, at)
         copy = type(self)(id=decisions.new_id(), events=[event.model_copy(deep=True) for event in kept])
         copy.files = {file.id: self.files[file.id] for event in kept for file in ev.attachments(event)}

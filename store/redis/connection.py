@@ -29,6 +29,9 @@ class Unavailable(Exception):
     """Redis is down, full or refusing us.
 
     `answered` says that the server itself refused. `certain` is False if the command may have taken effect.
+
+    Args:
+        cause: The error of Redis's client.
     """
 
     def __init__(self, cause: BaseException) -> None:
