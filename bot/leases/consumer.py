@@ -10,12 +10,17 @@ from ...agent.core.errors import LeaseLost
 from ...store.journal.queues import Lease, Queue
 from ...store.redis.connection import Unavailable
 from ...store.redis.url import TIMEOUT
+from .spare_time import Line
 
 log = logging.getLogger("signoff")
 BATCH = 32
 # Renewal is also how a holder hears of a click on another replica, so it is frequent.
 RENEW_SECONDS = 0.2
 RECLAIM_SECONDS = 1
+# How soon a consumer that has no room looks again.
+FULL_SECONDS = 0.02
+# The turns of a busy event loop that each run waits for. Driving a run is more urgent than showing it.
+TURNS = {"work": 8, "mail": 16}
 
 
 class Consumer:
@@ -23,6 +28,7 @@ class Consumer:
         self._queue, self._handle, self._capacity = queue, handle, capacity
         self._tasks: set[asyncio.Task[None]] = set()
         self._loops: list[asyncio.Task[None]] = []
+        self.line = Line(TURNS[queue.name])
         self.taking = True
 
     def start(self) -> None:
@@ -48,7 +54,8 @@ class Consumer:
 
     @property
     def _room(self) -> int:
-        return min(BATCH, self._capacity - len(self._tasks))
+        """A backlog stays in the queue, where it needs no renewing and another replica can take it."""
+        return min(BATCH - self.line.length, self._capacity - len(self._tasks))
 
     @property
     def has_room(self) -> bool:
@@ -58,7 +65,7 @@ class Consumer:
         failing = False
         while self.taking:
             if self._room <= 0:
-                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.sleep(FULL_SECONDS)
                 continue
             try:
                 for lease in await self._queue.take_new(self._room):
@@ -113,11 +120,13 @@ class Consumer:
 
     async def _hold(self, lease: Lease) -> None:
         try:
+            await self.line.wait()
             await self._handle(lease)
         except LeaseLost:
             log.warning("Another replica took over this run's %s", self._queue.name, extra={"run": lease.run_id})
         except Exception:
             log.exception("A run was left for another try when its lease ends", extra={"run": lease.run_id})
         finally:
+            lease.over.set()
             if self._queue.held.get(lease.run_id) is lease:
                 del self._queue.held[lease.run_id]

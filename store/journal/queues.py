@@ -38,6 +38,8 @@ class Lease:
     version: int = 0
     lost: bool = False
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set once this process has stopped working under it.
+    over: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def seconds(self) -> float:

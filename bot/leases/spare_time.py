@@ -1,0 +1,45 @@
+"""Lets queued work begin only as fast as the process has time for it, so that acknowledgements go first.
+
+The event loop has no priorities: a click needs a dozen turns of it, and each turn runs every task that is ready.
+So the way to keep a click quick is to keep few tasks ready, by holding work back before it has begun. The pace is
+counted in turns of the loop, which suits a fast machine and a slow one alike, and never comes to a stop.
+"""
+
+import asyncio
+import time
+from collections import deque
+
+# A turn that takes less CPU than this had next to nothing else to run.
+IDLE_SECONDS = 0.0003
+# How many begin together. Runs that keep in step cost less CPU each, but make each turn longer.
+GROUP = 8
+
+
+class Line:
+    """Work that waits to begin, in the order of its arrival. On a busy loop, one begins for every `turns` turns."""
+
+    def __init__(self, turns: int) -> None:
+        self._turns = turns
+        self._waiting = deque[asyncio.Future[None]]()
+        self._letting_in: asyncio.Task[None] | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self._waiting)
+
+    async def wait(self) -> None:
+        self._waiting.append(let_in := asyncio.get_running_loop().create_future())
+        if self._letting_in is None or self._letting_in.done():
+            self._letting_in = asyncio.create_task(self._let_in())
+        await let_in
+
+    async def _let_in(self) -> None:
+        while size := min(GROUP, self.length):
+            for _ in range(size):
+                if not (first := self._waiting.popleft()).cancelled():
+                    first.set_result(None)
+            for _ in range(size * self._turns):
+                before = time.thread_time()
+                await asyncio.sleep(0)
+                if time.thread_time() - before < IDLE_SECONDS:
+                    break
