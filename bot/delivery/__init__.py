@@ -5,6 +5,7 @@ to come back for the rest. No edit is ever queued, so those that had to wait mer
 """
 
 import asyncio
+import contextlib
 import itertools
 import logging
 from collections.abc import Callable
@@ -26,7 +27,8 @@ from .visit import Visit
 log = logging.getLogger("signoff")
 CAPACITY = 200
 # A worker's writes come in quick bursts, such as a vote, a start and a result, which need only one edit between them.
-BURST_SECONDS = 0.1
+# So a visit waits this long for the worker to let go of the run.
+BURST_SECONDS = 0.3
 # A look at a run costs CPU for each of its calls. With no pause, one of thousands that keeps changing fills a replica.
 PAUSE_PER_CALL = 0.0005
 
@@ -40,8 +42,11 @@ class Delivery:
         self._suspects = suspects
 
     async def _handle(self, lease: Lease) -> None:
-        if lease.run_id in self._backend.store.work.held:
-            await asyncio.sleep(BURST_SECONDS)
+        if driven := self._backend.store.work.held.get(lease.run_id):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(BURST_SECONDS):
+                    await driven.over.wait()
+            await self.consumer.line.wait()
         try:
             await self._suspects.handle(lease, self._deliver)
         except LeaseLost:
