@@ -30,7 +30,7 @@ CAPACITY = 200
 # So a visit waits this long for the worker to let go of the run.
 BURST_SECONDS = 0.3
 # A look at a run costs CPU for each of its calls. With no pause, one of thousands that keeps changing fills a replica.
-PAUSE_PER_CALL = 0.0005
+PAUSE_PER_CALL, FEW_CALLS = 0.0005, 10
 
 
 class Delivery:
@@ -76,7 +76,7 @@ class Delivery:
             visit = Visit(self._backend, self._settings, mail, self._on_failure)
             visit.come_back(until - clock.now())
             await self._backend.store.patiently(partial(_say_set_aside, visit))
-            if await outbox.let_go(lease, mail.version, await visit.end(), cleared=False):
+            if await outbox.let_go(mail, await visit.end(), cleared=False):
                 return True
 
     async def _visit(self, lease: Lease, *, taken_over: bool) -> None:
@@ -90,8 +90,9 @@ class Delivery:
                 await _show(visit, mail.run)
                 await visit.attempt(undelivered.report(visit, mail.run))
             await visit.attempt(notices.say_set_aside(visit))
-            await asyncio.sleep(PAUSE_PER_CALL * len(mail.run.calls) if mail.run else 0)
-            if await outbox.let_go(lease, mail.version, await visit.end()):
+            if mail.run and len(mail.run.calls) > FEW_CALLS:
+                await asyncio.sleep(PAUSE_PER_CALL * len(mail.run.calls))
+            if await outbox.let_go(mail, await visit.end()):
                 return
 
 

@@ -125,7 +125,7 @@ async def _post_copies(visit: Visit, run: Run, wait: Wait, card: Card, waits: Se
             else:
                 posted = await visit.sender.post(destination, None, message)
             shows = {"round": round_of(MaskedWait(run, wait)), "stance": _stance(waits)}
-            await visit.mail.record(name, posted.model_copy(update=shows))
+            await visit.mail.record(name, posted.model_copy(update=shows), drawn=True)
         except SlackFailure as failure:
             if destination == THREAD or not failure.lasting:
                 raise

@@ -102,7 +102,7 @@ class Visit:
                     continue
             elif posted.stance == stance:
                 continue
-            await self.mail.record(name, posted.model_copy(update={"stance": stance}))
+            await self.mail.record(name, posted.model_copy(update={"stance": stance}), drawn=True, at_once=not cosmetic)
 
     async def offer(self, channel: str, thread: str | None, message: Message) -> str | None:
         """Post a message that is not worth another try after a lasting refusal, and give that refusal's code."""

@@ -66,18 +66,37 @@ class Mail:
     notes: dict[str, Note] = field(default_factory=dict[str, Note])
     # Small facts that delivery keeps between visits, such as a turn that it has booked.
     memos: dict[str, str] = field(default_factory=dict[str, str])
+    # The messages that this visit has drawn and sent, with none posted since that they might have to link to.
+    fresh: set[str] = field(default_factory=set[str])
+    # Changes that go to the store with the next write.
+    unwritten: list[Command] = field(default_factory=list[Command])
 
     @property
     def status(self) -> Posted | None:
         return self.posted.get("status")
 
     def copies(self, name: str, stance: str | None = None, *, changed: bool = False) -> dict[str, Posted]:
-        """A message's copies. With `stance`, those that show it or, if `changed`, those that do not."""
-        copies = {key: posted for key, posted in self.posted.items() if f"{key}:".startswith(f"{name}:")}
-        return {key: posted for key, posted in copies.items() if stance is None or (posted.stance != stance) == changed}
+        """A message's copies. With `stance`, those that show it or, if `changed`, those that do not.
 
-    async def record(self, name: str, posted: Posted | None) -> None:
-        await self._set(self.posted, "posted", name, posted)
+        With `stance`, fresh copies are left out, since drawing them again would change nothing.
+        """
+        copies = {key: posted for key, posted in self.posted.items() if f"{key}:".startswith(f"{name}:")}
+        if stance is None:
+            return copies
+        return {
+            key: copy for key, copy in copies.items() if (copy.stance != stance) == changed and key not in self.fresh
+        }
+
+    async def record(self, name: str, posted: Posted | None, *, drawn: bool = False, at_once: bool = True) -> None:
+        """`drawn` says that the message has just been made to show the run as it is.
+
+        Without `at_once`, the record is lost in a crash. That suits an edit, since whoever takes over edits again.
+        """
+        if posted is None or name not in self.posted:
+            self.fresh.clear()
+        if drawn:
+            self.fresh.add(name)
+        await self._set(self.posted, "posted", name, posted, at_once=at_once)
 
     async def note(self, name: str, note: Note | None) -> None:
         await self._set(self.notes, "note", name, note)
@@ -86,13 +105,15 @@ class Mail:
         if (text := None if value is None else str(value)) != self.memos.get(name):
             await self._set(self.memos, "memo", name, text)
 
-    async def _set(self, held: dict[str, T], kind: str, name: str, value: T | None) -> None:
+    async def _set(self, held: dict[str, T], kind: str, name: str, value: T | None, *, at_once: bool = True) -> None:
         """Change a field here and in the store. A value of None erases it."""
         if value is None:
             held.pop(name, None)
         else:
             held[name] = value
-        await self.outbox.keep(self.run_id, f"{kind}:{name}", value, self.lease)
+        self.unwritten.append(self.outbox.setting(self.run_id, f"{kind}:{name}", value))
+        if at_once:
+            await self.outbox.write(self)
 
 
 class Outbox:
@@ -136,12 +157,16 @@ class Outbox:
         stored = await self.connection.command("HGET", self.connection.key("run", run_id), f"posted:{name}")
         return Posted.model_validate_json(stored) if stored else None
 
-    async def keep(self, run_id: str, name: str, value: Posted | Note | str | None, lease: Lease | None = None) -> None:
-        """Set one of the run's `posted:`, `note:` or `memo:` fields, or with None erase it."""
+    def setting(self, run_id: str, name: str, value: Posted | Note | str | None) -> Command:
+        """Sets one of the run's `posted:`, `note:` or `memo:` fields, or with None erases it."""
         key = self.connection.key("run", run_id)
         stored = value.model_dump_json(exclude_defaults=True) if isinstance(value, BaseModel) else value
-        words = ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
-        await self._store.write(run_id, ANY_VERSION, [words], lease=lease, patient=True)
+        return ["HDEL", key, name] if stored is None else ["HSET", key, name, stored]
+
+    async def write(self, mail: Mail) -> None:
+        commands, mail.unwritten = mail.unwritten, []
+        if commands:
+            await self._store.write(mail.run_id, ANY_VERSION, commands, lease=mail.lease, patient=True)
 
     async def keep_thread(self, run: Run, channel: str, thread: str) -> None:
         """Let the requester's replies in this thread find the run."""
@@ -151,11 +176,12 @@ class Outbox:
 
     async def adopt(self, run_id: str, prefix: str, message: Posted) -> None:
         """Record a clicked message that we posted but never recorded, as after a crash, and have it updated."""
-        key = self.connection.key("run", run_id)
-        names = [name for name in await self.connection.command("HKEYS", key) if name.startswith(b"posted:")]
-        known = map(Posted.model_validate_json, await self.connection.command("HMGET", key, *names) if names else ())
-        if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
-            return
+        key, cursor = self.connection.key("run", run_id), None
+        while cursor != 0:
+            cursor, found = await self.connection.command("HSCAN", key, cursor or 0, "MATCH", "posted:*", "COUNT", 1000)
+            known = map(Posted.model_validate_json, found.values())
+            if any((other.channel, other.ts) == (message.channel, message.ts) for other in known):
+                return
         await self._tell_holder(run_id, f"posted:{prefix}:{message.channel}/{message.ts}", message.model_dump_json())
 
     async def recheck(self, run_id: str) -> None:
@@ -174,17 +200,22 @@ class Outbox:
             if await self._store.write(run_id, (version, version + 1), [command], mail=True):
                 return
 
-    async def let_go(self, lease: Lease, version: int, again: float | None, *, cleared: bool = True) -> bool:
+    async def let_go(self, mail: Mail, again: float | None, *, cleared: bool = True) -> bool:
         """End a visit, unless the run has changed since it was read.
 
         `again` is when to come back. `cleared` erases the strikes, since the visit has shown the run to be harmless.
         """
+        lease = mail.lease
+        assert lease is not None
         due, member = self.connection.key("due"), f"mail:{lease.run_id}"
         commands: list[Command] = [["ZREM", due, member] if again is None else ["ZADD", due, again, member]]
         if cleared and lease.strikes:
             commands.append(["HDEL", self.connection.key("run", lease.run_id), lease.queue.strikes_field])
-        versions = (version, version)
-        return await self._store.write(lease.run_id, versions, commands, lease=lease, letting_go=True, patient=True)
+        versions, commands = (mail.version, mail.version), [*commands, *mail.unwritten]
+        if await self._store.write(lease.run_id, versions, commands, lease=lease, letting_go=True, patient=True):
+            return True
+        await self.write(mail)
+        return False
 
     async def keep_home(self, person: str, view: dict[str, Any]) -> None:
         await self.connection.command("SET", self.connection.key("home", person), json.dumps(view), "EX", HOME_SECONDS)

@@ -14,9 +14,10 @@ async def queue(world, *notes):
     await world.saying("Hello.")
     await world.settled()
     [run] = await world.runs()
+    outbox = world.bots[0].service.backend.outbox
     for number, note in enumerate(notes):
-        await world.bots[0].service.backend.outbox.keep(run.id, f"note:9:{number}", json.dumps(note))
-    await world.bots[0].service.backend.outbox.recheck(run.id)
+        await outbox.connection.command(*outbox.setting(run.id, f"note:9:{number}", json.dumps(note)))
+    await outbox.recheck(run.id)
     await world.settled()
     return await world.store.connection.command("HKEYS", world.store.connection.key("run", run.id))
 

@@ -267,6 +267,7 @@ async def test_a_reviewer_outside_the_channel_gets_one_copy(world, fleet):
 async def test_a_card_that_a_crash_left_unrecorded_is_settled_once_it_is_clicked(world, fleet):
     card = await fleet.card(3)
     [run] = await world.runs()
-    [name] = (await world.bots[0].service.backend.outbox.read(run.id)).copies("batch")
-    await world.bots[0].service.backend.outbox.keep(run.id, f"posted:{name}", None)
+    mail = await world.bots[0].service.backend.outbox.read(run.id)
+    [name] = mail.copies("batch")
+    await mail.record(name, None)
     assert "All 3: Ran" in (await fleet.click(ADA, card, "Approve all")).shown

@@ -1,0 +1,35 @@
+"""Queued work waits while the event loop is busy. Time is counted in turns of the loop and in CPU, never by a clock."""
+
+import asyncio
+import time
+
+import pytest
+from signoff.bot.leases import spare_time
+from signoff.bot.leases.spare_time import GROUP, Line
+
+
+@pytest.mark.parametrize(("idle_seconds", "gap"), [(spare_time.IDLE_SECONDS, GROUP * 3), (60, 1)])
+async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monkeypatch, idle_seconds, gap):
+    monkeypatch.setattr(spare_time, "IDLE_SECONDS", idle_seconds)
+    line, began, turn = Line(3), {}, 0
+
+    async def work(number):
+        await line.wait()
+        began[number] = turn
+
+    working = asyncio.gather(*map(work, range(3 * GROUP)))
+    while not working.done():
+        turn, until = turn + 1, time.thread_time() + 0.001
+        while time.thread_time() < until:
+            pass
+        await asyncio.sleep(0)
+    assert list(began.items()) == [(number, began[0] + number // GROUP * gap) for number in range(3 * GROUP)]
+
+
+async def test_work_that_is_cancelled_in_line_holds_nobody_up():
+    line = Line(3)
+    first, *others = (asyncio.create_task(line.wait()) for _ in range(2 * GROUP))
+    await asyncio.sleep(0)
+    first.cancel()
+    await asyncio.gather(*others)
+    assert line.length == 0
