@@ -6,7 +6,7 @@ from typing import Any, assert_never
 
 from ...agent.core import events as ev
 from ...agent.core.limits import SUMMARY_CHARS
-from ...agent.core.people import acting
+from ...agent.core.people import acting, is_owner
 from ...agent.core.views import MaskedCall, MaskedRun, MaskedWait, open_kind
 
 Record = dict[str, Any]
@@ -69,6 +69,9 @@ def _record_for(run: MaskedRun, event: ev.Event) -> Record | None:
             return record(run, event.at, "forked", event.by, agent=run.agent, source=event.source)
         case ev.Ended():
             return record(run, event.at, event.status, event.by, error=run.error or None, stopped_by=event.stopped_by)
+        # This is what bars an owner from voting. A requester is barred anyway.
+        case ev.Steered() if is_owner(event.by):
+            return record(run, event.at, "steered", event.by)
         case ev.Retried():
             return record(run, event.at, "retried", event.by)
         case ev.CallStarted() | ev.CallNotEntered() | ev.CallLost() | ev.CallFinished() | ev.GivenBack():
