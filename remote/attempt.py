@@ -100,7 +100,9 @@ class Attempt:
                     self._claim = self._steps.claim(call.id, timeout=self._patience)
                 return self._claim
             except (NotAllowed, OutcomeUnknown):
-                # It has been held since it was allowed, or has ended, or another attempt was quicker.
+                if self._parting:
+                    raise
+                # Since it was allowed, the permit has been held, has ended, or was claimed by another attempt.
                 time.sleep(min(connection.RETRY_SECONDS, self._deadline.left))
                 call = self._call = self._steps.read(call.id, timeout=self._patience)
                 if call.status == "allowed" and not self._deadline.left:

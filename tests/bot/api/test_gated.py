@@ -10,6 +10,7 @@ import pytest
 from harness import ADA, BEN
 from signoff.agent import Approval, permit
 from signoff.remote import NotAllowed, OutcomeUnknown, Remote, connection
+from signoff.remote.attempt import Attempt, in_thread
 
 FINANCE = Approval(reviewers=["@finance"], editable=["amount", "note"], valid_for=timedelta(hours=1))
 
@@ -166,6 +167,17 @@ async def test_a_cancelled_task_withdraws_its_call_unless_a_key_can_take_it_up(w
     task.cancel()
     await asyncio.wait([task])
     assert ((await latest(world, app)).status, app.paid) == (status, [])
+
+
+async def test_an_attempt_that_was_given_up_stops_asking_once_its_call_is_allowed(world, app):
+    attempt = Attempt(app.remote, "refund", "k", None)
+    obtaining = asyncio.wrap_future(in_thread(lambda: attempt.obtain({"order": "A-1", "amount": "5"}, None, None)))
+    card = await world.card()
+    await asyncio.to_thread(attempt.give_up, "Stopped.", withdraw=False)
+    await world.slack.click(ADA, card, "Approve")
+    with pytest.raises(NotAllowed, match="gave up"):
+        await asyncio.wait_for(obtaining, 20)
+    assert (await latest(world, app)).status == "allowed"
 
 
 async def test_an_async_method_gets_what_was_sent_and_its_local_parameters(app):
