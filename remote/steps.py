@@ -221,16 +221,15 @@ class Steps:
         """
         return self._about(call_id, "DELETE", "?unless_started=true", timeout)
 
-    def audit(self, cursor: str | None = None, *, timeout: float | None = STEP_SECONDS, **query: str) -> Iterator[Page]:
+    def audit(self, cursor: str | None = None, *, timeout: float | None = STEP_SECONDS) -> Iterator[Page]:
         """The audit trail, page by page, for an auditor's token.
 
         Args:
             cursor: Begin after the record with this cursor. By default, at the start.
             timeout: How long to go on trying for each page, in seconds.
-            **query: More parameters for the address of each page.
         """
         while True:
-            asked = urlencode({**query, "cursor": cursor} if cursor else query)
+            asked = urlencode({"cursor": cursor} if cursor else {})
             page = self._send("GET", f"/v1/audit?{asked}", page_in, timeout)
             if page.records:
                 yield page

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .options import PATH, acting_as, run
+from .options import PATH, acting_as, run, without_asking
 
 commands = click.Group()
 
@@ -56,7 +56,7 @@ def demo(file: Path | None, port: int) -> None:
 
 
 @commands.command()
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@without_asking
 @acting_as
 def move_store(**options: Any) -> None:
     """Give the store to the Slack app of SLACK_BOT_TOKEN."""

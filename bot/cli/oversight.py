@@ -4,10 +4,9 @@ from typing import Any
 
 import click
 
-from .options import PATH, acting_as, in_demo, run
+from .options import PATH, acting_as, csv_rows, in_demo, json_array, run, without_asking
 
 commands = click.Group()
-without_asking = click.option("--yes", is_flag=True, help="Do not ask first.")
 
 
 @commands.command()
@@ -74,8 +73,8 @@ def offboard(**options: Any) -> None:
 
 @commands.command()
 @click.argument("file", type=PATH, required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@json_array
+@csv_rows
 @in_demo
 def tools(**options: Any) -> None:
     """List each tool, who may ask for it, and its policy.

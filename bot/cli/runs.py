@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from .options import acting_as, in_demo, run, since, until
+from .options import acting_as, in_demo, json_array, json_object, run, since, until, without_asking
 
 commands = click.Group()
 
@@ -24,7 +24,7 @@ commands = click.Group()
 @since
 @until
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="[default: 50 in the table, all in JSON]")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@json_array
 @in_demo
 def runs(limit: int | None, as_json: bool, demo: bool, **filters: Any) -> None:
     """List runs, newest first."""
@@ -36,7 +36,7 @@ def runs(limit: int | None, as_json: bool, demo: bool, **filters: Any) -> None:
 @commands.command()
 @click.argument("run_id", metavar="RUN")
 @click.option("--full", is_flag=True, help="Do not shorten long texts.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@json_object
 @in_demo
 def show(**options: Any) -> None:
     """Print a run's numbered steps and what it waits for."""
@@ -102,7 +102,7 @@ def reassign(**options: Any) -> None:
 @commands.command()
 @click.option("--person", metavar="PERSON", help="Whose runs: a user id, an e-mail address or service:NAME.")
 @click.option("--run", "run_id", metavar="RUN")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@without_asking
 @acting_as
 @in_demo
 def forget(**options: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .options import acting_as, in_demo, run
+from .options import acting_as, in_demo, json_array, run
 
 commands = click.Group()
 
@@ -32,7 +32,7 @@ def create_token(**options: Any) -> None:
 
 
 @token.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@json_array
 @in_demo
 def list_tokens(**options: Any) -> None:
     """List tokens, without their secrets."""

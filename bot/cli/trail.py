@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .options import TIME, acting_as, in_demo, run, since, until
+from .options import TIME, acting_as, csv_rows, in_demo, json_array, run, since, until, without_asking
 
 commands = click.Group()
 
@@ -16,7 +16,7 @@ commands = click.Group()
 @click.option("--tool", metavar="NAME")
 @click.option("--run", "run_id", metavar="RUN")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@csv_rows
 @click.option("--cursor", metavar="CURSOR", help="Begin after the record with this cursor.")
 @click.option("--follow", is_flag=True, help="Go on printing records as they are written.")
 @click.option("--verify", is_flag=True, help="Check the trail against its seals. Exits with 1 if it was altered.")
@@ -47,7 +47,7 @@ def _export_audit(as_json: bool, as_csv: bool, cursor: str | None, follow: bool,
 @click.option(
     "--by", type=click.Choice(["policy", "tool", "reviewer"], case_sensitive=False), default="policy", show_default=True
 )
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@json_array
 @in_demo
 def report(**options: Any) -> None:
     """Count cards, what came of them, and the time to decide."""
@@ -58,7 +58,7 @@ def report(**options: Any) -> None:
 
 @commands.command()
 @click.option("--before", metavar="TIME", required=True, help=TIME)
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@without_asking
 @acting_as
 @in_demo
 def prune_audit(**options: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .options import PATH, in_demo, run, since
+from .options import PATH, in_demo, json_object, run, since, without_asking
 
 commands = click.Group()
 
@@ -12,7 +12,7 @@ commands = click.Group()
 @commands.command()
 @click.argument("file", type=PATH)
 @since
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@json_object
 @in_demo
 def simulate(**options: Any) -> None:
     """Put past calls through FILE's policies. No tool is run."""
@@ -26,7 +26,7 @@ def simulate(**options: Any) -> None:
 @click.option(
     "--by", type=click.Choice(["agent", "requester", "model"], case_sensitive=False), default="agent", show_default=True
 )
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@json_object
 @in_demo
 def usage(**options: Any) -> None:
     """Sum the tokens that models have used."""
@@ -39,8 +39,8 @@ def usage(**options: Any) -> None:
 @click.argument("file", type=PATH)
 @since
 @click.option("--limit", metavar="N", type=click.IntRange(min=1), help="Replay at most N turns, from the newest runs.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_object
+@without_asking
 @in_demo
 def replay(**options: Any) -> None:
     """Ask FILE's agents again for turns that people decided.
