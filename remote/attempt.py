@@ -13,7 +13,7 @@ from .errors import NotAllowed, OutcomeUnknown, RemoteError
 from .replies import Call, Json, Tool
 from .steps import Claim, Steps, checked_key, random_name, why_not
 
-# How long an attempt that is being given up tries to say so.
+# How long an attempt that is being given up tries to tell the bot so.
 PARTING_SECONDS = 3
 # How long a step may try although the time to wait for people is up. A timeout of 0 must still get its answer.
 LEAST_SECONDS = 5
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """In a thread of its own: waits of hours would fill a pool, and keep the process from ending."""
+    """Run `work` in a daemon thread of its own. Waits of hours would fill a pool, and keep the process from ending."""
     future = Future[T]()
     future.set_running_or_notify_cancel()
 
@@ -58,7 +58,7 @@ class Attempt:
             tools = self._steps.tools(timeout=self._patience)
         except RemoteError as error:
             raise self._unanswered(error) from None
-        # The bot itself says best why a name is not listed.
+        # A name that is not listed is let through, since the bot's refusal of it will name the cause.
         if not (tool := tools.get(self._permit, Tool(self._permit, {}, True))).permit:
             raise NotAllowed("not_a_permit", f"{self._permit} is a tool that the bot runs itself, and not a permit.")
         return tool.schema
@@ -110,7 +110,10 @@ class Attempt:
 
     @contextlib.contextmanager
     def _change(self) -> Generator[None]:
-        """Round each step that changes the call. If another thread gives up meanwhile, this one undoes the step."""
+        """Wraps each step that changes the call.
+
+        If another thread gives up during the step, it is undone afterwards.
+        """
         with self._changing:
             if self._parting:
                 raise NotAllowed("cancelled", "The caller gave up.")

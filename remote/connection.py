@@ -102,7 +102,10 @@ class Connection:
             time.sleep(min(pause, deadline.left))
 
     def _understood(self, reply: _Reply | Exception, read: Callable[[object], T], arrived: bool) -> T:
-        """`arrived` says whether an earlier try may have."""
+        """The reply as `read` makes it, or `RemoteError`.
+
+        `arrived` says whether an earlier try may have reached the bot.
+        """
         if isinstance(reply, Exception):
             cause = getattr(reply, "reason", reply)
             # An error of the protocol quotes the other side, which may have echoed the token.
@@ -126,7 +129,7 @@ class Connection:
         raise refusal
 
     def _exchange(self, request: urllib.request.Request, seconds: float) -> _Reply | Exception:
-        """In a thread, since a socket's time-out bounds neither a look-up of the host nor a reply that trickles."""
+        """Send one request. It runs in a thread, since a socket's time-out limits neither DNS nor a slow reply."""
         outcome = queue.SimpleQueue[_Reply | Exception]()
 
         def exchange() -> None:

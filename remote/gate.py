@@ -95,7 +95,7 @@ class _Passage:
         self._has_key = gate.key is not None
         self._why = "The caller stopped before it ran anything."
         try:
-            # A callback that gives no key is refused, since a repeat would run again.
+            # If a `key` callback gives nothing, the empty key is refused. With no key, a repeat would run again.
             self._attempt = Attempt(gate.steps, gate.permit, key or ("" if self._has_key else None), gate.timeout)
         except RemoteError as error:
             raise NotAllowed(error.code, error.message) from None

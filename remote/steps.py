@@ -177,7 +177,10 @@ class Steps:
             raise why_not(call) from None
 
     def _give_back(self, call_id: str, claimant: str) -> Call | None:
-        """A claim whose answer was lost may be ours. The bot takes this report only if it is."""
+        """Report a claim whose answer was lost as not run.
+
+        The bot takes that only if the claim did go to `claimant`.
+        """
         try:
             error = "The answer to the claim was lost, so it was not run."
             call = self.report(call_id, claimant, error=error, acted=False, timeout=0)

@@ -25,7 +25,7 @@ def length(text: str, option: str) -> float | None:
 
 
 def duration(text: str, option: str, *, m_is_minutes: bool = False) -> float:
-    """A length that is more than nothing. A bare number is seconds."""
+    """Seconds, for a length of time above zero. A bare number is seconds."""
     typed = text.strip().lower()
     ending = "s" if typed[-1:].isdecimal() else "in" if m_is_minutes and typed.endswith("m") else ""
     if not (seconds := length(typed + ending, option)):

@@ -19,7 +19,7 @@ def say(line: str = "") -> None:
 
 
 def remark(line: str) -> None:
-    """For the operator, and not for whatever reads the output."""
+    """Print to standard error, so that the line is no part of the output that a script reads."""
     click.echo(printable(line), err=True)
 
 

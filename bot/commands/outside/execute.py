@@ -70,7 +70,7 @@ def execute(
 
 
 def _check(command: Sequence[str], texts: dict[str, str]) -> None:
-    """Nobody is asked about a command that could not run."""
+    """Refuse a command that could not run, before anyone is asked about it."""
     if "command" in texts:
         raise SetupError("The parameter `command` is filled with what follows --, so leave out command=.")
     if not shutil.which(command[0]):
@@ -86,7 +86,7 @@ def _as_argument(command: Sequence[str], permit: str, schema: Json) -> str | lis
 
 
 def _give_up(error: BaseException, attempt: Attempt | None, has_key: bool) -> None:
-    """A call with a key outlasts a time-out, so that the same command can take it up again."""
+    """Say why the command was not run, and withdraw its call. After a time-out, a call with a key is left open."""
     if isinstance(error, NotAllowed):
         cause = f"Rejected: {error.reason}" if error.status == "rejected" else error.reason or f"It is {error.status}."
     elif isinstance(error, Interrupted):
@@ -101,7 +101,11 @@ def _give_up(error: BaseException, attempt: Attempt | None, has_key: bool) -> No
 
 
 def _pass_on(child: subprocess.Popen[bytes], number: int) -> None:
-    """Ctrl-C has reached the command already, and to some programs a second one means to stop without tidying up."""
+    """Pass a signal on to the command.
+
+    A terminal's Ctrl-C is not passed on. The command has had it already, and a second makes some programs skip tidying
+    up.
+    """
     if number != signal.SIGINT or not _is_in_foreground():
         child.send_signal(number)
 

@@ -10,7 +10,7 @@ from ..durations import duration
 
 
 def remote_bot() -> Remote:
-    """It says each new cause of a retry once."""
+    """A client that tells the operator of each new cause of a retry, once."""
     said: str | None = None
     note = ""
 

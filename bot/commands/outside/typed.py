@@ -19,7 +19,7 @@ def texts_of(pairs: Sequence[str], files: Sequence[str]) -> dict[str, str]:
     for number, pair in enumerate(pairs, 1):
         name, equals, text = pair.partition("=")
         if not (name and equals):
-            # It is not quoted, since it may be half of a secret.
+            # The message does not quote the argument, since it may be half of a secret.
             raise SetupError(f"Argument {number} is not NAME=VALUE. Put quotes round a value that has spaces.")
         named.append((name, text))
     for file in files:
