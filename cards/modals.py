@@ -10,6 +10,7 @@ from .kit.arguments import Listing, spelled
 from .kit.blocks import (
     Block,
     actions,
+    aside,
     button,
     context,
     label,
@@ -24,10 +25,11 @@ from .kit.blocks import (
 from .kit.refs import Ref
 from .kit.schema_form import Form, Schema, choices, spelled_choices
 from .wait import ask
-from .wait.card import ref_of
-from .wait.details import details, note_of, preview_of
+from .wait.card import planned, ref_of
+from .wait.details import details, note_of, preview_of, readable, written_since
 from .wait.naming import subject
 
+MOST_CLEANUPS = 10
 PAGE_PIECES = 10
 PIECE_CHARS = 2_900
 WORDS = "words"
@@ -77,7 +79,9 @@ def query(waits: Sequence[MaskedWait], ref: Ref) -> Block:
 def reply(wait: MaskedWait, number: int) -> Block:
     """It leaves out the details, since an answer under review is not the requester's to read yet."""
     query, hint = wait.queries[number], "Everyone who sees the card will read this, and so will the agent."
-    blocks = [section(f"{t.user(query.by)} asks about {subject(wait)}:"), *quote(query.text, PIECE_CHARS)]
+    waits = [one for number in query.waits if (one := wait.run.wait(number))]
+    about = card.calls_of(waits) if waits[1:] else subject(wait)
+    blocks = [section(f"{t.user(query.by)} asks about {about}:"), *quote(query.text, PIECE_CHARS)]
     blocks.append(_words("Reply", hint, optional=False, most=QUERY_CHARS))
     return modal("Reply", blocks, submit="Send", callback="reply", about=Ref(wait.run.id, wait.id, number))
 
@@ -86,6 +90,13 @@ def instruct(run: MaskedRun) -> Block:
     asked = [section(f"*{t.escape(run.agent)}* is paused. You asked:"), *quoted(run.request)]
     blocks = [*asked, _words("New instructions", "The agent reads these at its next turn.", optional=True)]
     return modal("Resume", blocks, submit="Resume", callback="instruct", about=Ref(run.id))
+
+
+def clean_up(run: MaskedRun) -> Block:
+    """Clean up now asks first, since it may have taken the place of the button that was tapped."""
+    lines = t.at_most([planned(timer) for timer in run.cleanups], MOST_CLEANUPS)
+    blocks = [section("*Do this now, ahead of its time?*"), section("\n".join(lines))]
+    return modal("Clean up now", blocks, submit="Clean up", callback="clean_up", about=Ref(run.id))
 
 
 def edit_form(wait: MaskedWait, schema: Schema, editable: Collection[str] | None = None) -> Form:
@@ -97,11 +108,11 @@ def edit_form(wait: MaskedWait, schema: Schema, editable: Collection[str] | None
 def edit(wait: MaskedWait, form: Form) -> Block:
     editable = {field.name for field in form.fields}
     fixed = {name: value for name, value in wait.call.arguments.items() if name not in editable}
-    blocks = [_about(wait, "You are editing"), *Listing(fixed).blocks, *preview_of(wait).blocks]
-    blocks += [*note_of(wait).blocks, *form.blocks()]
+    blocks = [_about(wait, "You are editing"), *written_since(wait), *Listing(fixed).blocks]
+    blocks += [*preview_of(wait).blocks, *note_of(wait).blocks, *form.blocks()]
     if not form.fields:
         return modal("Edit", blocks)
-    blocks.append(context("A change voids earlier approvals, and may call for more reviewers."))
+    blocks.append(context("After a change, earlier approvals no longer count, and more reviewers may be asked."))
     return modal("Edit, then approve", blocks, submit="Approve", callback="edit", about=ref_of(wait))
 
 
@@ -114,8 +125,10 @@ def answer(wait: MaskedWait) -> Block:
     return modal("Answer", blocks, submit="Send", callback="answer", about=ref_of(wait))
 
 
-def workflow(name: str, description: str, form: Form, place: str) -> Block:
+def workflow(name: str, description: str, form: Form, place: str, unused: str = "") -> Block:
+    """`unused` is what was typed with the command, and fits none of the fields."""
     intro = [context(t.escaped_line(description, 500))] if description.strip() else []
+    intro += aside("⚠️ This fits no field, so it is not filled in:", unused)
     title = name.replace("_", " ").capitalize()
     return modal(title, [*intro, *form.blocks()], submit="Start", callback="workflow", about=place)
 
@@ -129,8 +142,10 @@ def everything(wait: MaskedWait, page: int) -> Block:
         "Arguments": "" if review else spelled(wait.call.arguments),
         "Not sent, with the defaults that the server lists": spelled(wait.call.not_sent),
         "Arguments before the edit": spelled(wait.before or {}),
-        "Answer" if review else "Preview": t.visible(wait.preview or "", prose=review),
-        "Preview before it changed": t.visible(wait.preview_before or ""),
+        "Answer" if review else "Preview": t.visible(wait.preview or "", prose=True)
+        if review
+        else readable(wait.preview),
+        "Preview before it changed": readable(wait.preview_before),
         "Note, not part of what is approved": t.visible(wait.note, prose=True),
         "Questions to the requester": ask.spelled(wait),
         "Choices": spelled_choices(choices(wait.answer_schema)),

@@ -191,7 +191,7 @@ async def _query_form(on: On) -> Block:
 async def _reply_form(on: On) -> Block:
     """A Reply button has the number of its question where others have a revision."""
     run = on.bound.run
-    wait = decisions.current(run, on.ref.wait)
+    wait = decisions.queried(run, on.ref.wait, on.ref.revision)
     # Whatever would refuse the reply refuses the form.
     decisions.reply(run, wait, on.user, on.ref.revision, "…")
     return modals.reply(MaskedWait(run, wait), on.ref.revision)
@@ -213,6 +213,17 @@ def _control(act: Callable[..., Awaitable[object]]) -> Action:
     return Action(click)
 
 
+async def _clean_up_form(on: On) -> Block:
+    # Whatever would refuse the clean-up refuses the form.
+    voting.require_requester_or_approver(on.bound.run, await acts.in_role(on.bound, on.user))
+    decisions.clean_up(on.bound.run, on.user)
+    return modals.clean_up(MaskedRun(on.bound.run))
+
+
+async def _clean_up(on: On) -> None:
+    await acts.clean_up(on.bound.journal, await acts.in_role(on.bound, on.user))
+
+
 async def _pause(on: On) -> None:
     await acts.pause(on.bound, await acts.in_role(on.bound, on.user))
 
@@ -226,8 +237,11 @@ async def _turn_home(backend: Backend, body: Json) -> None:
 
 
 async def _workflow_form(backend: Backend, body: Json) -> None:
-    place = start_run.from_place(backend, body["actions"][0].get("value", ""))
-    await start_run.open_form(backend, body["user"]["id"], body["trigger_id"], *place)
+    carried = body["actions"][0].get("value", "")
+    callee, origin = start_run.from_place(backend, carried)
+    await start_run.open_form(
+        backend, body["user"]["id"], body["trigger_id"], callee, origin, start_run.typed_in(carried)
+    )
 
 
 async def _start_workflow(backend: Backend, body: Json) -> Outcome:
@@ -281,7 +295,9 @@ ACTIONS: dict[str, Action] = {
     "resume": _control(acts.resume),
     "cancel": _control(acts.cancel),
     "retry": _control(acts.retry),
-    "clean_up": _control(acts.clean_up),
+    "clean_up_form": Action(opens=_clean_up_form),
+    # Buttons that release 0.2 posted have this id, and do not ask first.
+    "clean_up": Action(click=_clean_up, submit=_clean_up),
     "reject": Action(opens=_form_of_wait(modals.reject), submit=_reject),
     "reject_all": Action(opens=_reject_all_form, submit=_reject_all),
     "send_back": Action(
@@ -294,7 +310,8 @@ ACTIONS: dict[str, Action] = {
     "answer": Action(opens=_form_of_wait(modals.answer), submit=_answer),
     "instruct": Action(opens=_instruct_form, submit=_instruct),
     "query": Action(
-        opens=_query_form, submit=_needing_words(lambda on: acts.query(on.bound, on.ref.wait, on.user, typed(on.view)))
+        opens=_query_form,
+        submit=_needing_words(lambda on: acts.query(on.bound, on.ref.wait, on.user, typed(on.view), on.ref.items)),
     ),
     "reply": Action(
         opens=_reply_form,

@@ -4,6 +4,7 @@ import asyncio
 import re
 from datetime import datetime, time, timedelta
 
+from ..agent.core import voting
 from ..agent.core.errors import Refused
 from ..agent.runtime import acts
 from ..cards.kit import text as t
@@ -16,17 +17,26 @@ from .shared import dates, typed_text
 LONGEST = timedelta(days=366)
 PAGE = 100
 _AWAY = re.compile(r"[\s*_`]*away\s+until\b(.*)", re.IGNORECASE | re.DOTALL)
+# Ways of saying it that name no day, or leave open whether that day is included.
+_NEARLY = re.compile(
+    r"(i[’']?m |i am )?(away|ooo|out of office)"
+    r"($| (<@|\d|(until|untill|till?|to|through|thru|for|from|on|today|tomorrow|next|this|\w+day)\b))"
+)
 
 
 async def command(backend: Backend, user: str, wire: str) -> Message | None:
     """The receipt, or None if the words are a request like any other."""
     away = _AWAY.match(wire)
-    word = "away" if away else typed_text.bare(wire)
+    is_nearly = bool(_NEARLY.match(typed_text.bare(wire)))
+    word = "away" if away or is_nearly else typed_text.bare(wire)
     if any(typed_text.bare(name) == word for name in backend.host.served):
         return None
     if away:
         return await _leave(backend, user, away[1])
-    return await _come_back(backend, user) if word == "back" else None
+    if is_nearly:
+        example = f"{backend.command} away until Monday"
+        return notice(f"You are not marked as away. Give the day on which you are back, as in `{example}`.")
+    return await _come_back(backend, user) if word in ("back", "i'm back", "i’m back", "i am back") else None
 
 
 async def _leave(backend: Backend, user: str, wire: str) -> Message:
@@ -49,12 +59,22 @@ async def _leave(backend: Backend, user: str, wire: str) -> Message:
     backend.spawn(_mind_waits(backend, user))
     lines = [f"You are away until *{day:%A} {dates.spell(day)}* begins, and get no reminders meanwhile."]
     if delegate:
-        lines.append(
-            f"{t.user(delegate)} will be told of what waits for you, and may decide it, where its policy allows."
-        )
+        lines.append(await _cover(backend, user, delegate))
     if delegate and await backend.directory.absences([delegate]):
         lines.append(f"{t.user(delegate)} is away too just now, and cannot pass it on.")
     return notice("\n".join([*lines, f"If you return sooner, send `{backend.command} back`."]))
+
+
+async def _cover(backend: Backend, user: str, delegate: str) -> str:
+    """What a delegate can really do. A policy allows none unless it says so."""
+    entries, _ = await names_for(backend, user)
+    found, total = await backend.store.inbox(entries, 0, PAGE)
+    waits = [(run, wait) for run, wait in found if voting.awaits(run, wait, user)]
+    covered = sum(voting.may_stand_in(run, wait, delegate, user) for run, wait in waits)
+    which = f"the oldest {len(waits)} waiting for you" if total > PAGE else f"the {len(waits)} waiting for you now"
+    now = f" That covers *{covered or 'none'}* of {which}." if waits else ""
+    rule = f"{t.user(delegate)} can stand in for you only where a policy allows a delegate."
+    return f"{rule}{now} Anything else waits for you or its other reviewers."
 
 
 async def _come_back(backend: Backend, user: str) -> Message:

@@ -6,7 +6,7 @@ from slack_bolt import BoltResponse
 
 from ..agent.core import clock, decisions
 from ..agent.core.errors import Missing, Refused, Transient
-from ..agent.core.events import Origin
+from ..agent.core.events import DECIDED, Origin
 from ..agent.core.people import Person, is_service, person_behind
 from ..agent.core.state import Run
 from ..agent.core.views import MaskedRun
@@ -164,9 +164,14 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     astray = thread and (own is None or own.ending)
     if astray and (told := await under_card.under_card(backend, user, incoming.event["channel"], thread or "", own)):
         return told
-    if earlier and _continues(backend, earlier.run, text):
+    goes_on = earlier and _continues(backend, earlier.run, text)
+    # An agent that has finished may be able to cancel what it did, but its clean-ups are not in its hands.
+    is_for_agent = own and goes_on and not (own.ending and own.cleanups)
+    if not (is_for_agent or incoming.has_more or start_run.named(backend, text)) and typed_text.means_cancel(text):
+        return notices.not_cancelled(MaskedRun(own) if own else None, backend.command)
+    if earlier and goes_on:
         receipt = await _steer(incoming, earlier, user)
-        return help.with_gaps(receipt, [_NO_REPLY] if receipt and typed_answer.unreplied(earlier.run) else [])
+        return help.with_gaps(receipt, [_NO_REPLY] if receipt and earlier.run.unreplied else [])
     is_at_work = any(bound.run.ending is None for bound in of_triggers)
     if is_at_work and not (earlier or start_run.named(backend, text)):
         raise Refused("Only its owners can steer this run, so I did not take your message. Ask me outside this thread.")
@@ -193,7 +198,7 @@ async def _start(incoming: Incoming, sender: Person, callee: Callee, request: st
     if incoming.content.files and isinstance(callee, BaseWorkflow):
         raise Refused(f"{callee.name} takes no files, so I did not take your message.")
     if start_run.needs_form(callee):
-        return help.form_offer(callee.name, start_run.place(callee, origin))
+        return help.form_offer(callee.name, start_run.place(callee, origin, request))
     requester = await start_run.require_turn(backend, sender, callee)
     if isinstance(callee, BaseWorkflow):
         asked = callee.asked({}, requester, origin)
@@ -216,10 +221,15 @@ def _continues(backend: Backend, run: Run, text: str) -> bool:
 
 async def _steer(incoming: Incoming, bound: BoundRun, sender: Person) -> Message | None:
     backend, run, key = incoming.backend, bound.run, incoming.key
+    if not decisions.listeners(run):
+        if incoming.text and any(wait.kind in DECIDED for wait in run.open_waits):
+            await start_run.require_pace(backend, sender)
+            await acts.remark(
+                bound.journal, await acts.in_role(bound, sender) if run.trigger else run.requester, incoming.text, key
+            )
+        return notices.not_steerable(MaskedRun(bound.run))
     if not (callee := backend.host.top(run)):
         raise Missing(f"the agent {run.agent}")
-    if not decisions.listeners(run):
-        return notices.not_steerable(MaskedRun(run))
     if run.trigger:
         # The agent's `users` count the trigger in, and its owners speak for it.
         await start_run.require_pace(backend, sender)

@@ -8,6 +8,7 @@ from ..agent.core.events import Origin
 from ..cards.inbox.overview import MOST_WAITS, status_list
 from ..cards.kit import text as t
 from ..cards.kit.blocks import Message, notice
+from ..cards.run.notices import not_cancelled
 from ..slack_api.backend import App, Backend
 from ..slack_api.inbox import overview
 from ..slack_api.web_client import Json
@@ -58,12 +59,14 @@ async def _handle(backend: Backend, body: Json) -> Message | None:
             return status_list(await overview(backend, user, MOST_WAITS))
         case None:
             pass
+    if typed_text.means_cancel(text) and not start_run.named(backend, text):
+        return not_cancelled(None, backend.command)
     # We cannot post in a DM between two people, and a user id stands for that user's DM with us.
     direct = body["channel_id"].startswith("D")
     origin = Origin(channel=user if direct else body["channel_id"], direct=direct)
     callee, request = start_run.choose(backend, text)
     if start_run.needs_form(callee):
-        await start_run.open_form(backend, user, body["trigger_id"], callee, origin)
+        await start_run.open_form(backend, user, body["trigger_id"], callee, origin, request)
         return None
     await start_run.start(backend, user, callee, request, origin, f"command:{body['trigger_id']}")
     us = t.user(backend.slack.identity["user_id"])

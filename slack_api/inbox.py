@@ -13,7 +13,7 @@ from ..agent.core.views import MaskedRun, MaskedWait
 from ..agent.runtime import reviewers
 from ..agent.runtime.reviewers import Capacity
 from ..cards.batch import card as batch_card
-from ..cards.inbox.overview import MOST_RUNS, Away, Overview
+from ..cards.inbox.overview import MOST_COUNTED, MOST_OLDER, MOST_RUNS, Away, Overview
 from ..cards.run.entries import Entry
 from ..store.absences import Absences
 from .backend import Backend
@@ -146,11 +146,21 @@ async def _with_its_batch(reader: Reader, claim: Claim) -> list[Claim]:
     return next(card for card in on_cards([claim, *filter(None, others)]) if claim in card)
 
 
+async def _older_runs(backend: Backend, person: str) -> tuple[int, list[str | None]]:
+    """How many of someone's unfinished runs a list has no room for, and links to the first of those."""
+    ids = [
+        run.id for run in (await backend.store.runs_of(person, MOST_RUNS + MOST_COUNTED))[MOST_RUNS:] if not run.ending
+    ]
+    mails = await asyncio.gather(*map(backend.outbox.read, ids[:MOST_OLDER]))
+    return len(ids), [link(backend.slack, mail.status) for mail in mails]
+
+
 async def overview(backend: Backend, person: str, most: int, start: int = 0) -> Overview:
     reader = await Reader.of(backend, person)
     cards, total, next_page = await _page(reader, most, start)
     runs = await backend.store.runs_of(person, MOST_RUNS)
     mails = await asyncio.gather(*(backend.outbox.read(run.id) for run in runs))
+    more_runs, older = await _older_runs(backend, person) if len(runs) == MOST_RUNS and not runs[-1].ending else (0, [])
     away = (await Absences(backend.store).of([person])).get(person)
     return Overview(
         waits=await reader.entries(cards),
@@ -161,5 +171,7 @@ async def overview(backend: Backend, person: str, most: int, start: int = 0) -> 
             for run, mail in zip(runs, mails, strict=True)
         ],
         partial=reader.partial,
+        more_runs=more_runs,
+        older=older,
         away=away and Away(away.until, away.delegate, backend.command),
     )

@@ -122,8 +122,8 @@ def stop_allowing(run: Run, wait: Wait, by: str, listed: bool, now: float) -> li
     return [ev.StandingEnded(standing=number, why="stopped", by=by or None) for number in held]
 
 
-def query(run: Run, wait: Wait, by: str, listed: bool, text: str) -> list[ev.Event]:
-    """A reviewer's question to the requester."""
+def query(run: Run, wait: Wait, by: str, listed: bool, text: str, batch: Sequence[int] = ()) -> list[ev.Event]:
+    """A reviewer's question to the requester, about this wait or about all those of its `batch`."""
     _expect(wait, *ev.VOTED_ON)
     voting.require_decider(run, wait, by, listed)
     if by == run.requester:
@@ -132,7 +132,15 @@ def query(run: Run, wait: Wait, by: str, listed: bool, text: str) -> list[ev.Eve
         raise Refused("A program asked for this, and it cannot reply.")
     if len(wait.queries) >= limits.QUERIES:
         raise Refused(f"A card takes {limits.QUERIES} questions, and this one has had them.")
-    return [ev.Queried(wait=wait.id, by=by, text=_short_text(text, "question"))]
+    return [ev.Queried(wait=wait.id, by=by, text=_short_text(text, "question"), waits=list(batch))]
+
+
+def queried(run: Run, wait_id: int, number: int) -> Wait:
+    """The wait that keeps a query, provided that something which the query is about is still open."""
+    wait = run.waits.get(wait_id)
+    if wait and 0 <= number < len(wait.queries) and run.is_asking(wait, wait.queries[number]):
+        return wait
+    return current(run, wait_id)
 
 
 def reply(run: Run, wait: Wait, by: str, number: int, text: str, key: str | None = None) -> list[ev.Event]:
@@ -307,6 +315,12 @@ def steer(
     # An answer that a pause has held back is sent now, since the model's next turn assumes that it has been read.
     held_back = root.answer if not root.needs_review and root.heard == root.steers else None
     return [*retried, *([ev.Told(text=held_back)] if held_back else []), steered]
+
+
+def remark(run: Run, by: str, text: str, key: str) -> list[ev.Event]:
+    """Words from the requester that no agent would read. They go on the open cards, and change nothing else."""
+    _going(run)
+    return [ev.Steered(calls=[], text=_checked_text(text, ()), by=by, key=key)]
 
 
 def cancel(run: Run, by: str) -> list[ev.Event]:

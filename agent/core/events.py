@@ -184,6 +184,8 @@ class Values(Stored):
     secrets: list[str] = NEW_LIST
     # For a tool that is sent no defaults: the parameters that were left out, each with its default as people see it.
     not_sent: Arguments = NEW_DICT
+    # For each argument that is an enum's number: the name of that member.
+    names: dict[str, str] = NEW_DICT
 
     @property
     def shown(self) -> Arguments:
@@ -622,6 +624,8 @@ class Queried(_Event):
     by: str
     on_behalf_of: str | None = None
     text: str
+    # For a question about a batch: all of the waits that it is about.
+    waits: list[int] = NEW_LIST
 
 
 class Replied(_Event):

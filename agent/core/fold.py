@@ -138,7 +138,7 @@ def apply(run: Run, event: ev.Event) -> None:
         case ev.StandingEnded():
             _end_standing(run, event)
         case ev.Queried():
-            run.waits[event.wait].queries.append(Query(by=event.by, text=event.text, at=event.at))
+            run.waits[event.wait].queries.append(Query(by=event.by, text=event.text, at=event.at, waits=event.waits))
         case ev.Replied():
             run.waits[event.wait].queries[event.number].reply = event.text
             _see(run, event.key)
@@ -341,7 +341,7 @@ def _forget_waits(run: Run) -> None:
 
     def is_spent(wait: Wait) -> bool:
         call = run.calls[wait.call]
-        if any(given.wait == wait.id for given in run.standing):
+        if any(given.wait == wait.id for given in run.standing) or any(run.is_asking(wait, q) for q in wait.queries):
             return False
         if wait.open or wait.kind in ("review", "pause", "hold", "claim", "report"):
             return not wait.open
@@ -362,6 +362,9 @@ def _steer(run: Run, event: ev.Steered) -> None:
     _see(run, event.key)
     _take_in(run, event)
     run.added = run.added if event.feedback else _summary(event.text)
+    for wait in () if event.feedback else run.open_waits:
+        if wait.kind in ev.DECIDED:
+            wait.written_since = (person_behind(event.by), run.added)
     if is_owner(event.by):
         _involve(run, person_behind(event.by))
     if run.ending == "done":
@@ -389,6 +392,8 @@ def _open(run: Run, event: ev.WaitOpened) -> None:
     call.retries += event.kind == "retry"
     if event.kind == "approval":
         call.gated, call.approved = True, False
+        barred = {stage.place for stage in run.barred.get(run.bar_name(call, call.kind), ())}
+        run.waits[event.wait].after_refusal = bool(barred) and any(stage.place in barred for stage in event.stages)
     if event.kind in ("result", "report"):
         call.phase, call.progress = "unsettled", call.progress or event.prompt
 
@@ -563,7 +568,11 @@ def count(run: Run, call: Call, result: CallFinished) -> None:
         permit=call.permit,
         unclaimed=result.outcome == "expired" and call.permit and (call.approved or not call.gated),
         title=call.title or _asked(run, call),
-        arguments=dict(islice(((k, v) for k, v in call.values.shown.items() if _is_short(v)), NAMING_ARGUMENTS)),
+        arguments=dict(
+            islice(
+                ((k, v) for k, v in (call.values.shown | call.values.names).items() if _is_short(v)), NAMING_ARGUMENTS
+            )
+        ),
         at=result.at,
     )
     new.count += sum(old.count for old in run.tally if _row(old) == _row(new))
@@ -592,10 +601,10 @@ def _is_short(value: JsonValue) -> bool:
 
 
 def _matters(run: Run, call: Call, result: CallFinished) -> bool:
-    """Besides gated calls: an answer that was not let out, an unknown outcome, a clean-up that did not succeed, and a
-    tool that has a policy or that a workflow's approval allowed."""
+    """Besides gated calls: an answer that was not let out, an unknown outcome, a clean-up that ran early or did not
+    succeed, and a tool that has a policy or that a workflow's approval allowed."""
     if call.role == "cleanup":
-        return result.outcome != "ok"
+        return result.outcome != "ok" or result.at < (call.due or 0)
     if call.gated or result.outcome in ("rejected", "expired", "unknown") or result.turned_down == "unstaffed":
         return True
     if call.kind == "tool":

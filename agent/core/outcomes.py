@@ -8,7 +8,7 @@ from . import events as ev
 from . import safety
 from .limits import RESULT_CHARS
 from .redaction import redact
-from .state import Call, Run, Wait
+from .state import Call, Query, Run, Wait
 from .values import as_text
 
 
@@ -42,12 +42,18 @@ def discussion(run: Run, call: Call) -> list[str]:
         below = call.kind == "workflow" and any(above.id == call.id for above in run.lineage(run.calls[wait.call]))
         return wait.call == call.id or below
 
+    def told(query: Query) -> str:
+        # The other calls of a batch may still wait, and the reply then comes with their outcomes.
+        is_open = any(run.waits[n].open and run.waits[n].call != call.id for n in query.waits if n in run.waits)
+        silent = "who had not replied yet." if is_open else "who did not reply."
+        replied = silent if query.reply is None else f"who replied {as_text([query.reply])[1:-1]}."
+        return f"A reviewer asked the requester {as_text([query.text])[1:-1]}, {replied}"
+
     return [
-        f"A reviewer asked the requester {as_text([query.text])[1:-1]}, "
-        + ("who did not reply." if query.reply is None else f"who replied {as_text([query.reply])[1:-1]}.")
+        told(query)
         for wait in run.waits.values()
-        if wait.queries and is_about(wait)
         for query in wait.queries
+        if any(is_about(run.waits[number]) for number in query.waits or [wait.id] if number in run.waits)
     ]
 
 

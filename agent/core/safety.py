@@ -96,7 +96,8 @@ def admit(run: Run, event: ev.Event) -> None:
         case ev.Queried():
             _admit_decider(run, _open(run, event.wait), event.by, event.on_behalf_of)
         case ev.Replied():
-            _require(_open(run, event.wait).queries[event.number].reply is None, 7, "the question has its reply")
+            query = (wait := run.waits[event.wait]).queries[event.number]
+            _require(run.is_asking(wait, query) and query.reply is None, 7, "the question needs no reply")
         case ev.StagePassed():
             wait = _open(run, event.wait)
             _require(voting.has_quorum(wait) and not wait.at_last_stage, 3, "the stage lacks votes, or is the last")

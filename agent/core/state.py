@@ -204,6 +204,8 @@ class Query(Stored):
     text: str
     at: float
     reply: str | None = None
+    # For a question about a batch: all of the waits that it is about. It is kept with one of them.
+    waits: list[int] = NEW_LIST
 
 
 class Tally(Stored):
@@ -234,6 +236,10 @@ class Wait(Stored):
     opened: float
     # The run's `added` when this opened.
     added: str = ""
+    # Who last wrote to the run while this was open, and what.
+    written_since: tuple[str, str] | None = None
+    # When this opened, one of its stages applied to every call of the tool. See `Run.barred`.
+    after_refusal: bool = False
     # The run's `untrusted` when this opened.
     untrusted: list[str] = NEW_LIST
     prompt: str = ""
@@ -400,6 +406,20 @@ class Run(Stored):
         """For a permit that its caller may claim now: the wait for that."""
         wait = self.wait_on(self.calls[ROOT])
         return wait if wait and wait.kind == "claim" and self.ending is None and self.pause is None else None
+
+    def is_asking(self, wait: Wait, query: Query) -> bool:
+        """Whether anything still waits that this one of the wait's queries is about."""
+        return wait.open or any(self.waits[number].open for number in query.waits if number in self.waits)
+
+    @property
+    def unreplied(self) -> list[tuple[Wait, int]]:
+        """The queries that the requester can still reply to, each as its wait and its number there."""
+        return [
+            (wait, number)
+            for wait in self.waits.values()
+            for number, query in enumerate(wait.queries)
+            if query.reply is None and self.is_asking(wait, query)
+        ]
 
     def is_triggered(self, call: Call) -> bool:
         """Whether this is a trigger's own agent or workflow, whose `users` count the trigger in."""

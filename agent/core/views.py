@@ -91,6 +91,10 @@ class _View:
             text = _without_split_secret(text, self._run.secrets)
         return Masked(redact(text, self._run.secrets) if text else "")
 
+    def in_words(self, arguments: Arguments) -> Arguments:
+        """Masked arguments that are fit to name a call by, and not to approve it."""
+        return self.mask_data(_in_words(self._run, arguments))
+
     def mask_data(self, value: JsonValue, *, guess: bool = False) -> Any:
         """Masks texts, keys and numbers at any depth. Without `guess`, only known secrets: fit for what is approved."""
         if isinstance(value, list):
@@ -108,6 +112,15 @@ class _View:
             return value
         text = redact(as_text(value), self._run.secrets, guess=guess)
         return value if text == as_text(value) else text
+
+
+def _in_words(run: Run, arguments: Arguments) -> Arguments:
+    """For naming a call: with the requester's name for their id, and without values that hold the run's own id."""
+    return {
+        name: run.requester.name or value if value == run.requester.id else value
+        for name, value in arguments.items()
+        if not (isinstance(value, str) and run.id in value)
+    }
 
 
 def _without_split_secret(text: str, secrets: list[str]) -> str:
@@ -157,19 +170,24 @@ class MaskedRun(_View):
         return paused.opened_by if (paused := self._run.paused) else None
 
     @property
+    def unreplied(self) -> list[tuple["MaskedWait", int]]:
+        """The queries that the requester can still reply to, each as its wait and its number there."""
+        return [(MaskedWait(self._run, wait), number) for wait, number in self._run.unreplied]
+
+    @property
     def steerable(self) -> bool:
         """Whether an agent would read new instructions."""
         return bool(decisions.listeners(self._run))
 
-    @property
+    @cached_property
     def tally(self) -> list[Tally]:
         """What came of its gated calls, the latest last."""
         return [
-            row.model_copy(update={"title": self.mask_data(row.title), "arguments": self.mask_data(row.arguments)})
+            row.model_copy(update={"title": self.mask_data(row.title), "arguments": self.in_words(row.arguments)})
             for row in self._run.tally
         ]
 
-    @property
+    @cached_property
     def status(self) -> next_steps.Status:
         return next_steps.status(self._run)
 
@@ -265,11 +283,22 @@ class MaskedCall(_View):
         return self.mask_data(self._call.values.shown)
 
     @property
+    def meanings(self) -> dict[str, str]:
+        """Words for the arguments that say little by themselves: an enum's number, or the requester's id."""
+        values, requester = self._call.values, self._run.requester
+        own = {name: requester.name for name, value in values.shown.items() if value == requester.id}
+        return self.mask_data({**values.names, **{name: words for name, words in own.items() if words != requester.id}})
+
+    @cached_property
+    def naming_arguments(self) -> Arguments:
+        return self.in_words(self._call.values.shown | self._call.values.names)
+
+    @property
     def not_sent(self) -> Arguments:
         """The defaults of the parameters that were left out, where the tool is not sent them."""
         return self.mask_data(self._call.values.not_sent)
 
-    @property
+    @cached_property
     def title(self) -> Masked:
         return self.mask_data(self._call.title)
 
@@ -300,6 +329,7 @@ class MaskedWait(_View):
         self.escalated, self.assigned, self.overtaken = wait.escalated, wait.assigned, wait.overtaken
         self.closed, self.closed_by, self.closed_for = wait.closed, wait.closed_by, wait.closed_for
         self.votes, self.staffed, self.opened_by = wait.votes, wait.staffed, wait.opened_by
+        self.after_refusal = wait.after_refusal
         self.untrusted, self.file_id = wait.untrusted, wait.file and wait.file.id
 
     @cached_property
@@ -310,7 +340,7 @@ class MaskedWait(_View):
     def stage(self) -> Stage:
         return self._wait.stage
 
-    @property
+    @cached_property
     def reviewers(self) -> list[str]:
         return self._run.reviewers(self._wait)
 
@@ -355,7 +385,17 @@ class MaskedWait(_View):
             for query in self._wait.queries
         ]
 
+    def is_asking(self, query: Query) -> bool:
+        """Whether anything still waits that this one of its queries is about."""
+        return self._run.is_asking(self._wait, query)
+
     @property
+    def written_since(self) -> tuple[str, Masked]:
+        """Who last wrote to the run while this was open, and what. Both are empty if nobody did."""
+        by, text = self._wait.written_since or ("", "")
+        return by, self.mask(text)
+
+    @cached_property
     def offers_standing(self) -> bool:
         return bool(self.stages) and voting.offers_standing(self._run, self._wait)
 

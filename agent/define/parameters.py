@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property, partial
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, Union, cast, get_args, get_origin, get_type_hints
@@ -19,7 +20,8 @@ from pydantic import (
     create_model,
 )
 from pydantic.fields import FieldInfo
-from pydantic_core import from_json
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema, from_json
 
 from ..core.errors import DefinitionError, Invalid
 from ..core.events import Arguments, Values
@@ -77,7 +79,28 @@ def _require_finite(values: Mapping[str, object]) -> None:
 def values_of(python: Mapping[str, Any], *, strict: bool = False) -> Values:
     arguments = cast(Arguments, plain(python, strict=strict))
     masked = cast(Arguments, plain(python, lambda _: MASK))
-    return Values(arguments=arguments, masked=None if masked == arguments else masked, secrets=secrets_in(python))
+    names = {name: value.name for name, value in python.items() if is_numbered(value)}
+    return Values(
+        arguments=arguments, masked=None if masked == arguments else masked, secrets=secrets_in(python), names=names
+    )
+
+
+def is_numbered(value: object) -> bool:
+    """Whether this is a member of an enum whose value is a number, and so says nothing to a person."""
+    return isinstance(value, Enum) and isinstance(value.value, int) and bool(value.name)
+
+
+class NamingEnums(GenerateJsonSchema):
+    """For a form, where the numbers of an enum would be its only labels. No model is sent this keyword."""
+
+    def enum_schema(self, schema: core_schema.EnumSchema) -> dict[str, Any]:
+        names = {str(member.value): member.name for member in schema["members"] if is_numbered(member)}
+        return super().enum_schema(schema) | ({"x-names": names} if names else {})
+
+
+def for_forms(parameters: Parameters) -> dict[str, Any]:
+    """The schema of `parameters`, with the names of any numbered enums."""
+    return parameters.schema | parameters.named_enums if isinstance(parameters, Signature) else parameters.schema
 
 
 def stored(
@@ -221,6 +244,12 @@ class Signature:
     @property
     def schema(self) -> dict[str, Any]:
         return self._schema
+
+    @cached_property
+    def named_enums(self) -> dict[str, Any]:
+        """What `for_forms` lays over the schema."""
+        shared = self._model.model_json_schema(schema_generator=NamingEnums).get("$defs")
+        return {"$defs": shared} if shared else {}
 
     @cached_property
     def _schema(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 from ..core.events import Stage, Values
 from ..core.people import tidy
 from .context import Context
-from .parameters import Checked, Given, Signature, invalid
+from .parameters import Checked, Given, NamingEnums, Signature, invalid
 from .tools import Callee
 
 MOST_CHOICES = 20
@@ -42,7 +42,7 @@ class TypedQuestion(Question):
         super().__init__("ask", "", Given(Checked({}, Values())))
 
     def pose(self, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        return self._text, self._adapter.json_schema()
+        return self._text, self._adapter.json_schema(schema_generator=NamingEnums)
 
     def load(self, value: JsonValue) -> Any:
         try:

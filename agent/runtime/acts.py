@@ -180,25 +180,37 @@ async def reject_all(
     return await decide_all(bound, revisions, person, lambda r, w, ok: decisions.reject(r, w, person, ok, reason))
 
 
-async def query(bound: BoundRun, wait_id: int, person: str, text: str) -> None:
-    """Put a reviewer's question to the requester. It holds for any revision, since it decides nothing."""
+async def query(bound: BoundRun, wait_id: int, person: str, text: str, batch: Sequence[int] = ()) -> None:
+    """Put a reviewer's question to the requester. It holds for any revision, since it decides nothing.
+
+    One about a `batch` of waits is kept with the first that is still open, if `wait_id` no longer is.
+    """
+    still_open = [wait.id for wait in bound.run.open_waits if wait.id in batch]
+    wait_id = wait_id if wait_id in still_open else next(iter(still_open), wait_id)
     revision = decisions.current(bound.run, wait_id).revision
-    await decide(bound, wait_id, revision, person, "query", lambda r, w, ok: decisions.query(r, w, person, ok, text))
+    await decide(
+        bound, wait_id, revision, person, "query", lambda r, w, ok: decisions.query(r, w, person, ok, text, still_open)
+    )
 
 
 async def reply(bound: BoundRun, wait: int, number: int, person: str, text: str, key: str | None = None) -> bool:
     """The requester's reply to a reviewer's question. False if the message with this key has been taken before."""
 
     def replied(run: Run, now: float) -> list[ev.Event]:
-        return [] if key in run.seen else decisions.reply(run, decisions.current(run, wait), person, number, text, key)
+        if key in run.seen:
+            return []
+        return decisions.reply(run, decisions.queried(run, wait, number), person, number, text, key)
 
     return bool(await _store(bound.journal, person, "reply", replied))
 
 
 async def stop_allowing(bound: BoundRun, wait_id: int, person: str, batch: Collection[int] = ()) -> None:
-    """End the standing votes that were given on a wait's card, or a batch's. A reviewer of any of its stages may."""
+    """End the standing votes that were given on a wait's card, or a batch's. A reviewer of any of its stages may.
+
+    A `wait_id` of 0 stands for all of the run's cards.
+    """
     holding = {given.wait for given in bound.run.standing if given.holds(clock.now())}
-    for number in sorted(holding.intersection(batch)) or [wait_id]:
+    for number in sorted(holding.intersection(batch) if wait_id else holding) or [wait_id]:
         await _stop_allowing(bound, number, person)
 
 
@@ -378,6 +390,15 @@ async def steer(journal: Journal, by: str, text: str, key: str, **setting: Any) 
     return bool(await _store(journal, by, "steer", steered, voting.require_requester))
 
 
+async def remark(journal: Journal, by: str, text: str, key: str) -> None:
+    """As `steer`, for a run that has no agent to read the words. They go on its open cards."""
+
+    def remarked(run: Run, now: float) -> list[ev.Event]:
+        return [] if key in run.seen else decisions.remark(run, by, text, key)
+
+    await _store(journal, by, "steer", remarked, voting.require_requester)
+
+
 async def cancel(journal: Journal, by: str, *, unless_ended: bool = False, unless_started: bool = False) -> bool:
     """End the run, and say whether this did. Of a run that is done, it brings the clean-ups forward.
 
@@ -403,18 +424,33 @@ async def clean_up(journal: Journal, by: str) -> None:
     )
 
 
-async def reassign(journal: Journal, by: str, wait: Wait, named: list[str], everyone: list[str]) -> None:
-    """Hand the open stage of `wait` to `named`, who stand for `everyone`. Too few of those are refused."""
+async def reassign(
+    journal: Journal, by: str, waits: Sequence[Wait], named: list[str], everyone: list[str]
+) -> list[int]:
+    """Hand the open stage of `waits` to `named`, who stand for `everyone`. Too few of those are refused.
 
-    def reassigned(run: Run, now: float) -> list[ev.Event]:
-        current = decisions.current(run, wait.id)
-        if current.passed != wait.passed:
+    It is one write, so that a batch stays on one card. If the first wait is refused, so is the whole. Gives the numbers
+    of those that were handed over.
+    """
+    seen = {wait.id: wait.passed for wait in waits}
+
+    def handed(run: Run, number: int) -> list[ev.Event]:
+        current = decisions.current(run, number)
+        if current.passed != seen[number]:
             raise Refused("That stage has just been passed. Look at the run again.")
         voting.require_assigner(run, by, current)
         decisions.reassign(run, current, everyone, by)
         return decisions.reassign(run, current, named, by)
 
-    await _store(journal, by, "reassign", reassigned)
+    def reassigned(run: Run, now: float) -> list[ev.Event]:
+        events: list[ev.Event] = []
+        for number in seen:
+            with contextlib.suppress(Refused) if events else contextlib.nullcontext():
+                events += handed(run, number)
+        return events
+
+    written = await _store(journal, by, "reassign", reassigned)
+    return [event.wait for event in written if isinstance(event, ev.Staffed) and event.by == by]
 
 
 async def end_standing_votes(journal: Journal, by: str, person: str) -> int:

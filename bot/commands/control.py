@@ -76,7 +76,7 @@ async def reassign(target: str, people: Sequence[str], by: str | None, demo: boo
     async with session(demo) as (settings, store):
         journal = await store.open(run_id)
         wait = _meant(journal.run, target)
-        await acts.reassign(journal, who, wait, named, await _everyone(settings, named))
+        await acts.reassign(journal, who, [wait], named, await _everyone(settings, named))
     say(f"Handed {journal.run.wait_id(wait.id)} to {', '.join(named)}.")
 
 

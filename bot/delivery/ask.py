@@ -38,7 +38,7 @@ def _about(mail: Mail, run: Run, wait: Wait) -> str:
 
 async def _ask(visit: Visit, run: Run, wait: Wait, number: int) -> None:
     mail, name = visit.mail, f"query:{wait.id}:{number}"
-    is_open = wait.open and wait.queries[number].reply is None
+    is_open = run.is_asking(wait, wait.queries[number]) and wait.queries[number].reply is None
     if not (is_open or name in mail.posted):
         return
     by_message = takes_typed_words(run)
@@ -53,7 +53,7 @@ async def _ask(visit: Visit, run: Run, wait: Wait, number: int) -> None:
 
 async def _bring_back(visit: Visit, run: Run, wait: Wait, number: int) -> None:
     mail, name, query = visit.mail, f"query:{wait.id}:{number}", wait.queries[number]
-    if wait.open and query.reply is not None and name not in mail.memos:
+    if run.is_asking(wait, query) and query.reply is not None and name not in mail.memos:
         url = card_links(visit.backend.slack, mail, query.by).get(wait.id)
         message = ask.replied(MaskedWait(run, wait), number, _about(mail, run, wait), url)
         await visit.post_unless_barred(query.by, None, message)

@@ -13,11 +13,11 @@ from ..kit import text as t
 from ..kit.blocks import Block, Message, actions, button, context, section
 from ..kit.refs import Ref
 from ..wait import ask, standing
-from ..wait.card import allowed, caption, cleanup_button, cleanups_after, footer
-from ..wait.details import REPEATS_SECRET, background
+from ..wait.card import allowed, cleanup_button, cleanups_after, footer, top
+from ..wait.details import REPEATS_SECRET, background, written_since
 from ..wait.naming import call_name
 from ..wait.progress import IN_A_MESSAGE, Scene, progress
-from ..wait.verdict import in_brief, verdict, voters
+from ..wait.verdict import editor, in_brief, verdict, voters
 from . import items as batch_items
 from .items import Item
 
@@ -62,14 +62,15 @@ def card(waits: Sequence[MaskedWait], mentions: t.Mentions, scene: Scene = IN_A_
     live = [wait for wait in waits if is_covered(wait, like)]
     items = [Item(wait, f"{number}. {_mark(wait, like)}") for number, wait in enumerate(waits, 1)]
     whole, title = batch_items.whole(items), _title(waits, live)
-    blocks = [section("\n".join([f"*{title}*", *_outcomes(waits, like)]))]
-    blocks += [*(caption(live[0], of_batch=True) if live else []), *(whole or batch_items.names(items))]
+    heading = "\n".join([f"*{title}*", *_outcomes(waits, like)])
+    blocks = top(heading, live, scene) if live else [section(heading), *written_since(waits[-1])]
+    blocks += whole or batch_items.names(items)
     if any(wait.repeats_secret for wait in waits):
         blocks.append(context(REPEATS_SECRET))
     if live and not whole:
         blocks.append(context("These do not fit on one card. *Choose* shows each of them."))
     asked, stop = ask.discussion(waits), standing.stop_button(waits, scene.now)
-    blocks += [*background(waits[-1]), *asked.blocks, *allowed(waits, scene)]
+    blocks += [*asked.blocks, *background((live or waits)[-1]), *allowed(waits, scene)]
     if not live:
         return Message(title, blocks + _end_of_settled(waits, like, stop, is_whole=bool(whole) and not asked.cut))
     ref, every = ref_of(live, live[0].revision, like), ref_of(waits, live[0].revision, like)
@@ -91,7 +92,8 @@ def is_covered(wait: MaskedWait, like: str) -> bool:
 def _end_of_settled(waits: Sequence[MaskedWait], like: str, stop: list[Block], *, is_whole: bool) -> list[Block]:
     ref, closed = ref_of(waits, waits[0].revision, like), [wait.closed for wait in waits if wait.closed]
     cleanups = next((found for wait in reversed(waits) if (found := cleanups_after(wait))), list[Block]())
-    buttons = stop + [cleanup_button(ref)] * bool(cleanups) + [button("Show all", "pick", ref)] * (not is_whole)
+    buttons = [button("Show all", "pick", ref)] * (bool(stop) or not is_whole) + stop
+    buttons += [cleanup_button(ref)] * bool(cleanups)
     return [*([footer(waits[0], max(closed), of_batch=True)] if closed else []), *cleanups, *actions(buttons)]
 
 
@@ -111,7 +113,7 @@ def _shared_verdict(waits: Sequence[MaskedWait]) -> str:
 def state_of(wait: MaskedWait, like: str) -> str:
     """Where one call stands, as mrkdwn. Empty while nothing has happened to it."""
     if not wait.open:
-        return f"{verdict(wait)}{_reason(wait)}. {in_brief(wait)}"
+        return f"{verdict(wait)}{_reason(wait)}. {in_brief(wait)}{_edited(wait)}"
     if is_covered(wait, like):
         return f"⏳ Approved so far by {voters(wait)}" if wait.voters else ""
     if wait.passed and not (wait.escalated or wait.assigned):
@@ -122,6 +124,10 @@ def state_of(wait: MaskedWait, like: str) -> str:
 
 def _reason(wait: MaskedWait) -> str:
     return f" ({t.inert(wait.reason, 200)})" if wait.reason else ""
+
+
+def _edited(wait: MaskedWait) -> str:
+    return f", edited by {editor(wait)}" if wait.editor else ""
 
 
 def _mark(wait: MaskedWait, like: str) -> str:
@@ -136,7 +142,7 @@ def _outcomes(waits: Sequence[MaskedWait], like: str) -> list[str]:
     is_in_title = bool(_shared_verdict(waits))
     numbers: dict[str, list[int]] = {}
     for number, wait in enumerate(waits, 1):
-        state = in_brief(wait) + _reason(wait) if is_in_title else state_of(wait, like)
+        state = in_brief(wait) + _reason(wait) + _edited(wait) if is_in_title else state_of(wait, like)
         numbers.setdefault(state, []).append(number)
     if len(numbers) == 1 and is_covered(waits[0], like):
         # The lines above the buttons name the voters.

@@ -11,13 +11,13 @@ from ..kit.blocks import Block, actions, button, context, divider, flowed, label
 from ..kit.refs import Ref
 from ..wait import ask
 from ..wait.card import ref_of
-from ..wait.details import Details, details
-from ..wait.progress import budget_use
+from ..wait.details import Details, details, written_since
+from ..wait.unusual import budget_use
 from .card import calls_of, state_of
 
 PAGE_ITEMS = 16
 # A view may have 100 blocks and 250 kB. These are for the calls, and leave room for the rest.
-PAGE_BLOCKS = 90
+PAGE_BLOCKS = 88
 PAGE_BYTES = 180_000
 # What a call has besides its details: its state, its buttons and a divider.
 FRAME_BLOCKS = 3
@@ -78,6 +78,7 @@ def chooser(
 
     advice = "Tick those to approve. The rest go on waiting." if theirs else "None of these is waiting for you."
     blocks = [*_banner(banner), section(f"*{calls_of(waits)}* for {t.user(waits[0].run.requester)}\n{advice}")]
+    blocks += written_since(next((wait for wait in waits if wait.open), waits[-1]))
     elsewhere = len(picks.ticked - here)
     where = [context(f"Page {at + 1} of {len(paged)}", f"{elsewhere} ticked on other pages" * bool(elsewhere))]
     ticks = [button("Tick this page", "tick_page", picks.batch), button("Untick it", "untick_page", picks.batch)]

@@ -11,7 +11,7 @@ from ...agent.core.views import MaskedWait
 from ..kit import text as t
 from ..kit.arguments import Listing, excerpt
 from ..kit.blocks import Block, context, flowed, paragraph, plain, preformatted, words
-from ..wait.details import not_sent, note_of, preview_changes
+from ..wait.details import not_sent, note_of, preview_changes, readable
 from ..wait.naming import call_name
 
 # A list that is longer than this is not shown whole. Only its first calls are named.
@@ -38,18 +38,19 @@ def whole(items: Sequence[Item]) -> list[Block]:
     """All that a vote for each call would cover, with what they share said once. Empty if that does not fit."""
     waits = [item.wait for item in items]
     shared, is_one_preview = _shared(waits), _have_one_preview(waits)
-    common, elements, length = Listing(shared), list[Block](), 0
+    common, elements, length = Listing(shared, meanings=waits[0].call.meanings), list[Block](), 0
     notes = {wait.id: t.visible(wait.note.strip(), prose=True) if wait.open else "" for wait in waits}
     is_one_note = len({notes[wait.id] for wait in waits if wait.open}) == 1
     left_out = not_sent({name: default for wait in waits for name, default in wait.call.not_sent.items()})
     for wait, label in items:
-        own = Listing(_without(wait.call.arguments, shared), wait.before and _without(wait.before, shared), inline=True)
+        before = wait.before and _without(wait.before, shared)
+        own = Listing(_without(wait.call.arguments, shared), before, inline=True, meanings=wait.call.meanings)
         changes, is_cut = preview_changes(wait) if wait.open else ([], False)
         entry = _entry(wait, label, own) + ([] if is_one_preview else _preview(wait)) + changes
         entry += _not_sent_by(wait, waits)
         entry += [paragraph(words(f"Note: {notes[wait.id]}", "italic"))] if notes[wait.id] and not is_one_note else []
         length += sum(t.size(plain(element)) for element in entry)
-        is_cut = is_cut or any(map(_is_long, (t.visible(wait.preview or ""), notes[wait.id])))
+        is_cut = is_cut or any(map(_is_long, (readable(wait.preview), notes[wait.id])))
         if own.cut or common.cut or left_out.cut or is_cut or length > LIST_CHARS:
             return []
         elements += entry
@@ -105,4 +106,4 @@ def _have_one_preview(waits: Sequence[MaskedWait]) -> bool:
 
 
 def _preview(wait: MaskedWait) -> list[Block]:
-    return [preformatted(t.visible(wait.preview))] if wait.preview else []
+    return [preformatted(readable(wait.preview))] if wait.preview else []

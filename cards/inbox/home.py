@@ -27,7 +27,7 @@ from .receipts import Receipt
 
 # A view may have 100 blocks and 250 kB. A card for which there is no room becomes a link.
 HOME_CARDS = 6
-HOME_CARD_BLOCKS = 58
+HOME_CARD_BLOCKS = 56
 HOME_CARD_BYTES = 180_000
 # A block's id may have 255 characters, and each wait's number after the first takes a bit of one.
 WIDEST_BATCH = 800
@@ -138,7 +138,10 @@ def _count(overview: Overview) -> Block:
 def _card(
     entry: Entry, mentions: t.Mentions, frozen: Frozen, before: list[Block], after: Sequence[Entry]
 ) -> list[Block]:
-    waits, scene = entry.waits, Scene(at_home=True, frozen=frozen)
+    waits, scene = (
+        entry.waits,
+        Scene(at_home=True, frozen=frozen, links={entry.waits[0].id: entry.url} if entry.url else {}),
+    )
     message = batch_card.card(waits, mentions, scene) if waits[1:] else card(waits[0], mentions, scene)
     title, *rest = message.blocks
     whole = [title, *map(context, standing_in(entry)), *rest]
@@ -147,9 +150,10 @@ def _card(
     return whole if fits and weight(before + whole) <= HOME_CARD_BYTES else entry_lines(entry)
 
 
-def _rest(overview: Overview, command: str) -> list[Block]:
-    """All that is below the cards."""
-    blocks = [] if overview.next is None else [context("More are waiting. Next page is at the top.")]
+def _rest(overview: Overview, command: str, unseen: int = 0) -> list[Block]:
+    """All that is below the cards. `unseen` cards are counted at the top, and would be drawn by Refresh."""
+    blocks = [context(f"{t.count(unseen, 'more card')} for you. Refresh is at the top.")] if unseen else []
+    blocks += [] if overview.next is None else [context("More are waiting. Next page is at the top.")]
     blocks += [header("Your runs"), *(own_runs(overview) or [context(f"None yet. Start one with `{command}`.")])]
     return [_with_id(blocks[0], "rest"), *blocks[1:]]
 
@@ -208,7 +212,11 @@ class Page:
     def redraw(self, slot: Slot, waits: Sequence[MaskedWait]) -> None:
         """Show the arguments as the reader has edited them. That took a form, so no finger is on the card."""
         title, *_, end = self.cards[slot]
-        details = Listing(waits[0].call.arguments, waits[0].before).blocks if len(waits) == 1 else []
+        details = (
+            Listing(waits[0].call.arguments, waits[0].before, meanings=waits[0].call.meanings).blocks
+            if len(waits) == 1
+            else []
+        )
         self.cards[slot] = [title, *details, end]
 
     def remark(self, slot: Slot | None, text: str) -> None:
@@ -228,4 +236,6 @@ class Page:
     def update(self, overview: Overview, command: str) -> None:
         """Bring up to date what moves no card: the count, and all that is below them."""
         self.top = [_count(overview) if _id(block) == "count" else block for block in self.top]
-        self.rest = _rest(overview, command)
+        shown = {(slot.run, wait) for slot in self.cards if not self.is_settled(slot) for wait in slot.waits}
+        unseen = sum(any((wait.run.id, wait.id) not in shown for wait in entry.waits) for entry in overview.waits)
+        self.rest = _rest(overview, command, unseen)

@@ -12,6 +12,9 @@ from ..run.entries import Entry, entry_lines, or_apology, request_line
 from ..run.status import CardLinks, in_brief
 
 MOST_RUNS = 10
+# Of the unfinished runs that a list has no room for: how many are linked to, and how many are counted.
+MOST_OLDER = 15
+MOST_COUNTED = 50
 MOST_WAITS = 10
 MOST_OUTCOMES = 2
 
@@ -34,6 +37,10 @@ class Overview:
     # Slack could not say which groups the person is in.
     partial: bool = False
     away: Away | None = None
+    # How many of their runs are still going, and are not among `runs`.
+    more_runs: int = 0
+    # Links to the first of those.
+    older: Sequence[str | None] = ()
 
 
 def _run_entry(run: MaskedRun, url: str | None, links: CardLinks) -> list[Block]:
@@ -43,7 +50,13 @@ def _run_entry(run: MaskedRun, url: str | None, links: CardLinks) -> list[Block]
 
 
 def own_runs(overview: Overview) -> list[Block]:
-    return [block for entry in overview.runs for block in or_apology(entry[0], partial(_run_entry, *entry))]
+    blocks = [block for entry in overview.runs for block in or_apology(entry[0], partial(_run_entry, *entry))]
+    if not overview.more_runs:
+        return blocks
+    links = [t.link(url, str(number)) for number, url in enumerate(overview.older, len(overview.runs) + 1) if url]
+    which = f": {', '.join(links)}{', …' * (overview.more_runs > len(links))}" if links else "."
+    counted = "At least " * (overview.more_runs == MOST_COUNTED) + t.count(overview.more_runs, "older run")
+    return [*blocks, context(f"{counted} of yours still going{which}")]
 
 
 def absence(overview: Overview) -> list[Block]:

@@ -89,7 +89,7 @@ def _allowance(wait: MaskedWait, person: str) -> str:
     """A line on the standing vote that this person gave with their approval."""
     for given in wait.run.standing:
         if (given.wait, given.by, given.ended) == (wait.id, person, None):
-            return f"\n🔁 You allow up to {given.terms.times:,} more like it, until {t.when(given.until)}."
+            return f"\n⏩ You allow up to {given.terms.times:,} more like it, until {t.when(given.until)}."
     return ""
 
 

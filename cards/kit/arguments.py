@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from ...agent.core.events import Arguments
 from ...agent.core.values import as_text
+from . import changes
 from .blocks import Block, paragraph, preformatted, rich, words
-from .text import count, cut, head, size, visible
+from .text import count, cut, duration, head, size, visible
 
 MOST_ROWS = 20
 MOST_LINES = 15
@@ -18,12 +19,20 @@ VALUE_CHARS = 1_000
 TOTAL_CHARS = 3_000
 INLINE_CHARS = 80
 INLINE_ITEMS = 5
+# A small object of short values is a record, and takes one line.
+RECORD_FIELDS = 8
+RECORD_CHARS = 160
+# Arguments that fit on one line of a phone share it.
+PHONE_CHARS = 40
+BETWEEN = "  ·  "
 
 
 class Row(NamedTuple):
     value: JsonValue
     # How far down a list or an object it stands, at whichever depth that is furthest.
     rank: float
+    # The path of the record that it is a field of, if it is one.
+    record: str = ""
 
 
 def weight(blocks: object) -> int:
@@ -34,15 +43,25 @@ def weight(blocks: object) -> int:
 def rows(value: JsonValue, path: str = "", rank: int = 0) -> Iterator[tuple[str, Row]]:
     """Each value at any depth, with the path that leads to it. A short, flat list is one value."""
     if isinstance(value, dict) and (value or not path):
+        is_record = bool(path) and _is_record(value)
         for number, (key, inner) in enumerate(value.items()):
             # Keys can come from a model too, and an odd one must not read as a path of its own.
             name = key if re.fullmatch(r"[\w-]+( [\w-]+)*", key) else as_text([key])[1:-1]
-            yield from rows(inner, f"{path}.{name}", max(rank, number)) if path else rows(inner, name)
+            if is_record:
+                yield f"{path}.{name}", Row(inner, rank, path)
+            else:
+                yield from rows(inner, f"{path}.{name}", max(rank, number)) if path else rows(inner, name)
     elif isinstance(value, list) and not _fits_a_line(value):
         for number, inner in enumerate(value):
             yield from rows(inner, f"{path}[{number + 1}]", max(rank, number))
     else:
         yield path, Row(value, rank)
+
+
+def _is_record(fields: dict[str, JsonValue]) -> bool:
+    if not 1 < len(fields) <= RECORD_FIELDS or not all(_fits_a_line(_items(v)) or v == "" for v in fields.values()):
+        return False
+    return sum(size(exact(name)) + size(exact(value)) for name, value in fields.items()) <= RECORD_CHARS
 
 
 def _fits_a_line(items: list[JsonValue]) -> bool:
@@ -55,6 +74,8 @@ def _fits_a_line(items: list[JsonValue]) -> bool:
 def exact(value: JsonValue) -> str:
     """A value as text, in which even the blanks at its ends can be seen."""
     text = visible(as_text(value))
+    if text == text.strip():
+        return text
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
     marks = str.maketrans({" ": "␣", "\t": "⇥", "\n": "⏎"})
     return text[:start].translate(marks) + text[start:end] + text[max(start, end) :].translate(marks)
@@ -63,6 +84,14 @@ def exact(value: JsonValue) -> str:
 def excerpt(text: str, most: int, lines: int = MOST_LINES) -> str:
     """The start of a text. Lines count too, so that blank ones cannot push the rest of a card out of sight."""
     return "\n".join(head(text, most).split("\n")[:lines])
+
+
+def ends(text: str, most: int, lines: int) -> tuple[str, str]:
+    """The start and the end of a long text, since a plan ends with its total. A short text is all start."""
+    if excerpt(text, most, lines) == text:
+        return text, ""
+    start = excerpt(text, most * 2 // 3, lines * 2 // 3)
+    return start, excerpt(text[len(start) :].rstrip()[::-1], most // 3, lines // 3)[::-1].lstrip("\n")
 
 
 def cut_mark(more: int, noun: str = "character") -> Block:
@@ -77,27 +106,44 @@ def spelled(arguments: Arguments) -> str:
 class Listing:
     """The rich text for some arguments, and whether it leaves anything out."""
 
-    def __init__(self, arguments: Arguments, before: Arguments | None = None, *, inline: bool = False) -> None:
-        """With `inline`, short values share a line."""
+    def __init__(
+        self,
+        arguments: Arguments,
+        before: Arguments | None = None,
+        *,
+        inline: bool = False,
+        meanings: Mapping[str, str] | None = None,
+    ) -> None:
+        """With `inline`, short values share a line. `meanings` has words to put beside some of the arguments."""
         self.cut = False
-        self._between = "  ·  " if inline else "\n"
         self.elements: list[Block] = []
-        self._room = TOTAL_CHARS
-        now, then = dict(rows(arguments)), dict(rows(arguments if before is None else before))
-        every = then | now
-        changed = {path for path in every if _stored(now.get(path)) != _stored(then.get(path))}
-        # A long list must not push another argument, or an edit, off the card.
-        ranked = sorted(every, key=lambda path: min(every[path].rank, 0.5) if path in changed else every[path].rank)
-        kept = set(ranked[:MOST_ROWS])
-        paths = [path for path in now | then if path in kept]
-        for number, path in enumerate(paths, 1):
-            self._name(path)
-            if path in changed:
-                self._old(then.get(path))
-            self._value(now.get(path), reserved=(len(paths) - number) * INLINE_CHARS)
-        if len(every) > MOST_ROWS:
+        self._room, self._meanings = TOTAL_CHARS, meanings or {}
+        now = dict(rows(arguments))
+        then = now if before is None else dict(rows(before))
+        every = now | then | now
+        changed = {path for path in every if then is not now and _stored(now.get(path)) != _stored(then.get(path))}
+        self._between = BETWEEN if inline or (not changed and _fit_a_phone(now)) else "\n"
+        lines: dict[tuple[str, bool], list[str]] = {}
+        for path, row in every.items():
+            lines.setdefault((row.record or path, bool(row.record)), []).append(path)
+
+        def rank(paths: list[str]) -> float:
+            """A long list must not push another argument, or an edit, off the card."""
+            return every[paths[0]].rank if changed.isdisjoint(paths) else min(every[paths[0]].rank, 0.5)
+
+        kept = {paths[0] for paths in sorted(lines.values(), key=rank)[:MOST_ROWS]}
+        shown = [(name, is_record, paths) for (name, is_record), paths in lines.items() if paths[0] in kept]
+        for number, (name, is_record, paths) in enumerate(shown, 1):
+            self._line(words(self._short(visible(name)), "bold"), words("  "))
+            for path in paths:
+                if is_record:
+                    self._add(words(f"{'' if path == paths[0] else ', '}{visible(path[len(name) + 1 :])} "))
+                if path in changed:
+                    self._old(then.get(path), now.get(path))
+                self._value(path, now.get(path), reserved=(len(shown) - number) * INLINE_CHARS)
+        if left_out := len(every) - sum(len(paths) for _, _, paths in shown):
             self.cut = True
-            self._line(cut_mark(len(every) - MOST_ROWS, "value"))
+            self._line(cut_mark(left_out, "value"))
 
     @property
     def blocks(self) -> list[Block]:
@@ -108,14 +154,25 @@ class Listing:
         self._room -= min(size(text), INLINE_CHARS)
         return cut(text, INLINE_CHARS)
 
-    def _name(self, path: str) -> None:
-        self._line(words(self._short(visible(path)), "bold"), words("  "))
-
-    def _old(self, row: Row | None) -> None:
+    def _old(self, row: Row | None, new: Row | None) -> None:
+        if row and new and isinstance(row.value, str) and isinstance(new.value, str) and _is_long(exact(row.value)):
+            self._changed_lines(exact(row.value), exact(new.value))
+            return
         was = "nothing" if row is None else _blank(row.value) or ", ".join(map(exact, _items(row.value)))
         self._add(words(self._short(was.replace("\n", "⏎")), "strike"), words(" → "))
 
-    def _value(self, row: Row | None, reserved: int) -> None:
+    def _changed_lines(self, old: str, new: str) -> None:
+        """The start of a long text, which is all that a card has room for, may be just as it was."""
+        room = min(changes.MOST_LINES, max(self._room // (4 * changes.LINE_CHARS), 0))
+        paragraphs, _ = changes.listed(changes.in_place(old.split("\n"), new.split("\n")), room)
+        self._add(words("changed:", "italic"))
+        for changed in paragraphs:
+            self._add(words("\n"), *changed["elements"])
+            self._room -= sum(size(part["text"]) for part in changed["elements"])
+        self._add(words("\nIt is now: ", "italic"))
+        self.cut = True
+
+    def _value(self, path: str, row: Row | None, reserved: int) -> None:
         if row is None or _blank(row.value):
             self._add(words("removed" if row is None else _blank(row.value), "italic"))
             return
@@ -125,10 +182,11 @@ class Listing:
         text = exact(row.value)
         shown = excerpt(text, max(min(VALUE_CHARS, self._room - reserved), INLINE_CHARS))
         self._room -= size(shown)
-        if "\n" in shown or size(text) > INLINE_CHARS:
+        if _is_long(text):
             self.elements.append(preformatted(shown))
         else:
-            self._add(words(shown, "code"))
+            meaning = self._meanings.get(path) or duration(text)
+            self._add(words(shown, "code"), *([words(f" ({self._short(visible(meaning))})")] if meaning else []))
         if shown != text:
             self.cut = True
             self._line(cut_mark(len(text) - len(shown)))
@@ -141,6 +199,16 @@ class Listing:
 
     def _add(self, *elements: Block) -> None:
         self.elements[-1]["elements"] += elements
+
+
+def _is_long(text: str) -> bool:
+    return "\n" in text or size(text) > INLINE_CHARS
+
+
+def _fit_a_phone(found: dict[str, Row]) -> bool:
+    if len(found) > INLINE_ITEMS or any(row.record for row in found.values()):
+        return False
+    return sum(len(f"{path} {row.value} · ") for path, row in found.items()) <= PHONE_CHARS
 
 
 def _stored(row: Row | None) -> str | None:

@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...agent.core.limits import SUMMARY_CHARS
-from .text import cut, head, size, visible
+from .text import cut, head, line, size, uncoloured, visible
 
 Block = dict[str, Any]
 SECTION_CHARS = 3000
@@ -21,7 +22,7 @@ class Message:
     text: str
     blocks: list[Block]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.text, self.blocks]).encode()).hexdigest()[:16]
 
@@ -74,12 +75,19 @@ def _mrkdwn(text: str) -> Block:
     return {"type": "mrkdwn", "text": cut(text, SECTION_CHARS), "verbatim": True}
 
 
-def section(text: str) -> Block:
-    return {"type": "section", "text": _mrkdwn(text)}
+def section(text: str, beside: Block | None = None) -> Block:
+    return {"type": "section", "text": _mrkdwn(text), **({"accessory": beside} if beside else {})}
 
 
 def context(*parts: str) -> Block:
     return {"type": "context", "elements": [_mrkdwn("  ·  ".join(filter(None, parts)))]}
+
+
+def aside(intro: str, text: str, most: int = SUMMARY_CHARS) -> list[Block]:
+    """Small print: our mrkdwn, then someone else's words as plain text. They cannot close the quotes around them."""
+    if not (said := line(text, most).replace("“", "‘").replace("”", "’")):
+        return []
+    return [{"type": "context", "elements": [_mrkdwn(intro), label(f"“{said}”", most + 2)]}]
 
 
 def header(text: str) -> Block:
@@ -128,13 +136,13 @@ def flowed(elements: Sequence[Block]) -> Block:
 
 def quote(text: str, most: int) -> list[Block]:
     """Someone else's words, set apart so that they cannot pass for ours."""
-    shown = cut(visible(text.strip()[: most + 1], prose=True), most)
+    shown = cut(visible(uncoloured(text).strip()[: most + 1], prose=True), most)
     return [rich({"type": "rich_text_quote", "elements": [words(shown)]})] if shown else []
 
 
 def quoted(text: str, most: int = SUMMARY_CHARS) -> list[Block]:
     """A quote without blank lines, with which a model could push the buttons away from what they decide."""
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [one for one in text.splitlines() if one.strip()]
     return quote("\n".join(lines[:QUOTED_LINES]) + " …" * (len(lines) > QUOTED_LINES), most)
 
 

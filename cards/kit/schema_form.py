@@ -5,8 +5,8 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from typing import Any, Literal
 
@@ -31,6 +31,7 @@ LABEL_CHARS = 30
 FORM_BYTES = 180_000
 # The name of the one field of a form for something that is not an object.
 WHOLE = "answer"
+NO_CHOICE = "(none)"
 NEEDS_A_VALUE = "This needs a value."
 
 Schema = dict[str, Any]
@@ -45,6 +46,8 @@ _AS_SUGGESTED: dict[str, tuple[str, TypeAdapter[Any]]] = {
     "time": (r"\d\d:\d\d", TypeAdapter(time)),
     "duration": (r"\d+(:\d\d| days?).*", TypeAdapter(timedelta)),
 }
+_ONE_LINE = (*_EXAMPLES, "date", "email", "uri", "uuid", "hostname", "ipv4", "ipv6")
+_HOURS = re.compile(r"PT(?=\d)(?:(1?\d|2[0-3])H)?(?:([1-5]?\d)M)?")
 _LINE_END = re.compile(r"\r\n?")
 _STRAIGHT = str.maketrans("“”„‘’", '"""\'\'')
 
@@ -75,7 +78,8 @@ def choices(schema: Schema) -> list[tuple[str, Any]]:
         return [("Yes", True), ("No", False)]
     # A server's schema may list a value twice, and no two options of a menu may have one value.
     listed = {_key(value): value for value in sequence(own.get("enum", [own["const"]] if "const" in own else []))}
-    return [(as_text(value).strip() or "(empty)", value) for value in listed.values()]
+    names = mapping(own.get("x-names"))
+    return [(as_text(names.get(as_text(value), value)).strip() or "(empty)", value) for value in listed.values()]
 
 
 def are_legible(options: Sequence[tuple[str, Any]]) -> bool:
@@ -86,7 +90,10 @@ def are_legible(options: Sequence[tuple[str, Any]]) -> bool:
 
 def spelled_choices(options: Sequence[tuple[str, Any]]) -> str:
     """The answers in full, numbered as a form's options are."""
-    return "\n".join(f"{n}. " + exact(value).replace("\n", "⏎") for n, (_, value) in enumerate(options, 1))
+    spelled = (
+        exact(text if isinstance(value, int) and not isinstance(value, bool) else value) for text, value in options
+    )
+    return "\n".join(f"{number}. " + text.replace("\n", "⏎") for number, text in enumerate(spelled, 1))
 
 
 def _key(value: JsonValue) -> str:
@@ -144,6 +151,8 @@ class Field:
         """What a text input starts with."""
         if self.initial is None:
             return ""
+        if self.said("format") == "duration" and (hours := _HOURS.fullmatch(as_text(self.initial))):
+            return f"{int(hours[1] or 0):02}:{int(hours[2] or 0):02}"
         return json.dumps(self.initial, indent=2, ensure_ascii=False) if self.kind == "json" else as_text(self.initial)
 
     @property
@@ -157,6 +166,32 @@ class Field:
         """An input holds only so much, and would have to show any secret inside its value."""
         hidden = any(isinstance(leaf, str) and MASK in leaf for leaf in leaves(self.initial))
         return not hidden and (self.kind == "choices" or size(self.text) <= INPUT_CHARS)
+
+    @property
+    def _can_be_cleared(self) -> bool:
+        """Slack has no way to take a choice back, so an optional one needs an option for that."""
+        is_optional = self.nullable or (not self.required and self.initial is None)
+        return is_optional and len(self.options) < MOST_OPTIONS and all(v is not None for _, v in self.options)
+
+    @property
+    def _may_have_lines(self) -> bool:
+        """A one-line input joins what is pasted into it, which can turn a line of SQL into a part of a comment."""
+        is_free = self.kind in ("json", "secret") or (self.kind == "text" and self.said("format") not in _ONE_LINE)
+        return is_free or "\n" in self.text
+
+    def is_filled(self, state: Block) -> bool:
+        if option := state.get("selected_option"):
+            return not (self._can_be_cleared and option["value"] == _key(None))
+        return bool(state.get("selected_options") or state.get("selected_date") or (state.get("value") or "").strip())
+
+    def starting_with(self, typed: str) -> "Field | None":
+        """This field with what someone typed in a command, or None if it cannot hold that."""
+        if self.kind == "choice":
+            found = [value for text, value in self.options if typed.casefold() in (text.casefold(), as_text(value))]
+            return replace(self, initial=found[0]) if found else None
+        if self.kind in ("secret", "choices", "json") or (self.kind == "date" and not _fits_a_datepicker(typed)):
+            return None
+        return filled if (filled := replace(self, initial=typed)).editable else None
 
     def untouched(self, state: Block) -> bool:
         if self.kind == "choices":
@@ -184,6 +219,7 @@ class Field:
         element: Block
         match self.kind:
             case "choice":
+                options += [{"text": label(NO_CHOICE, 75), "value": _key(None)}] * self._can_be_cleared
                 element = {"type": "radio_buttons" if len(options) <= 4 else "static_select", "options": options}
                 return element | ({"initial_option": chosen[0]} if chosen else {})
             case "choices":
@@ -195,8 +231,7 @@ class Field:
                 # To a JSON schema 2.0 is an integer, and an input must be able to hold the value that it starts with.
                 element = {"type": "number_input", "is_decimal_allowed": self.kind != "integer" or "." in self.text}
             case _:
-                long = self.kind == "json" or "\n" in self.text or len(self.text) > 60 or self.name == WHOLE
-                element = {"type": "plain_text_input", "multiline": long}
+                element = {"type": "plain_text_input", "multiline": self._may_have_lines}
         return element | ({"initial_value": self.text} if self.text else {})
 
     def read(self, state: Block, shown_as: Callable[[JsonValue], JsonValue]) -> JsonValue:
@@ -212,7 +247,16 @@ class Field:
         if self.kind in ("integer", "number"):
             number = int(typed) if re.fullmatch(r"\s*-?\d+\s*", typed) else float(typed)
             return typed if isinstance(number, float) and not math.isfinite(number) else number
+        return _with_places_of(typed, self.text) if self.kind == "decimal" else typed
+
+
+def _with_places_of(typed: str, before: str) -> str:
+    """200.5 in the place of 349.00 is written 200.50, which is the same amount."""
+    places = len(before.partition(".")[2]) if re.fullmatch(r"-?\d+\.\d+", before) else 0
+    if not (places and re.fullmatch(r"-?\d+(\.\d+)?", typed)):
         return typed
+    whole, _, fraction = typed.partition(".")
+    return f"{whole}.{fraction.ljust(places, '0')}"
 
 
 def _json(typed: str) -> JsonValue:
@@ -245,7 +289,8 @@ class Form:
     """The inputs for `schema`, or for the fields of it that `only` names.
 
     With `current` it edits those values, and gives back only the changes. `not_sent` holds the defaults of the fields
-    that are not sent unless they are filled in.
+    that are not sent unless they are filled in. `typed` has texts for fields to start with, and `unused` then names
+    those that fit none.
     """
 
     def __init__(
@@ -255,6 +300,7 @@ class Form:
         current: Arguments | None = None,
         only: Collection[str] | None = None,
         not_sent: Arguments | None = None,
+        typed: Mapping[str, str] | None = None,
     ) -> None:
         own = _resolve(schema, schema)[0]
         self.whole = "properties" not in own
@@ -266,6 +312,13 @@ class Form:
             for name, inner in properties.items()
             if only is None or name in only
         ]
+        self.unused = list(typed or ())
+        for name, text in (typed or {}).items():
+            for number, field in enumerate(fields):
+                if name.casefold().replace("-", "_") == field.name.casefold() and (filled := field.starting_with(text)):
+                    fields[number] = filled
+                    self.unused.remove(name)
+                    break
         self.fields: list[Field] = []
         self._left_out: list[str] = []
         self._blocks: list[Block] = []
@@ -315,13 +368,11 @@ class Form:
         problems: dict[str, str] = {}
         for field in self.fields:
             given: Block = state.get(field.block_id, {}).get("value", {})
-            picked = any(given.get(key) for key in ("selected_option", "selected_options", "selected_date"))
-            filled = picked or (given.get("value") or "").strip()
             # A field that the person was never shown, which a deploy has added since, is not theirs to blank.
             if not given or (self._editing and field.untouched(given)):
                 continue
             try:
-                if filled:
+                if field.is_filled(given):
                     value = field.read(given, shown_as)
                     values[field.name] = _standard(value, field.said("format")) if self._editing else value
                 elif not self._is_optional(field):

@@ -11,6 +11,8 @@ from ...agent.core.people import OPERATORS, is_id, is_service, person_behind
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 # Joiners, emoji styles, and the blocks in which emoji newer than this Python are added.
 _IN_PROSE = re.compile("[\u200c\u200d\ufe0e\ufe0f\U0001f300-\U0001faff]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_DURATION = re.compile(r"P(?:(\d{1,9})D)?(?:T(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?)?")
 MOST_MENTIONS = 20
 _YEAR_9999 = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
@@ -24,7 +26,7 @@ def escape(text: str) -> str:
 
 def size(text: str) -> int:
     """Slack does not say what it counts, so we count the larger: UTF-16 units."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def head(text: str, most: int) -> str:
@@ -32,7 +34,7 @@ def head(text: str, most: int) -> str:
 
 
 def cut(text: str, most: int) -> str:
-    return text if size(text) <= most else head(text, most - 1) + "…"
+    return text if 2 * len(text) <= most or size(text) <= most else head(text, most - 1) + "…"
 
 
 def line(text: str, most: int) -> str:
@@ -46,7 +48,7 @@ def escaped_line(text: str, most: int) -> str:
 
 def visible(text: str, *, prose: bool = False) -> str:
     """Spell out what would be unseen or would reorder the text. Prose keeps its spaces and emoji."""
-    if text.isascii() and text.isprintable():
+    if text.isascii() and (text.isprintable() or text.replace("\n", "").isprintable()):
         return text
 
     def hidden(char: str) -> bool:
@@ -57,6 +59,19 @@ def visible(text: str, *, prose: bool = False) -> str:
 
     unseen = {ord(char): f"⟨U+{ord(char):04X}⟩" for char in set(text) if hidden(char)}
     return text.translate(unseen) if unseen else text
+
+
+def uncoloured(text: str) -> str:
+    """A program's output without a terminal's colour codes or Windows' line ends. Never for an argument."""
+    return _COLOUR.sub("", text).replace("\r\n", "\n")
+
+
+def duration(text: str) -> str:
+    """A length of time such as PT2H30M, in words. Empty for any other text."""
+    if not (found := _DURATION.fullmatch(text)):
+        return ""
+    parts = zip(found.groups(), ("day", "hour", "minute", "second"), strict=True)
+    return " ".join(count(int(number), unit) for number, unit in parts if number)
 
 
 def inert(text: str, most: int) -> str:

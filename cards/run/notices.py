@@ -11,6 +11,7 @@ from ..kit import text as t
 from ..kit.arguments import Listing, spelled
 from ..kit.blocks import Block, Message, context, notice, plain, quote, section
 from ..kit.markdown import render
+from ..wait.card import planned
 from ..wait.naming import NAME_CHARS, subject
 from ..wait.verdict import ending
 from . import tally
@@ -95,10 +96,22 @@ def not_steerable(run: MaskedRun) -> Message:
     return notice(f"{_agent(run)} follows fixed steps, so a message cannot steer it.{_standing(run)}")
 
 
+def not_cancelled(run: MaskedRun | None, command: str) -> Message:
+    """For a message that only says "cancel", under a `run` that has ended or under none."""
+    if run is None:
+        how = f"To end a run, use *Cancel* on its status message. `{command} status` lists yours."
+    elif run.cleanups:
+        how = f"{planned(run.cleanups[0])}. To do that now, use *Clean up now* on the status message."
+    else:
+        how = "This run has ended, and what it did stands."
+    return notice(f"Nothing was cancelled. {how}")
+
+
 def _standing(run: MaskedRun) -> str:
     kinds = {wait.kind for wait in run.open_waits}
     if kinds & set(VOTED_ON):
-        return " The open card still stands: a message neither approves nor changes it. To withdraw it, cancel the run."
+        shown = " It shows your words to its reviewers." * any(wait.written_since[1] for wait in run.open_waits)
+        return f" The open card still stands, and can be approved.{shown} To withdraw it, cancel the run."
     return " Each open question still stands, and is answered on its card." if "question" in kinds else ""
 
 

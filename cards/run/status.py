@@ -13,11 +13,12 @@ from ..batch import card
 from ..batch import items as batch_items
 from ..kit import text as t
 from ..kit.arguments import Listing
-from ..kit.blocks import Block, Message, actions, button, context, quote, quoted, section
+from ..kit.blocks import Block, Message, actions, aside, button, context, quote, section
 from ..kit.refs import Ref
-from ..wait.card import cleanup_button, paused_buttons, planned
+from ..wait.card import cleanup_button, planned, resume_buttons
 from ..wait.naming import named
-from ..wait.progress import IN_A_MESSAGE, frozen_lines
+from ..wait.progress import IN_A_MESSAGE
+from ..wait.unusual import frozen_lines
 from ..wait.verdict import on_hold
 from . import tally
 from .entries import subjects, yet_to_vote
@@ -134,43 +135,55 @@ def in_brief(run: MaskedRun, links: CardLinks, most: int) -> str:
     top = headline(run, most)
     if said and run.status == "waiting" and not run.paused and said[0].startswith(WAITING):
         top += said.pop(0).removeprefix(WAITING)
-    return "\n".join([top, *said, *_open_question(run.open_waits, links), *so_far(run, 1)])
+    return "\n".join([top, *said, *_open_question(run, links), *so_far(run, 1)])
+
+
+def _pause_button(run: MaskedRun) -> Block | None:
+    """It stands beside the heading, where no other button ever does. A second tap then cannot resume the run."""
+    is_with_caller = any(wait.kind == "report" for wait in run.open_waits)
+    return None if run.ending or run.paused or is_with_caller else button("Pause", "pause", Ref(run.id))
 
 
 def controls(run: MaskedRun) -> list[Block]:
+    """The row of buttons. Cancel keeps the first place, so that it never moves under a tap on Resume or Retry."""
     ref = Ref(run.id)
-    cancel, cleanup = button("Cancel", "cancel", ref), [cleanup_button(ref)] if run.cleanups else []
-    if any(wait.kind == "report" for wait in run.open_waits):
-        # Its caller is running it, which no pause could hold up.
-        return [] if run.ending or is_service(run.requester) else [cancel]
-    if is_service(run.requester) and not run.owners:
-        # It cannot click, which leaves what its reviewers may do.
-        hold = button("Resume", "resume", ref, "primary") if run.paused else button("Pause", "pause", ref)
-        return cleanup if run.ending else [hold, *cleanup]
-    if run.retryable:
-        return [button("Retry", "retry", ref, "primary"), cancel, *cleanup]
-    if run.ending:
-        return cleanup
-    return (paused_buttons(run) if run.paused else [button("Pause", "pause", ref), cancel]) + cleanup
+    # A program cannot click, which leaves what its reviewers may do.
+    has_person = not is_service(run.requester) or bool(run.owners)
+    buttons = [button("Cancel", "cancel", ref)] if has_person and (run.retryable or not run.ending) else []
+    if run.retryable and has_person:
+        buttons.append(button("Retry", "retry", ref, "primary"))
+    elif run.paused and not run.ending:
+        buttons += resume_buttons(run)[: None if has_person else 1]
+    return buttons + [cleanup_button(ref)] * bool(run.cleanups)
 
 
 def status_message(
     run: MaskedRun, links: CardLinks, *, moved: bool = False, naming: bool = True, frozen: Frozen = IN_A_MESSAGE.frozen
 ) -> Message:
-    """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer."""
-    blocks = [section(headline(run, MOST_LINES, naming=naming)), *_request(run)]
+    """`moved` says that it could not go where the request was made. Without `naming`, it mentions no reviewer.
+
+    Like a card, it has where things stand first, and who asked for what in the small print.
+    """
+    top, lines, blocks = headline(run, MOST_LINES, naming=naming), _lines(run, links, MOST_LINES, naming), list[Block]()
     # No card is posted in the requester's DM, unless it is for them. A message has room for only a few calls in full.
     in_dm = moved or bool(run.origin and run.origin.direct)
     room = MOST_SPELLED if in_dm else 0
-    for ours, theirs, waits in _lines(run, links, MOST_LINES, naming):
-        progress = [*_votes(waits), *_open_question(waits, links)] if waits and naming else []
+    if lines and run.status == "waiting" and not run.paused and lines[0].ours.startswith(WAITING):
+        lines[0] = lines[0]._replace(ours=top + lines[0].ours.removeprefix(WAITING))
+    else:
+        blocks.append(section(top))
+    for ours, theirs, waits in lines:
+        progress = _votes(waits) if waits and naming else []
         progress += frozen_lines(waits[0], frozen) if waits else []
         blocks += [section("\n".join([ours, *progress])), *quote(theirs, DETAIL_CHARS)]
         if room > 0 and waits and waits[0].kind != "review" and waits[0].reviewers != [run.requester]:
             blocks += _put_up(waits)
             room -= len(waits)
-    blocks += [*map(section, so_far(run, MOST_LINES, naming=naming)), *map(context, _remarks(run, moved))]
-    blocks += map(context, _allowed(run, links, in_dm) if naming else ())
+    blocks[0] = section(blocks[0]["text"]["text"], _pause_button(run))
+    blocks += map(section, [*(_open_question(run, links) if naming else ()), *so_far(run, MOST_LINES, naming=naming)])
+    blocks += [*_allowed(run, links, naming), *map(context, _remarks(run, moved)), *_request(run)]
+    if in_dm and naming and (approvers := [person for person in run.approvers if person != run.requester]):
+        blocks.append(context(f"Approvals came from {t.people(approvers, {})}."))
     done = [f"{t.count(run.steps, 'step')} done"] * bool(run.steps) + [t.count(run.tokens, "token")] * bool(run.tokens)
     calls = [f"call {wait.call.name}" for wait in run.open_waits if wait.kind == "result"][:MOST_LINES]
     blocks.append(context(t.when(run.ended) if run.ended else "", *done, *(calls or [f"run {run.id}"])))
@@ -181,49 +194,55 @@ def status_message(
 
 def _request(run: MaskedRun) -> list[Block]:
     whom = f"the trigger {t.inert(run.trigger, 64)}" if run.trigger else t.user(run.requester)
-    blocks = [context(f"*{t.escape(run.agent)}* for {whom}")]
-    blocks += quote(run.request if run.has_request else "", SUMMARY_CHARS)
+    about = f"*{t.escape(run.agent)}* for {whom}"
+    blocks = aside(f"{about}:", run.request if run.has_request else "", SUMMARY_CHARS) or [context(about)]
     # A message that set it off is right above, and a body is nowhere else to be seen.
     if run.outside and not (run.origin and run.origin.thread):
-        blocks += [context("It was sent this outside text:"), *quoted(run.outside, DETAIL_CHARS)]
+        blocks += aside("It was sent this outside text:", run.outside, DETAIL_CHARS)
     if run.token:
-        why = " Its reason, unchecked:" if run.reason.strip() else ""
-        blocks += [context(f"Asked with the token {t.inert(run.token, 40)}.{why}"), *quote(run.reason, DETAIL_CHARS)]
-    return blocks + ([context("Last added:"), *quote(run.added, DETAIL_CHARS)] if run.added else [])
+        asked = f"Asked with the token {t.inert(run.token, 40)}."
+        blocks += aside(f"{asked} Its reason, unchecked:", run.reason, DETAIL_CHARS) or [context(asked)]
+    return blocks + aside("Last added:", run.added, DETAIL_CHARS)
 
 
 def _put_up(waits: Sequence[MaskedWait]) -> list[Block]:
     if not waits[1:]:
-        return Listing(waits[0].call.arguments, waits[0].before).blocks
+        return Listing(waits[0].call.arguments, waits[0].before, meanings=waits[0].call.meanings).blocks
     items = [batch_items.Item(wait, f"{number}. ") for number, wait in enumerate(waits, 1)]
     return batch_items.whole(items) or batch_items.names(items)
 
 
 def _votes(waits: Sequence[MaskedWait]) -> list[str]:
     """For one wait, or for those of a batch, which are alike in all but their votes."""
-    wait, votes = waits[0], Counter(" for ".join(map(t.user, vote.people)) for wait in waits for vote in wait.votes)
-    voters = [by + (f" ({n} of {len(waits)})" if n < len(waits) else "") for by, n in votes.items()]
+    wait = waits[0]
+
+    def voters(stage: int) -> str:
+        cast = (vote for wait in waits for vote in wait.votes if vote.stage == stage)
+        votes = Counter(" for ".join(map(t.user, vote.people)) for vote in cast)
+        named = [by + (f" ({n} of {len(waits)})" if n < len(waits) else "") for by, n in votes.items()]
+        return ", ".join(t.at_most(named, t.MOST_MENTIONS))
+
+    passed = [f"✅ Stage {stage + 1}: approved by {voters(stage)}" for stage in range(wait.passed)]
     parts = [f"Stage {wait.passed + 1} of {len(wait.stages)}"] if len(wait.stages) > 1 else []
     parts += [f"Edited by {t.user(wait.editor)}"] if wait.editor else []
-    parts += [f"Approved so far by {', '.join(t.at_most(voters, t.MOST_MENTIONS))}"] if voters else []
-    return ["  ·  ".join(parts)] if parts else []
+    parts += [f"Approved so far by {so_far}"] if (so_far := voters(wait.passed)) else []
+    return t.at_most(passed, MOST_NAMED) + (["  ·  ".join(parts)] if parts else [])
 
 
-def _open_question(waits: Sequence[MaskedWait], links: CardLinks) -> list[str]:
+def _open_question(run: MaskedRun, links: CardLinks) -> list[str]:
     """The first that a reviewer has asked the requester, and that has no reply."""
-    asked = ((query, links.get(wait.id)) for wait in waits for query in wait.queries if query.reply is None)
-    return [f"💬 {t.user(query.by)} {t.link(url, 'asks')}: {t.inert(query.text, 80)}" for query, url in asked][:1]
+    asked = ((wait.queries[number], links.get(wait.id)) for wait, number in run.unreplied[:1])
+    return [f"💬 {t.user(query.by)} {t.link(url, 'asks')}: {t.inert(query.text, 80)}" for query, url in asked]
 
 
-def _allowed(run: MaskedRun, links: CardLinks, in_dm: bool) -> Iterator[str]:
-    """The standing votes that hold and, where no card is in sight, who has approved."""
-    holding = [] if run.ending else [given for given in run.standing if given.holds(clock.now())]
-    for given in holding[:MOST_NAMED]:
-        allows = f"{t.user(given.by)} {t.link(links.get(given.wait), 'allows')} up to"
-        more = t.count(given.terms.times - given.used, "more call")
-        yield f"⏩ {allows} {more} of {t.inert(given.tool, 64)} like the one approved, until {t.when(given.until)}."
-    if in_dm and (approvers := [person for person in run.approvers if person != run.requester]):
-        yield f"Approvals came from {t.people(approvers, {})}."
+def _allowed(run: MaskedRun, links: CardLinks, naming: bool) -> list[Block]:
+    """The standing votes that hold. Their cards may be out of the requester's reach, so they can be stopped here."""
+    lines: list[str] = []
+    for given in [] if run.ending else [given for given in run.standing if given.holds(clock.now())][:MOST_NAMED]:
+        allows = f"{t.user(given.by) if naming else 'A reviewer'} {t.link(links.get(given.wait), 'allows')} up to"
+        more = f"{t.count(given.terms.times - given.used, 'more call')} of {t.inert(given.tool, 64)}"
+        lines.append(f"⏩ {allows} {more} like the one approved, until {t.when(given.until)}.")
+    return [section("\n".join(lines), button("Stop allowing", "stop_allowing", Ref(run.id)))] if lines else []
 
 
 def _remarks(run: MaskedRun, moved: bool) -> Iterator[str]:

@@ -75,6 +75,8 @@ def _ending(row: Tally, *, asked_again: bool) -> _Ending:
         return _Ending(TROUBLE, "had nobody who could approve")
     if row.cleanup and not row.started:
         return _Ending(TROUBLE, "did not run")
+    if row.cleanup and row.outcome == "ok":
+        return _Ending(FINE, "ran early")
     if row.unclaimed:
         return _Ending(EXPIRED, "allowed, and never claimed")
     match row.outcome:

@@ -32,7 +32,7 @@ def discussion(waits: Sequence[MaskedWait]) -> Details:
     blocks, cut = list[Block](), len(asked) > limits.QUERIES
     for query, wait in asked[-limits.QUERIES :]:
         requester, texts = t.user(wait.run.requester), [_one_line(query.text), _one_line(query.reply or "")]
-        unanswered = f"Waiting for {requester} to reply." if wait.open else f"{requester} did not reply."
+        unanswered = f"Waiting for {requester} to reply." if wait.is_asking(query) else f"{requester} did not reply."
         blocks += [context(f"💬 {t.user(query.by)} asked:"), *quote(texts[0], SHOWN_CHARS)]
         blocks += [context(f"{requester} replied:" if query.reply else unanswered), *quote(texts[1], SHOWN_CHARS)]
         cut = cut or any(t.size(text) > SHOWN_CHARS for text in texts)
@@ -56,7 +56,7 @@ def question(wait: MaskedWait, number: int, about: str, *, by_message: bool) -> 
     blocks = [section(heading), *quote(query.text, WHOLE_CHARS)]
     if query.reply is not None:
         blocks += [context(f"{t.user(run.requester)} replied:"), *quote(query.reply, WHOLE_CHARS)]
-    elif not wait.open:
+    elif not wait.is_asking(query):
         blocks.append(context("That no longer waits for a decision, so this needs no reply."))
     else:
         how = f"You can also reply {'' if run.origin and run.origin.direct else 'by mentioning me '}in this thread."

@@ -1,9 +1,14 @@
-"""The card of one wait, open or settled. Its first block is its heading, and its buttons come last."""
+"""The card of one wait, open or settled.
+
+Every card has one order: the decision, what is unusual about it, what exactly is decided, the small print, whom it
+waits for, and the buttons. The first two are its first block.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...agent.core.events import VOTED_ON, Stage
+from ...agent.core import clock
+from ...agent.core.events import VOTED_ON
 from ...agent.core.limits import TITLE_CHARS
 from ...agent.core.redaction import Schema
 from ...agent.core.state import Wait
@@ -12,16 +17,15 @@ from ..kit import text as t
 from ..kit.blocks import Block, Message, actions, button, context, quoted, section
 from ..kit.refs import Ref
 from ..kit.schema_form import choices
-from . import ask, standing
-from .details import background, details
-from .naming import subject
+from . import ask, standing, unusual
+from .details import background, details, outside_text, written_since
+from .naming import is_titled, small_print, subject
 from .progress import IN_A_MESSAGE, Scene, progress
 from .verdict import editor, fate, verdict
 
 RESULT_CHARS = 200
 MOST_CHOICE_BUTTONS = 20
 MOST_CLEANUPS = 3
-MOST_POLICIES = 4
 
 
 def has_card(wait: Wait) -> bool:
@@ -33,33 +37,28 @@ def ref_of(wait: MaskedWait) -> Ref:
 
 
 def card(wait: MaskedWait, mentions: t.Mentions, scene: Scene = IN_A_MESSAGE) -> Message:
-    shown, asked = details(wait), ask.discussion([wait])
-    more = standing.stop_button([wait], scene.now)
-    more += [button("Show all", "show_all", ref_of(wait))] * (shown.cut or asked.cut)
-    later = [*background(wait), *asked.blocks, *allowed([wait], scene)]
+    shown, asked = details(wait, scene.links.get(wait.id) if scene.at_home else None), ask.discussion([wait])
+    stop = standing.stop_button([wait], scene.now)
+    # Show all only opens a form, so it is what a second tap on Approve may land on.
+    more = [button("Show all", "show_all", ref_of(wait))] * (shown.cut or asked.cut or bool(stop)) + stop
+    later = [*asked.blocks, *background(wait), *allowed([wait], scene)]
     if not wait.open:
-        return _settled(wait, shown.blocks, later, more, scene)
-    blocks = [_heading(wait), *caption(wait), *shown.blocks, *later, progress([wait], mentions, scene)]
+        return _settled(wait, shown.blocks, [*written_since(wait), *later], more, scene)
+    blocks = [*top(_heading(wait), [wait], scene), *shown.blocks, *later, progress([wait], mentions, scene)]
     buttons = [*_buttons(wait), *more]
     return Message(f"{_alert(wait)}  ·  {t.people(wait.reviewers, mentions) or 'nobody'}", blocks + actions(buttons))
 
 
-def caption(wait: MaskedWait, *, of_batch: bool = False) -> list[Block]:
-    """The tool, where a title has taken its place in the heading, and the policy that asks."""
-    parts = _names(wait, [wait.stage], with_tool=not of_batch)
-    return [context(*parts)] if parts else []
-
-
-def _names(wait: MaskedWait, stages: Sequence[Stage], *, with_tool: bool = True) -> list[str]:
-    tool = [t.inert(wait.call.tool, 64)] if with_tool and _is_titled(wait) else []
-    policies = t.at_most([t.escaped_line(stage.name, 64) for stage in stages if stage.name], MOST_POLICIES)
-    return tool + [f"Policy: {', '.join(policies)}"] * bool(policies)
+def top(heading: str, waits: Sequence[MaskedWait], scene: Scene) -> list[Block]:
+    """The `heading` of an open card, and what is unusual about its `waits`."""
+    lines = [heading, *unusual.lines(waits, scene.frozen, scene.now or clock.now()), *outside_text(waits[0])]
+    return [section("\n".join(lines)), *written_since(waits[0])]
 
 
 def footer(wait: MaskedWait, at: float, *, of_batch: bool = False) -> Block:
     """For a settled card: when, and under the policies of which stages."""
     edited = f"edited by {editor(wait)}" if wait.editor and not of_batch else ""
-    return context(t.when(at), *_names(wait, wait.stages[: wait.passed + 1], with_tool=not of_batch), edited)
+    return context(t.when(at), *small_print(wait, wait.stages[: wait.passed + 1], with_tool=not of_batch), edited)
 
 
 def allowed(waits: Sequence[MaskedWait], scene: Scene) -> list[Block]:
@@ -69,7 +68,7 @@ def allowed(waits: Sequence[MaskedWait], scene: Scene) -> list[Block]:
 def _settled(wait: MaskedWait, shown: list[Block], later: list[Block], more: list[Block], scene: Scene) -> Message:
     title = f"{verdict(wait)}: {subject(wait)}"
     ours, theirs = fate(wait, scene.links)
-    reason = quoted(wait.reason) if wait.kind != "question" else []
+    reason = quoted(wait.reason) if wait.reason and wait.kind != "question" else []
     if reason and wait.kind == "review":
         shown, reason = [*shown, context("Why:"), *reason], []
     heading = section(f"*{title if _is_named(wait) else verdict(wait)}*\n{ours}".strip())
@@ -95,16 +94,18 @@ def planned(timer: MaskedWait) -> str:
 
 
 def cleanup_button(ref: Ref) -> Block:
-    return button("Clean up now", "clean_up", ref)
+    return button("Clean up now", "clean_up_form", ref)
+
+
+def without_buttons(message: Message) -> Message:
+    """An open card, for someone who was sent a copy and can decide it no longer, such as a former delegate."""
+    blocks = [block for block in message.blocks if block["type"] != "actions"]
+    return Message(message.text, [*blocks, section("*This no longer waits for you.*")])
 
 
 def _is_named(wait: MaskedWait) -> bool:
     """A question, or a workflow's own words, stand under the heading and not in it."""
     return wait.kind in VOTED_ON and wait.call.kind != "approve"
-
-
-def _is_titled(wait: MaskedWait) -> bool:
-    return _is_named(wait) and wait.kind != "review" and bool(wait.call.title)
 
 
 def _question(wait: MaskedWait, about: str) -> str:
@@ -119,11 +120,11 @@ def _question(wait: MaskedWait, about: str) -> str:
             return f"✋ Approve {about}?" if _is_named(wait) else "✋ Approval needed"
 
 
-def _heading(wait: MaskedWait) -> Block:
+def _heading(wait: MaskedWait) -> str:
     """A call without a title is headed by its tool alone, since its arguments come next."""
-    about = subject(wait, TITLE_CHARS) if wait.kind == "review" or _is_titled(wait) else t.inert(wait.call.tool, 64)
+    about = subject(wait, TITLE_CHARS) if wait.kind == "review" or is_titled(wait) else t.inert(wait.call.tool, 64)
     heading = f"*{_question(wait, about)}*"
-    return section(heading + "\nIt may have taken effect. Check before you run it again." * (wait.kind == "doubt"))
+    return heading + "\nIt may have taken effect. Check before you run it again." * (wait.kind == "doubt")
 
 
 def _alert(wait: MaskedWait) -> str:
@@ -155,7 +156,8 @@ def _buttons(wait: MaskedWait) -> Iterator[Block]:
             if not options:
                 yield button("Answer", "answer", ref, "primary")
         case "pause":
-            yield from paused_buttons(wait.run)
+            yield from resume_buttons(wait.run)
+            yield button("Cancel", "cancel", Ref(wait.run.id), "danger")
         case _:
             yield button("Approve", "approve", ref, "primary")
             if wait.kind == "review":
@@ -168,8 +170,8 @@ def _buttons(wait: MaskedWait) -> Iterator[Block]:
         yield button("Approve and allow more", "allow_more", ref)
 
 
-def paused_buttons(run: MaskedRun) -> list[Block]:
+def resume_buttons(run: MaskedRun) -> list[Block]:
     """A workflow follows fixed steps, and would not read instructions."""
     ref = Ref(run.id)
     instruct = [button("Resume with instructions", "instruct", ref)] * run.steerable
-    return [button("Resume", "resume", ref, "primary"), *instruct, button("Cancel", "cancel", ref, "danger")]
+    return [button("Resume", "resume", ref, "primary"), *instruct]

@@ -1,15 +1,15 @@
 """The part of a card that says who asked, and what there is to decide: arguments, preview, question or answer."""
 
-from collections import Counter
 from collections.abc import Callable
-from itertools import zip_longest
 from typing import NamedTuple
 
 from ...agent.core.events import Arguments
+from ...agent.core.values import as_text
 from ...agent.core.views import MaskedWait
+from ..kit import changes
 from ..kit import text as t
-from ..kit.arguments import Listing, cut_mark, excerpt
-from ..kit.blocks import Block, context, flowed, paragraph, preformatted, quoted, rich, section, words
+from ..kit.arguments import Listing, cut_mark, ends
+from ..kit.blocks import Block, aside, context, flowed, paragraph, preformatted, quoted, rich, section, words
 from ..kit.schema_form import are_legible, choices, spelled_choices
 
 PREVIEW_CHARS = 2_500
@@ -18,7 +18,7 @@ NOTE_CHARS = 500
 PASSAGE_LINES = 40
 MOST_SOURCES = 10
 _SOURCES = {"file": "an attached file", "trigger": "its trigger"}
-NOT_APPROVED = "A note, which is not part of what is approved:"
+NOTE = "For reference:"
 NOT_SENT = "Not sent, so the server decides. It lists these defaults:"
 REPEATS_SECRET = "⚠️ Some text here repeats a secret, and is masked."
 
@@ -32,7 +32,8 @@ def _joined(*parts: Details) -> Details:
     return Details([block for part in parts for block in part.blocks], any(part.cut for part in parts))
 
 
-def details(wait: MaskedWait) -> Details:
+def details(wait: MaskedWait, card_url: str | None = None) -> Details:
+    """`card_url` is for a copy that has no thread of its own, and so no file."""
     match wait.kind:
         case "review":
             return _passage(t.visible(wait.preview or "", prose=True), PREVIEW_CHARS, _spoken)
@@ -41,11 +42,11 @@ def details(wait: MaskedWait) -> Details:
         case "pause":
             return _prompt(wait)
         case "doubt":
-            return _joined(_call(wait), Details([context("It was started, and then:"), *quoted(wait.prompt)]))
+            return _joined(_call(wait, card_url), Details([context("It was started, and then:"), *quoted(wait.prompt)]))
         case _:
             # On one line, so that it cannot pose as an argument.
             about = t.visible(wait.exact_prompt.strip()).replace("\n", " ⏎ ")
-            return _joined(_passage(about, PROMPT_CHARS, _plain), _call(wait))
+            return _joined(_passage(about, PROMPT_CHARS, _plain), _call(wait, card_url))
 
 
 def _prompt(wait: MaskedWait) -> Details:
@@ -58,37 +59,50 @@ def _choices(wait: MaskedWait) -> Details:
 
 
 def _answer(wait: MaskedWait) -> Details:
-    answer = _passage(t.visible(wait.reason.strip(), prose=True), PREVIEW_CHARS, _spoken)
+    labels = {as_text(value): text for text, value in choices(wait.answer_schema) if isinstance(value, int)}
+    answer = _passage(t.visible(labels.get(wait.reason, wait.reason).strip(), prose=True), PREVIEW_CHARS, _spoken)
     heading = context("The answer:" if wait.outcome == "answered" else "Why:")
     return _joined(Details([heading]), answer) if answer.blocks else answer
 
 
-def _call(wait: MaskedWait) -> Details:
-    listing = Listing(wait.call.arguments, wait.before)
+def _call(wait: MaskedWait, card_url: str | None) -> Details:
+    listing = Listing(wait.call.arguments, wait.before, meanings=wait.call.meanings)
     # A model could hide part of one argument by also passing it as a secret, so this is never silent.
     warning = [context(REPEATS_SECRET)] if wait.repeats_secret else []
-    changes, is_cut = preview_changes(wait) if wait.open else ([], False)
-    changed = Details([flowed(changes)] if changes else [], is_cut)
+    lines, is_cut = preview_changes(wait) if wait.open else ([], False)
+    changed = Details([flowed(lines)] if lines else [], is_cut)
     arguments = _joined(Details(listing.blocks, listing.cut), not_sent(wait.call.not_sent))
-    return _joined(arguments, preview_of(wait), changed, Details(warning), note_of(wait))
+    return _joined(arguments, changed, preview_of(wait, card_url), Details(warning), note_of(wait))
 
 
 def not_sent(defaults: Arguments) -> Details:
     """Lists the `defaults` of the parameters that a call leaves out, apart from the arguments that it sends."""
+    if not defaults:
+        return Details([])
     listing = Listing(defaults, inline=True)
-    return Details([context(NOT_SENT), *listing.blocks] if defaults else [], listing.cut)
+    return Details([context(NOT_SENT), *listing.blocks], listing.cut)
 
 
 def note_of(wait: MaskedWait) -> Details:
     """Its figures keep moving, so a settled card leaves it out."""
-    note = _passage(t.visible(wait.note.strip(), prose=True) if wait.open else "", NOTE_CHARS, _spoken)
-    return _joined(Details([context(NOT_APPROVED)]), note) if note.blocks else note
+    note = wait.note.strip() if wait.open else ""
+    if "\n" not in note and t.size(t.visible(note, prose=True)) <= NOTE_CHARS:
+        return Details(aside(NOTE, note, NOTE_CHARS))
+    return _joined(Details([context(NOTE)]), _passage(t.visible(note, prose=True), NOTE_CHARS, _spoken))
 
 
-def preview_of(wait: MaskedWait) -> Details:
-    file = f"📎 {t.inert(wait.file_name, 100)} is part of what is approved. It is posted in the thread of the card."
-    text = _passage(t.visible(wait.preview or ""), PREVIEW_CHARS, preformatted)
-    return _joined(text, Details([section(file)] if wait.file_id else []))
+def readable(preview: str | None) -> str:
+    """A preview as it is shown. It is often a program's output."""
+    return t.visible(t.uncoloured(preview or ""))
+
+
+def preview_of(wait: MaskedWait, card_url: str | None = None) -> Details:
+    text = _passage(readable(wait.preview), PREVIEW_CHARS, preformatted)
+    if not wait.file_id:
+        return text
+    where = t.link(card_url, "the thread of the card")
+    file = f"📎 {t.inert(wait.file_name, 100)} is part of what is approved. It is posted in {where}."
+    return _joined(text, Details([section(file)]))
 
 
 def _plain(text: str) -> Block:
@@ -100,73 +114,59 @@ def _spoken(text: str) -> Block:
 
 
 def _passage(text: str, most: int, shape: Callable[[str], Block]) -> Details:
-    shown = excerpt(text, most, PASSAGE_LINES)
-    mark = [paragraph(cut_mark(len(text) - len(shown)))] if shown != text else []
-    return Details([rich(shape(shown), *mark)] if text else [], bool(mark))
+    if not text:
+        return Details([])
+    start, end = ends(text, most, PASSAGE_LINES)
+    rest = [paragraph(cut_mark(len(text) - len(start) - len(end))), *[shape(end)] * bool(end)] if start != text else []
+    return Details([rich(shape(start), *rest)], bool(rest))
+
+
+def written_since(wait: MaskedWait) -> list[Block]:
+    """The requester's latest words, if they came while this waited. They may be "stop"."""
+    by, text = wait.written_since
+    return [section(f"💬 *{t.user(by)} has since written:*"), *quoted(text)] if text else []
+
+
+def outside_text(wait: MaskedWait) -> list[str]:
+    """A warning, as mrkdwn, if strangers may have swayed the run."""
+    sources = [_SOURCES.get(name) or t.inert(name, 64) for name in wait.untrusted if name != "thread"]
+    named = ", ".join(t.at_most(sources, MOST_SOURCES))
+    return [f"⚠️ This run has read text that strangers may have written, from {named}."] if sources else []
 
 
 def background(wait: MaskedWait) -> list[Block]:
+    """The small print: who asked for what, and why."""
     run, call = wait.run, wait.call
     names = [*call.path, call.tool] if wait.kind == "review" and call.role != "top" else call.path
     who, path = t.user(run.requester), " › ".join(f"*{t.escape(name)}*" for name in names)
     if run.token:
-        blocks = [context(f"{who} called {path} with the token {t.inert(run.token, 64)}")]
-        blocks += [context(f"Started by {t.user(run.started_by)}, unchecked")] if run.started_by else []
-        blocks += _introduced("The caller’s reason, unchecked:", run.reason)
+        started_by = f"Started by {t.user(run.started_by)}, unchecked" if run.started_by else ""
+        blocks = [context(f"{who} called {path} with the token {t.inert(run.token, 64)}", started_by)]
+        blocks += aside("The caller’s reason, unchecked:", run.reason)
     elif run.trigger:
-        blocks = [context(f"The trigger {t.inert(run.trigger, 64)} started {path}"), *quoted(run.request)]
-        blocks += _introduced("for this outside text:", run.outside)
-    elif run.has_request:
-        blocks = [context(f"{who} asked {path}:"), *quoted(run.request)]
+        started = f"The trigger {t.inert(run.trigger, 64)} started {path}"
+        blocks = aside(f"{started}:", run.request) or [context(started)]
+        blocks += aside("for this outside text:", run.outside)
     else:
-        blocks = [context(f"{who} started {path}")]
-    blocks += _introduced("and last added:", wait.added)
+        blocks = aside(f"{who} asked {path}:", run.request * run.has_request) or [context(f"{who} started {path}")]
+    blocks += aside("and last added:", wait.added)
     if run.thread_read and wait.kind != "pause":
         read = t.count(run.thread_read, "message")
         blocks.append(context(f"🧵 The agent also read {read} of the thread, which anyone there could have written."))
-    if sources := [_SOURCES.get(name) or t.inert(name, 64) for name in wait.untrusted if name != "thread"]:
-        named = ", ".join(t.at_most(sources, MOST_SOURCES))
-        blocks.append(context(f"⚠️ This run has read text that strangers may have written, from {named}."))
-    return blocks + _introduced("The agent’s own words, unchecked:", call.why if wait.kind == "approval" else "")
-
-
-def _introduced(intro: str, text: str) -> list[Block]:
-    return [context(intro), *quoted(text)] if text.strip() else []
-
-
-MOST_LINES = 5
-LINE_CHARS = 120
-# How much of what two long lines have in common is kept before their first difference.
-LEAD_CHARS = 30
+    if not wait.open:
+        blocks += map(context, outside_text(wait))
+    return blocks + aside("The agent, unchecked:", call.why if wait.kind == "approval" else "")
 
 
 def preview_changes(wait: MaskedWait) -> tuple[list[Block], bool]:
-    """Paragraphs of rich text, and whether they leave anything out. The cost is linear, however long the previews."""
+    """Paragraphs of rich text, and whether they leave anything out."""
     if wait.preview_before is None:
         return [], False
-    then, now = (t.visible(text).split("\n") for text in (wait.preview_before, wait.preview or ""))
-    pairs = list(zip_longest(_only_in(then, now), _only_in(now, then), fillvalue=""))
-    if not pairs:
-        what = "A masked value in the preview" if then == now else "The order or spacing of the preview’s lines"
+    then, now = (readable(text).split("\n") for text in (wait.preview_before, wait.preview))
+    if not (found := changes.in_any_order(then, now)):
+        is_masked = wait.preview_before == wait.preview
+        what = "A masked value in the preview" if is_masked else "The order or spacing of the preview’s lines"
+        what = "The colouring or line ending of the preview" if then == now and not is_masked else what
         return [paragraph(words(f"{what} has changed.", "bold"))], then != now
-    lines = [paragraph(words("Changed in the preview:", "bold"))]
-    lines += [_line(old, new) for old, new in pairs[:MOST_LINES]]
-    more = [paragraph(words(f"…and {len(pairs) - MOST_LINES:,} more", "italic"))] if pairs[MOST_LINES:] else []
-    return lines + more, bool(more) or any(t.size(line) > LINE_CHARS for pair in pairs for line in pair)
-
-
-def _only_in(lines: list[str], others: list[str]) -> list[str]:
-    left, found = Counter(others), list[str]()
-    for line in lines:
-        left[line] -= 1
-        if left[line] < 0 and line.strip():
-            found.append(line)
-    return found
-
-
-def _line(old: str, new: str) -> Block:
-    in_common = next((at for at, (was, now) in enumerate(zip_longest(old, new)) if was != now), 0)
-    if max(t.size(old), t.size(new)) > LINE_CHARS and (skipped := in_common - LEAD_CHARS) > 0:
-        old, new = f"…{old[skipped:]}", f"…{new[skipped:]}"
-    was, now = words(t.cut(old, LINE_CHARS), "strike"), words(t.cut(new, LINE_CHARS))
-    return paragraph(was, words(" → "), now) if old and new else paragraph(was) if old else paragraph(words("+ "), now)
+    lines, is_cut = changes.listed(found)
+    return [paragraph(words("Changed in the preview:", "bold")), *lines], is_cut

@@ -39,8 +39,10 @@ def deciders(wait: MaskedWait | Wait) -> str:
     return acting(wait.closed_by, wait.closed_for) if wait.closed_by else ""
 
 
-def voters(wait: MaskedWait | Wait) -> str:
-    named = [acting(v.by, v.on_behalf_of) + " (standing vote)" * (v.standing is not None) for v in wait.votes]
+def voters(wait: MaskedWait | Wait, stage: int | None = None) -> str:
+    """At one `stage`, counted from 0, or else at all of them."""
+    votes = (vote for vote in wait.votes if stage in (None, vote.stage))
+    named = [acting(v.by, v.on_behalf_of) + " (in advance)" * (v.standing is not None) for v in votes]
     return ", ".join(t.at_most(named, t.MOST_MENTIONS))
 
 
@@ -155,7 +157,8 @@ def _progress(run: MaskedRun, call: MaskedCall) -> str:
             return f"{'It may have taken effect, and' if call.may_have_acted else 'It'} will be tried again shortly."
         case "hold":
             assert call.wait is not None
-            return f"It is {on_hold(call.wait)}, and will be tried by itself. The reason:"
+            so_far = "It has not run again" if call.may_have_acted else "It has not run"
+            return f"{so_far}. It is {on_hold(call.wait)}:"
         case "approval" | "question" | "pause" | "claim" | None:
             pass
     held_up = run.ending or run.paused

@@ -1,6 +1,5 @@
 """An admin pauses, resumes, cancels or reassigns someone else's run. Each function gives its receipt as mrkdwn."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 
@@ -76,11 +75,8 @@ async def reassign(backend: Backend, bound: BoundRun, user: str, waits: Sequence
     """Hand over one wait, or those of a batch. If the first is refused, so is the whole."""
     if not named:
         raise Refused("Say who should review it. Nothing was reassigned.")
-    everyone, handed = await backend.directory.everyone(named), list[MaskedWait]()
-    for wait in waits:
-        with contextlib.suppress(Refused) if handed else contextlib.nullcontext():
-            await acts.reassign(bound.journal, as_admin(user), wait, named, everyone)
-            handed.append(MaskedWait(bound.run, wait))
+    numbers = await acts.reassign(bound.journal, as_admin(user), waits, named, await backend.directory.everyone(named))
+    handed = [MaskedWait(bound.run, wait) for wait in waits if wait.id in numbers]
     left = f" {t.count(len(waits) - len(handed), 'other')} could not be handed over." * (len(handed) < len(waits))
     return f"You handed {subjects(handed, 80)} to {t.people(named, {})}. You cannot decide it yourself.{left}"
 

@@ -34,11 +34,6 @@ def _questions(run: Run) -> list[Wait]:
     return [wait for wait in asked if run.requester in run.reviewers(wait) and voting.awaits(run, wait, run.requester)]
 
 
-def unreplied(run: Run) -> list[tuple[Wait, int]]:
-    """What reviewers have asked the requester and had no reply to, each as its wait and its number there."""
-    return [(wait, n) for wait in run.open_waits for n, query in enumerate(wait.queries) if query.reply is None]
-
-
 def is_awaited(run: Run, text: str, keyword: str | None) -> bool:
     """Whether a message is an answer. A word such as "status" is one only if it is among the question's choices."""
     return takes_typed_words(run) and (keyword is None or _is_a_choice(run, text))
@@ -46,7 +41,7 @@ def is_awaited(run: Run, text: str, keyword: str | None) -> bool:
 
 def takes_typed_words(run: Run) -> bool:
     """Only while they could answer just one thing."""
-    return len(_questions(run)) + len(unreplied(run)) == 1
+    return len(_questions(run)) + len(run.unreplied) == 1
 
 
 def _is_a_choice(run: Run, text: str) -> bool:
@@ -59,7 +54,7 @@ async def take(incoming: Incoming, bound: BoundRun, person: str) -> Message | No
             "I did not take that as your answer, and nothing is cancelled. To end the run, use *Cancel* on its "
             "status message. If it was your answer, give it with the question's button."
         )
-    if asked := unreplied(bound.run):
+    if asked := bound.run.unreplied:
         return await _reply(incoming, bound, *asked[0])
     return await _answer(incoming, bound, person, *_questions(bound.run))
 
@@ -103,6 +98,8 @@ async def _answer(incoming: Incoming, bound: BoundRun, person: str, question: Wa
 def _chosen(question: Wait, text: str) -> list[JsonValue]:
     """The choices that the words name, by the strictest comparison that finds any."""
     offered = choices(question.answer_schema or {})
+    # An enum's member may be given by its number too.
+    offered += [(str(value), value) for label, value in offered if type(value) is int and label != str(value)]
     for same in (str, str.casefold, typed_text.bare, typed_text.gist):
         if same(text) and (found := [value for label, value in offered if same(label) == same(text)]):
             return found

@@ -9,6 +9,7 @@ from ...agent.core.fold import last_holding
 from ...agent.core.people import Person
 from ...agent.core.state import Run, Wait
 from ...agent.core.views import MaskedWait
+from ...agent.define.parameters import for_forms
 from ...agent.runtime import acts, reviewers
 from ...agent.runtime.bound_run import BoundRun
 from ...cards import modals
@@ -27,7 +28,7 @@ async def decidable(bound: BoundRun, ref: Ref, user: str) -> Wait:
 
 async def edit_form(bound: BoundRun, wait: Wait, editable: Collection[str]) -> Form:
     callee = await bound.resolve(bound.run.calls[wait.call])
-    return modals.edit_form(MaskedWait(bound.run, wait), callee.parameters.schema, editable)
+    return modals.edit_form(MaskedWait(bound.run, wait), for_forms(callee.parameters), editable)
 
 
 async def voter(backend: Backend, user: str) -> Person:
@@ -51,7 +52,9 @@ async def held(bound: BoundRun, numbers: Sequence[int]) -> list[tuple[Run, Wait]
 
 
 async def require_reader(bound: BoundRun, run: Run, wait: Wait, user: str, listed: bool) -> None:
-    """A reviewer of a later stage is told that their turn comes."""
+    """A reviewer of a later stage is told that their turn comes. Owners read what a requester could."""
+    if not listed and run.owners and wait.kind != "review":
+        listed = await bound.host.directory.includes(run.owners, user)
     try:
         voting.require_reader(run, wait, user, listed)
     except Refused:

@@ -39,6 +39,8 @@ def read(typed: str, today: date, *, ahead: bool = False) -> date:
         if word not in ("the", "of", "on", "st", "nd", "rd", "th")
     ]
     days = _readings(words, today, ahead)
+    if year_first := re.fullmatch(r"(\d\d)-(\d\d?)-(\d\d?)", bare(typed)):
+        days |= _dates([f"20{year_first[1]}"], [(year_first[2], year_first[3])])
     if len(days) > 1:
         raise Unclear(
             f"That could be {' or '.join(map(spell, sorted(days)))}. Type the one that you mean, in that way."

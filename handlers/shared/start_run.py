@@ -10,6 +10,7 @@ from ...agent.core.errors import Refused
 from ...agent.core.events import Arguments, Origin
 from ...agent.core.people import Person, is_service
 from ...agent.define.agents import BaseAgent
+from ...agent.define.parameters import for_forms
 from ...agent.define.tools import Callee
 from ...agent.define.workflows import BaseWorkflow
 from ...cards import help, modals
@@ -19,6 +20,8 @@ from ...slack_api.backend import Backend
 from ...store.redis.pacing import Pace, turn
 from . import typed_text
 from .refusals import explain
+
+BUTTON_VALUE_CHARS = 2_000
 
 
 async def text_of(backend: Backend, wire: str) -> str:
@@ -86,9 +89,18 @@ async def start(backend: Backend, user: str, callee: Callee, given: str | Argume
     await backend.store.start(asked, key, admitted=isinstance(callee, BaseAgent))
 
 
-def place(callee: Callee, origin: Origin) -> str:
-    """What a workflow's form carries along: which workflow, and where its run will be shown."""
-    return json.dumps({"name": callee.name, "origin": origin.model_dump()})
+def place(callee: Callee, origin: Origin, typed: str = "") -> str:
+    """What a workflow's form carries along: which workflow, and where its run will be shown.
+
+    A button that opens the form also carries what was `typed` after the workflow's name, if it has room for that.
+    """
+    fields = {"name": callee.name, "origin": origin.model_dump()}
+    with_typed = json.dumps(fields | {"typed": typed})
+    return with_typed if typed and len(with_typed) <= BUTTON_VALUE_CHARS else json.dumps(fields)
+
+
+def typed_in(carried: str) -> str:
+    return json.loads(carried).get("typed", "")
 
 
 def from_place(backend: Backend, carried: str) -> tuple[Callee, Origin]:
@@ -98,10 +110,16 @@ def from_place(backend: Backend, carried: str) -> tuple[Callee, Origin]:
     return backend.host.served[fields["name"]], Origin.model_validate(fields["origin"])
 
 
-async def open_form(backend: Backend, user: str, trigger: str, callee: Callee, origin: Origin) -> None:
+async def open_form(backend: Backend, user: str, trigger: str, callee: Callee, origin: Origin, typed: str) -> None:
+    """`typed` is what followed the workflow's name. Each name=value in it fills a field."""
+
     async def make() -> Block:
         await require_turn(backend, user, callee)
-        return modals.workflow(callee.name, callee.description, Form(callee.parameters.schema), place(callee, origin))
+        rest, values = typed_text.assignments(typed)
+        form = Form(for_forms(callee.parameters), typed=values)
+        # Only names are repeated, since a value may be a secret.
+        unused = " ".join([rest, *(f"{name}=…" for name in form.unused)])
+        return modals.workflow(callee.name, callee.description, form, place(callee, origin), unused)
 
     await open_modal(backend, trigger, make())
 

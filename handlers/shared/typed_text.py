@@ -12,6 +12,9 @@ _SPELLED = r"([@#][^()\n]{1,80}) \([UWCGS][A-Z0-9_]+\)"
 _ADDRESSEES = re.compile(rf"(?:(?=@){_SPELLED}[,:]?\s+)*")
 _DECORATION = " \t\n\u00a0*_~`'\"“”‘’.,:;!?"
 _POLITENESS = re.compile(r"\b(?:please|pls|thanks|thank you)\b")
+_QUOTED = r"\"[^\"]*\"|“[^”]*”|'[^']*'|‘[^’]*’"
+_NAME = r"(?<!\S)[^\W\d][\w-]{0,63}"
+_ASSIGNMENT = re.compile(rf"({_NAME})=(?:({_QUOTED})(?!\S)|(.*?)(?={_NAME}=|\Z))", re.DOTALL)
 _CANCEL = re.compile(r"(cancel|stop|abort)( (it|this|that|(the |this |my )?(run|request)))?")
 
 
@@ -64,6 +67,12 @@ def first_word(text: str) -> tuple[str, str]:
     start = found.end() if (found := _ADDRESSEES.match(text)) else 0
     word, rest = [*text[start:].split(None, 1), "", ""][:2]
     return word, (text[:start] + rest).rstrip()
+
+
+def assignments(text: str) -> tuple[str, dict[str, str]]:
+    """What is left of a text, and each name=value in it. A value runs to the next name, unless it is in quotes."""
+    values = {found[1]: found[2][1:-1] if found[2] else found[3].strip() for found in _ASSIGNMENT.finditer(text)}
+    return " ".join(_ASSIGNMENT.sub(" ", text).split()), values
 
 
 def bare(text: str) -> str:

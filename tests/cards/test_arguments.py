@@ -11,8 +11,7 @@ def test_nested_values_read_as_rows_and_not_as_json():
     arguments = {"to": ["a", "b"], "lines": [{"sku": "X", "count": 2}], "note": "", "coupon": None, "gift": False}
     assert listed(arguments) == [
         "to  a, b",
-        "lines[1].sku  X",
-        "lines[1].count  2",
+        "lines[1]  sku X, count 2",
         "note  empty",
         "coupon  none",
         "gift  false",

@@ -50,7 +50,7 @@ async def test_a_clean_up_that_runs_when_due_is_told_in_the_thread_and_audited(g
 
 @pytest.mark.parametrize(("person", "name", "channel"), [(MAYA, "Maya", GENERAL), (ADA, "Ada", APPROVALS)])
 async def test_the_requester_and_an_approver_can_run_it_early(granted, person, name, channel):
-    await granted.slack.click(person, await granted.card("Clean up now", channel=channel), "Clean up now")
+    await granted.fill(person, await granted.card("Clean up now", channel=channel), "Clean up now")
     await granted.saying(f"the clean-up revoke (prod) has run. @{name} asked for it early.", GENERAL)
     assert (await trail(granted))[0] == ("brought_forward", person, None)
     await granted.later(hours=3)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from ....agent.core.limits import CALLS_PER_TURN
+from ....agent.core.oversight.freezes import Freeze, Frozen
 from ....agent.core.views import MaskedWait
 from ....cards import modals
 from ....cards.batch import card as batch_card
@@ -43,8 +44,10 @@ def cards(told: dict[str, Story]) -> dict[str, Message]:
         name: card(MaskedWait(told[name].run, waits[-1]), MENTIONS, scene) for name, waits in carded.items() if waits
     }
     words = told["approval"].words
+    freeze = Freeze.made("*", f"admin:{ADA}", "Ada", words.reason)
     return made | {
         "with a delegate": card(told["approval"].shown_wait, MENTIONS, Scene(stand_ins={DAN: ADA})),
+        "frozen": card(told["approval"].shown_wait, MENTIONS, Scene(frozen=Frozen(1, [freeze]))),
         "batch": batch_card.card(batch(words, 3).shown_waits, MENTIONS),
         "long batch": batch_card.card(batch(words, CALLS_PER_TURN).shown_waits, MENTIONS),
         "batch, partly decided": batch_card.card(batch(words, 3).voted(ADA).shown_waits, MENTIONS),
@@ -66,6 +69,7 @@ def forms(words: Words, told: dict[str, Story]) -> dict[str, Block]:
         "ask": modals.query([at("approval")], ref),
         "reply": modals.reply(at("asked"), 0),
         "send back": modals.send_back(at("review")),
+        "clean up": modals.clean_up(told["clean-up to come"].shown),
         "resume": modals.instruct(told["pause"].shown),
         "edit": modals.edit(at("edited"), modals.edit_form(at("edited"), words.schema)),
         "answer": modals.answer(at("question")),

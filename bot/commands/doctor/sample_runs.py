@@ -63,10 +63,16 @@ class Story:
     """A run whose agent has asked for one call. Each method moves it on by the real rules."""
 
     def __init__(
-        self, words: Words, kind: ev.CallKind = "tool", values: ev.Values | None = None, title: str = "", calls: int = 1
+        self,
+        words: Words,
+        kind: ev.CallKind = "tool",
+        values: ev.Values | None = None,
+        title: str = "",
+        calls: int = 1,
+        **how: Any,
     ) -> None:
         self.words, self.run, self.now = words, Run(id="3f9a1c0b7d2e4a68"), NOW
-        asked = ev.Asked(agent="support", request=words.request, requester=Person(MAYA), key="k")
+        asked = ev.Asked(agent="support", request=words.request, requester=Person(MAYA), key="k", **how)
         asked.origin = ev.Origin(channel=GENERAL)
         requests = [ev.Request(call=n, tool=words.tool, arguments="{}", ref=str(n)) for n in range(1, calls + 1)]
         self.then(asked, ev.CallChecked(call=ev.ROOT, kind="agent"))
@@ -184,6 +190,12 @@ def stories(words: Words) -> dict[str, Story]:
     secret: ev.Arguments = {"password": "hunter22", "note": "Yours is hunter22"}
     masked = ev.Values(arguments=secret, masked=secret | {"password": MASK}, secrets=["hunter22"])
     long: ev.Arguments = {"to": "board@example.com", "file": "invoice\u202efdp.exe", "body": words.why * 40}
+    file = ev.Attachment.of("plan.txt", "text/plain", b"3 to destroy")
+    booking: ev.Arguments = {
+        "flights": [{"number": "HA136", "date": "2027-05-20"}, {"number": "HA39", "date": "2027-05-27"}],
+        "passenger": {"name": "Mia Sample", "born": "1990-04-05"},
+        "layover": "PT2H30M",
+    }
     return {
         "approval": call().gated(),
         "with a preview": call().gated(editable=["amount"], preview=words.preview, expire_after=24 * HOUR),
@@ -202,6 +214,14 @@ def stories(words: Words) -> dict[str, Story]:
         "secret": call(values=masked).gated(),
         "cut": call(values=ev.Values(arguments=long)).gated(),
         "in a workflow": call(kind="approve").gated(prompt=words.request),
+        "written to since": call().gated().then(ev.Steered(calls=[ev.ROOT], text=words.reason, by=MAYA)),
+        "with a file": call().opens("approval", ev.Stage(reviewers=words.reviewers), preview=words.preview, file=file),
+        "with a window": call().gated(window=ev.WindowTerms(cron="0 22 * * *", seconds=HOUR, timezone="UTC")),
+        "after outside text": call().then(ev.OutsideRead(call=1, sources=[words.tool])).gated(),
+        "from a trigger": call(trigger=ev.Occasion(name="alerts", owners=[ADA], outside=words.error)).gated(),
+        "from a caller": call(token="ci", reason=words.reason, started_by=Person(DAN)).gated(),
+        "with records": call(values=ev.Values(arguments=booking)).gated(),
+        "with progress": call().started().then(ev.Progressed(call=1, status=words.reason)),
         "running": call().started(),
         "ran": edited().voted(ADA).then(ev.CallStarted(call=1)).returned(words.result.partition("\n")[0]),
         "ran with data": call().started().returned(words.arguments),

@@ -237,7 +237,7 @@ async def test_a_paused_workflow_offers_no_instructions(world):
     await world.ask("expense")
     await world.card()
     await world.slack.click(MAYA, await status_of(world), "Pause")
-    assert (await status_of(world)).buttons == ["Resume", "Cancel"]
+    assert (await status_of(world)).buttons == ["Cancel", "Resume"]
 
 
 async def test_instructions_are_taken_though_the_run_was_resumed_while_they_were_typed(world, shop):

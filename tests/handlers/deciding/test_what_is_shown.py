@@ -32,12 +32,11 @@ async def test_a_card_gives_the_decision_then_the_request_and_the_agents_words(w
     card = await card_for(world, [publish], ["It is overdue.", Call("publish", body="Hello")], request="post the news")
     assert card.shown.splitlines() == [
         "✋ Approve publish?",
-        "body  Hello",
-        "to  everyone",
+        "body  Hello  ·  to  everyone",
         "@Maya asked it:",
-        "post the news",
-        "The agent’s own words, unchecked:",
-        "It is overdue.",
+        "“post the news”",
+        "The agent, unchecked:",
+        "“It is overdue.”",
         "For @Ada",
     ]
 
