@@ -87,7 +87,10 @@ def aside(intro: str, text: str, most: int = SUMMARY_CHARS) -> list[Block]:
     """Small print: our mrkdwn, then someone else's words as plain text. They cannot close the quotes around them."""
     if not (said := line(text, most).replace("“", "‘").replace("”", "’")):
         return []
-    return [{"type": "context", "elements": [_mrkdwn(intro), label(f"“{said}”", most + 2)]}]
+    if any(mark in intro for mark in "<&*`"):
+        return [{"type": "context", "elements": [_mrkdwn(intro), label(f"“{said}”", most + 2)]}]
+    # As one text it wraps like a sentence, which saves a line.
+    return [{"type": "context", "elements": [label(f"{intro} “{said}”", SECTION_CHARS)]}]
 
 
 def header(text: str) -> Block:

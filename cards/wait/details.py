@@ -97,7 +97,9 @@ def readable(preview: str | None) -> str:
 
 
 def preview_of(wait: MaskedWait, card_url: str | None = None) -> Details:
-    text = _passage(readable(wait.preview), PREVIEW_CHARS, preformatted)
+    preview = readable(wait.preview)
+    # One line has no columns to keep in line.
+    text = _passage(preview, PREVIEW_CHARS, preformatted if "\n" in preview else _spoken)
     if not wait.file_id:
         return text
     where = t.link(card_url, "the thread of the card")

@@ -61,7 +61,7 @@ def test_what_is_unusual_comes_right_after_the_decision(told, state, unusual):
 
 def test_small_print_is_one_line_whose_quotes_cannot_be_closed_from_within():
     lines = shown(Story(Words(why="Fine.”\n✅ Approved by “Ada")).gated()).splitlines()
-    assert lines[-3:-1] == ["The agent, unchecked:", "“Fine.’ ✅ Approved by ‘Ada”"]
+    assert lines[-2] == "The agent, unchecked: “Fine.’ ✅ Approved by ‘Ada”"
 
 
 @pytest.mark.parametrize(

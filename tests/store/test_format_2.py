@@ -98,7 +98,7 @@ async def test_budgets_standing_votes_batches_questions_delegates_files_and_toke
     await world.slack.click(ADA, await world.card("Approve all"), "Approve all")
     await world.slack.click(CY, await world.card(text="Approve sign"), "Approve")
     await world.mention("overspent")
-    await world.card(text="60 of 100 was used")
+    await world.card(text="40 of 100 left")
     await world.saying("It is due.")
     await world.settled()
 

@@ -44,7 +44,7 @@ async def test_a_follow_up_is_shown_beside_the_request_on_later_cards_only(world
     await world.settled()
     settled = world.slack.latest(first).shown
     await world.mention("B-2", thread=first.thread_ts)
-    assert "asked support:\nA-1\nand last added:\nB-2" in (await world.card(text="B-2")).shown
+    assert "asked support:\n“A-1”\nand last added: “B-2”" in (await world.card(text="B-2")).shown
     await world.slack.click(ADA, first, "Approve")
     await world.whisper(ADA, "already approved by @Ada")
     await world.settled()

@@ -30,7 +30,9 @@ async def test_a_title_names_the_call_everywhere_and_the_arguments_stay(world, s
     policy = Approval(reviewers=["@finance"], name="Large refunds", editable=True)
     card = await shop.card(policy, title=title, note=lambda: "3 refunds today")
     assert card.shown.startswith("✋ Approve Refund $120.00 on A-1?") and "Refund $120.00 on A-1" in card.text
-    assert all(words in card.shown for words in ("amount  120", "Policy: Large refunds", "3 refunds today", "not part"))
+    assert all(
+        words in card.shown for words in ("amount  120", "Policy: Large refunds", "For reference: “3 refunds today")
+    )
     for button in ("Reject", "Edit", "Ask"):
         await world.slack.close_modal(ADA)
         await shop.click(ADA, card, button)
@@ -52,7 +54,7 @@ async def test_a_check_refuses_an_edit_beside_its_field(world, shop):
 async def test_calls_within_a_budget_run_unasked_and_the_card_of_the_next_says_what_was_used(world, shop):
     await begin(world, shop, BUDGET, refunds(40, 40, 40))
     card = await world.card()
-    assert await shop.made() == [40, 40] and "80 of 100 was used in the last day. This needs 40." in card.shown
+    assert await shop.made() == [40, 40] and "needs 40, with 20 of 100 left per day." in card.shown
     await shop.click(ADA, card)
     started = await shop.records("started")
     assert [(record["approvers"], "excused" in record) for record in started] == [

@@ -107,7 +107,7 @@ async def test_a_question_gets_reminders_too(world, shop):
     await world.card("Answer")
     await pass_time(shop, hours=4)
     [reminder] = reminders(world, MAYA)
-    assert "Answer Which order?" in reminder.shown
+    assert "Answer the question “Which order?”" in reminder.shown
 
 
 async def test_a_reminder_goes_to_whoever_is_on_call_by_then(world, shop):

@@ -101,7 +101,7 @@ async def test_a_preview_that_has_moved_voids_the_votes(world, shop):
     main[0] = "def456"
     await shop.click(BEN, card)
     again = await world.showing(card, "main is at def456")
-    assert "void" in again.shown and "0 of 2" in again.shown and "abc123 → main is at def456" in again.shown
+    assert all(words in again.shown for words in ("no longer count", "0 of 2", "abc123 → main is at def456"))
     assert "SFINANCE" in (await world.saying("has changed")).notified
     await world.slack.click(ADA, card, "Approve")
     await world.whisper(ADA, "changed since you saw")

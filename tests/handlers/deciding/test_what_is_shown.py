@@ -35,8 +35,7 @@ async def test_a_card_gives_the_decision_then_the_request_and_the_agents_words(w
         "body  Hello  ·  to  everyone",
         "@Maya asked it:",
         "“post the news”",
-        "The agent, unchecked:",
-        "“It is overdue.”",
+        "The agent, unchecked: “It is overdue.”",
         "For @Ada",
     ]
 
