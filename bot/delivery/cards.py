@@ -15,6 +15,7 @@ from ...cards.kit.blocks import Message
 from ...cards.run import notices
 from ...cards.wait import standing
 from ...cards.wait.card import card as one_card
+from ...cards.wait.card import without_buttons
 from ...cards.wait.progress import Scene, later_people, window_change
 from ...slack_api.links import card_links, link
 from ...slack_api.web_client import SlackFailure
@@ -85,7 +86,22 @@ async def refresh(visit: Visit, run: Run, *, cosmetic: bool) -> None:
 
 async def _refresh(visit: Visit, card: Card, waits: Sequence[MaskedWait], *, cosmetic: bool) -> None:
     if copies := visit.mail.copies(str(card), stance := _stance(waits), changed=not cosmetic):
-        await visit.refresh(copies, await _message(visit, card, waits), stance, cosmetic=cosmetic)
+        message = await _message(visit, card, waits)
+        if former := await _former_delegates(visit, copies, waits):
+            await visit.refresh(
+                {name: copies.pop(name) for name in former}, without_buttons(message), stance, cosmetic=cosmetic
+            )
+        await visit.refresh(copies, message, stance, cosmetic=cosmetic)
+
+
+async def _former_delegates(visit: Visit, copies: Iterable[str], waits: Sequence[MaskedWait]) -> list[str]:
+    """Of an open card that delegates may decide: the copies in the DMs of people who can decide it no longer."""
+    run, wait = visit.mail.run, next((wait for wait in waits if wait.open and wait.stage.delegable), None)
+    if not (run and wait):
+        return []
+    standing_in, includes = await stand_ins(visit.backend, run, run.waits[wait.id]), visit.backend.directory.includes
+    others = {name: one for name in copies if t.is_user(one := name.rpartition(":")[2]) and one not in standing_in}
+    return [name for name, person in others.items() if not await includes(wait.reviewers, person)]
 
 
 async def retire(visit: Visit, run: Run, past: Mapping[int, Run]) -> None:

@@ -96,6 +96,15 @@ async def test_someone_who_goes_away_is_told_that_their_delegate_covers_nothing(
     assert "covers none of the 1 waiting for you" in await told(world, f"away until Monday <@{DAN}>", ADA)
 
 
+async def test_a_delegates_copy_loses_its_buttons_once_the_reviewer_is_back(world, shop):
+    card = await shop.card(Approval(reviewers=[ADA], delegable=True))
+    assert "covers 1 of the 1" in await told(world, f"away until Monday <@{DAN}>", ADA)
+    copy = await world.card(channel=world.slack.dm(DAN))
+    await told(world, "back", ADA)
+    assert (await world.showing(copy, "no longer waits for you")).buttons == []
+    assert "Approve" in world.slack.latest(card).buttons
+
+
 async def test_words_that_are_nearly_a_command_get_a_hint_and_start_no_run(world):
     await world.serve(Agent("ops"))
     for words in ("away", "away till Monday", "I’m away for a week", f"away <@{BEN}>"):
