@@ -69,6 +69,8 @@ async def test_an_owner_who_has_steered_is_barred_where_reviewers_are_named(worl
     await say(ADA, "pay double", card)
     await world.slack.click(ADA, card, "Approve")
     await world.whisper(ADA, "You started or steered this")
+    [steered] = [record for record in await world.audit() if record["event"] == "steered"]
+    assert (steered["by"], steered["role"]) == (ADA, "owner") and "double" not in str(steered)
     await world.slack.click(BEN, card, "Approve")
     await world.until(lambda: "paid" in str(world.model.requests[-1]))
 
