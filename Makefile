@@ -2,14 +2,24 @@
 UV_VERSION := 0.13.15
 UV := $(shell command -v uv || echo .tools/uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.txt --editable
+# Each worker gets whole stretches of tests, so that a module's fixture is seldom made twice.
+PYTEST := .venv/bin/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+# The rules, the fold, the formats, the store, and runs from a request in Slack to its result. Keep these folders fast.
+QUICK := tests/agent/core tests/agent/runtime tests/agent/test_*.py tests/store/test_*.py tests/handlers/test_*.py
 
-.PHONY: demo test lint chaos bench interop wheel pins
+# Many images set this. Every process that the tests start would then compile all of its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo quick test lint chaos bench interop wheel pins
 
 demo: .venv/.runtime
 	@.venv/bin/signoff demo $(if $(FILE),"$(FILE:~/%=$(HOME)/%)")
 
+quick: .venv/.development
+	$(PYTEST) $(QUICK) $(ARGS)
+
 test: .venv/.development
-	.venv/bin/pytest --quiet --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.development
 	.venv/bin/ruff check

@@ -1,8 +1,11 @@
 """A real Redis, the sandbox and a scripted model, for every test that asks."""
 
+import gc
 import os
 import secrets
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +22,22 @@ def pytest_addoption(parser):
     parser.addoption("--record-format", action="store_true", help="Write tests/store/format-N.json for this format.")
 
 
+def pytest_configure():
+    # A script's background job starts with SIGINT ignored, which the processes that tests interrupt would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imported modules and the tests live to the end, so the garbage collector need never walk through them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
     """No test sees the developer's settings, .env or private stores."""
@@ -28,6 +47,8 @@ def isolated(monkeypatch, tmp_path):
             del os.environ[name]
     os.environ["SIGNOFF_DATA_DIR"] = str(tmp_path / "data")
     monkeypatch.chdir(tmp_path)
+    # Python would take a file that a test rewrites within a second, at the same length, for the one that it compiled.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
     os.environ.clear()
     os.environ.update(saved)

@@ -7,7 +7,7 @@ import { showNext, showSuggestions } from "./guide.js";
 import { keepingFocus } from "./keyboard.js";
 import { avatar, showMessages } from "./messages.js";
 import { showModal } from "./modal.js";
-import { openHome, showPeople, showSidebar } from "./navigation.js";
+import { fillHome, openHome, showPeople, showSidebar } from "./navigation.js";
 import {
   act,
   canRead,
@@ -23,6 +23,7 @@ import {
   visit,
   world,
 } from "./session.js";
+import { isUnderFinger } from "./taps.js";
 
 const box = composer($("compose"), "Message", ask);
 const replyBox = composer($("reply"), "Reply", (text, files) => send(text, files, ui.thread));
@@ -167,9 +168,12 @@ function render() {
   locate();
   document.body.classList.toggle("menu-open", Boolean(ui.menu));
   showHeadings(channelOf(ui.channel));
-  // Before the messages, which scroll to the end of the room that is left.
-  showNext();
-  showConversation();
+  if (!isUnderFinger()) {
+    // Before the messages, which scroll to the end of the room that is left.
+    showNext();
+    showConversation();
+  }
+  fillHome();
   showPeople();
   showSidebar();
   showModal(me().modal);

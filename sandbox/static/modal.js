@@ -4,14 +4,15 @@ import { blocks } from "./blocks.js";
 import { $, draw, h, iconButton, toast } from "./dom.js";
 import { fieldsIn, valuesIn } from "./fields.js";
 import { plain } from "./richtext.js";
-import { act, world } from "./session.js";
+import { act, ui, world } from "./session.js";
 
 const dialog = $("modal");
 // What has been entered, by view. A view that is covered by another comes back with it.
 const typed = new Map();
-// The same for forms that were taken from this tab, by what they are for, until they are opened again.
-const rescued = new Map();
-const purpose = (view) => `${view.callback_id} ${view.private_metadata}`;
+// The same for forms that were taken from this tab, by whose they are and what for, until they are opened again.
+const rescued = new Map(JSON.parse(sessionStorage.getItem("forms"))?.map(([key, fields]) => [key, new Map(fields)]));
+sessionStorage.removeItem("forms");
+const purpose = (view) => `${view.owner} ${view.callback_id} ${view.private_metadata}`;
 let shown;
 let leaving = false;
 
@@ -29,8 +30,15 @@ dialog.oncancel = (event) => {
 };
 addEventListener("popstate", () => shown && act("close"));
 
-export function showModal(view) {
-  if (!view || world.lost) return hide();
+// What was entered may be a secret, so it is stored only for as long as a reload takes.
+addEventListener("pagehide", () => {
+  const forms = [...rescued, ...(shown ? [[purpose(shown), typed.get(shown.id)]] : [])];
+  sessionStorage.setItem("forms", JSON.stringify(forms.map(([key, fields]) => [key, [...fields]])));
+});
+
+export function showModal(open) {
+  if (!open || world.lost) return hide();
+  const view = { ...open, owner: ui.user };
   if (!typed.has(view.id)) typed.set(view.id, rescued.get(purpose(view)) ?? new Map());
   rescued.delete(purpose(view));
   const same = shown?.id === view.id && shown.title.text === view.title.text;
@@ -50,7 +58,9 @@ function hide() {
     toast("The form has been closed. Open it again in this tab to get back what you entered.");
   }
   shown = null;
+  typed.clear();
   dialog.close();
+  draw(dialog, null, () => null);
 }
 
 function form(view) {

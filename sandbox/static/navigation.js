@@ -7,9 +7,19 @@ import { act, canRead, go, me, nameOf, ui, unread, visibleTo, visit, world } fro
 const readable = (user) => world.channels.filter((channel) => channel.readers.includes(user));
 const news = (user, channel) => unread(user, channel ? visibleTo(user, channel.id) : []);
 
+// Whose Home tab the app has been told is open.
+let homeOf;
+
 export function openHome() {
+  homeOf = null;
   visit({ channel: me().dm, home: true });
-  act("home");
+}
+
+/** Tell the app that Home is open, however it came to be: by a click, another person, Back, a reload or a restart. */
+export function fillHome() {
+  const open = ui.home && world.online && !world.lost ? ui.user : null;
+  if (open && open !== homeOf) act("home");
+  homeOf = open;
 }
 
 export function become(person) {
@@ -21,7 +31,6 @@ export function become(person) {
     asked: stays ? ui.asked : null,
     ...(inApp && !stays && { channel: person.dm, thread: null }),
   });
-  if (ui.home) act("home");
 }
 
 let shown;

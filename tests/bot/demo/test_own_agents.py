@@ -36,7 +36,6 @@ agents = [Agent("desk", tools=[Agent("bank", tools=[wire])], users=["@staff"]), 
 def load(monkeypatch):
     """Writes an agents file, fits a workspace to it, and gives its agents."""
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def load(slack, source):
         sys.modules.pop("my_agents", None)
