@@ -119,7 +119,7 @@ class Context:
         Args:
             text: Markdown, for the run's thread.
             private: Send the text by DM, exactly as given. It never reaches the model, and is erased once delivered.
-            file: A path, or a name and its bytes.
+            file: A path, or a name and its bytes or text.
         """
         await self._actions.tell(text, private, file)
 
@@ -157,7 +157,7 @@ class Context:
             text: What the card asks.
             policy: Who must agree. By default the requester confirms.
             details: Data that the card lists, and that the policy's callbacks may take by name.
-            file: A path, or a name and its bytes. It is posted with the card, and is part of what is approved.
+            file: A path, or a name and its bytes or text. It is posted with the card, and is part of what is approved.
         """
         # Not an `async def`, so that a forgotten `await` cannot skip the approval.
         approvers = self._actions.approve(text, policy, details, file)

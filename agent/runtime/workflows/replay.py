@@ -23,7 +23,7 @@ from ...core.redaction import describe
 from ...core.state import Call, Decision, Run
 from ...core.values import as_text, plain, secrets_in
 from ...define import direct_calls, exact
-from ...define.files import File
+from ...define.files import File, content_of
 from ...define.parameters import Signature, values_of
 from ...define.policy import Policy, seconds
 from ...define.questions import TypedQuestion
@@ -389,7 +389,7 @@ class Replay(ToolActions):
         if isinstance(file, tuple):
             # The file's id is recorded, so a workflow that makes other bytes on its next pass fails before there is a
             # card.
-            asked.arguments["file"] = ev.Attachment.of(file[0], "", file[1]).id
+            asked.arguments["file"] = ev.Attachment.of(file[0], "", content_of(file)).id
         asked.secrets = secrets_in(details)
         return _PEOPLE.validate_python(self._recorded(checkpoint, asked).value)
 

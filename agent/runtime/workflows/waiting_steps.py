@@ -28,7 +28,7 @@ class Checkpoint(Callee):
         forbid_option(self.policy, "ctx.approve", "standing")
         if file is not None:
             if not is_file(cast(object, file)):
-                raise TypeError("The `file` of ctx.approve is a path, or a name and its bytes")
+                raise TypeError("The `file` of ctx.approve is a path, or a name and its bytes or text")
             self.preview = Callback(lambda: (None, file), "`file`")
 
 

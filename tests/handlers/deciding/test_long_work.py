@@ -125,6 +125,18 @@ async def test_the_file_goes_with_each_copy_of_the_card_and_has_no_secret(world,
     assert all(b"hunter2" not in content and content.startswith(b"\xff+") for _, content in uploads(world))
 
 
+async def test_a_files_content_may_be_text(shop, world):
+    await shop.ask(FINANCE, preview=lambda: ("The plan", ("plan.txt", "3 à détruire")))
+    await world.settled()
+    assert uploads(world) == [("plan.txt", "3 à détruire".encode())]
+
+
+async def test_a_file_with_any_other_content_gets_no_card(shop, world):
+    await shop.ask(FINANCE, preview=lambda: ("The plan", ("plan.txt", {"destroy": 3})))
+    await world.saying("must be bytes or text, not dict")
+    assert (await shop.made(), world.cards()) == ([], [])
+
+
 async def test_a_file_that_differs_each_time_gets_no_card(shop, world):
     count = itertools.count()
     await shop.ask(FINANCE, preview=lambda: ("The plan", ("plan.txt", b"%d" % next(count))))
@@ -138,7 +150,7 @@ async def test_a_workflow_puts_up_a_file(shop, world, is_stable):
 
     @workflow
     async def release(ctx):
-        await ctx.approve("Apply?", FINANCE, file=("plan.txt", b"%d" % (7 if is_stable else next(count))))
+        await ctx.approve("Apply?", FINANCE, file=("plan.txt", str(7 if is_stable else next(count))))
         await ctx.step(tool(lambda: done.append(1), name="apply"))
 
     await world.serve(release)
