@@ -113,7 +113,7 @@ def replay(
                 return await _plan(store, host, start, limit, findings)
 
         async def ask(advance: Callable[[int], None]) -> None:
-            async with open_store(settings, folder) as store, _hosted(loaded, stand_in) as host:
+            async with _hosted(loaded, stand_in, connect=True) as host, open_store(settings, folder) as store:
                 runs = iter(plan.items())
                 await asyncio.gather(*(_work(store, host, runs, findings, advance) for _ in range(RUNS_AT_ONCE)))
 
@@ -129,9 +129,12 @@ def replay(
 
 
 @contextlib.asynccontextmanager
-async def _hosted(file: AgentsFile, script: Script | None) -> AsyncGenerator[Host]:
+async def _hosted(file: AgentsFile, script: Script | None, *, connect: bool = False) -> AsyncGenerator[Host]:
+    """`connect` loads the model's SDK now. That blocks the event loop, so a Redis command in flight could time out."""
     async with ScriptedModel(script) if script else contextlib.nullcontext() as server:
         model = OpenAIModel({"OPENAI_BASE_URL": server.base_url}) if server else OpenAIModel()
+        if connect:
+            model.connect()
         async with hosting(file, model) as host:
             yield host
 

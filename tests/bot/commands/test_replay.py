@@ -12,10 +12,13 @@ from recordings import restore
 from signoff.agent import Agent, Approval, Person, tool
 from signoff.agent.core import decisions
 from signoff.agent.core import events as ev
+from signoff.agent.models.openai_model import OpenAIModel
+from signoff.bot.commands.trials import replay
 from signoff.bot.commands.trials.past_turns import decided_turns
 from signoff.bot.setup.find_store import open_store
 from signoff.bot.setup.settings import Settings
 from signoff.sandbox import Call
+from signoff.store.runs import Store
 
 FILE = """
 from decimal import Decimal
@@ -95,6 +98,15 @@ async def test_it_finds_a_rejected_call_that_a_changed_prompt_asks_for_again(his
     assert "would be asked for again:" in result.stdout and '"amount":40' in result.stdout.replace(" ", "")
     assert "rejected by UADA: Paid already" in result.stdout and "pin-7741" not in result.output
     assert len(history.model.requests) == 6 and not Path("ran").exists() and await stored() == before
+
+
+async def test_the_models_slow_import_is_over_before_any_turn_is_read(history, signoff, monkeypatch):
+    order, connect, open_run = [], OpenAIModel.connect, Store.open
+    monkeypatch.setattr(OpenAIModel, "connect", lambda self: order.append("connect") or connect(self))
+    monkeypatch.setattr(Store, "open", lambda self, run_id: order.append("read") or open_run(self, run_id))
+    monkeypatch.setattr(replay, "_confirm", lambda *_: order.clear())
+    await replayed(signoff, write())
+    assert order[:2] == ["connect", "read"]
 
 
 async def test_what_it_cannot_judge_is_never_fine(history, signoff):
