@@ -67,7 +67,11 @@ async def open_trail(demo: bool) -> AsyncGenerator[tuple[Settings, Trail]]:
     try:
         settings, folder = await store_meant(demo)
     except SetupError as error:
-        hint = " SIGNOFF_TOKEN is not an auditor's token, which would need no store."
-        raise SetupError(f"{error}{hint if os.environ.get('SIGNOFF_TOKEN') else ''}") from None
+        if demo or not os.environ.get("SIGNOFF_TOKEN"):
+            raise
+        raise SetupError(
+            "SIGNOFF_TOKEN is not an auditor's token, so it cannot read the trail. `signoff token create NAME "
+            f"--auditor` makes one. Nor can the trail be read from the store. {error}"
+        ) from None
     async with open_store(settings, folder) as store:
         yield settings, store.audit

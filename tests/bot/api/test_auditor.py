@@ -84,7 +84,7 @@ async def test_a_token_for_calls_leaves_the_commands_to_the_store(configured, ci
     os.environ.update(SIGNOFF_URL=configured.bots[0].url, SIGNOFF_TOKEN=ci.token)
     assert len(await signoff.audit()) == 2
     far_from_redis(configured, ci.token)
-    assert "not an auditor's token" in await signoff.refusal("audit")
+    assert "SIGNOFF_TOKEN is not an auditor's" in (await signoff.refusal("audit")).partition(". ")[0]
     far_from_redis(configured, auditor.token[:-4] + "0000")
     assert "The token is wrong" in await signoff.refusal("report")
 
