@@ -1,4 +1,4 @@
-"""`signoff complete`, `fork`, `cancel`, `retry` and `reassign`. A running bot acts on what each stores."""
+"""`signoff complete`, `fork`, `retry` and `reassign`. A running bot acts on what each stores."""
 
 import re
 from collections.abc import Sequence
@@ -50,17 +50,6 @@ async def fork(run_id: str, at: int, by: str | None, demo: bool) -> None:
     run_id = run_of(run_id)
     async with session(demo) as (_, store):
         say(await store.fork(run_id, at, operator(by)))
-
-
-async def cancel(run_id: str, by: str | None, demo: bool) -> None:
-    run_id, who = run_of(run_id), operator(by)
-    async with session(demo) as (_, store):
-        journal = await store.open(run_id)
-        is_cancelled = await acts.cancel(journal, who)
-    if is_cancelled:
-        say(f"Cancelled {run_id}.")
-    else:
-        say(f"Run {run_id} stays {journal.run.ending}. Its clean-ups are due now, and a running bot will start them.")
 
 
 async def retry(run_id: str, by: str | None, demo: bool) -> None:

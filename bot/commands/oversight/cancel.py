@@ -19,8 +19,8 @@ from ...setup.errors import SetupError
 from ...setup.find_store import open_store, store_named
 from ...setup.settings import Settings
 from ...setup.terminal import counted, printable, remark, say
-from .. import control
-from ..common import operator, store_meant
+from ..common import operator, run_of, session, store_meant
+from .frozen_cleanups import frozen_cleanups
 from .people import person_meant
 
 AT_ONCE = 25
@@ -57,7 +57,7 @@ def cancel(
     if [run_id is not None, everything, any(value is not None for value in filters.values())].count(True) != 1:
         raise Refused("Nothing was cancelled. Give RUN, or --all, or any of --agent, --tool and --requester.")
     if run_id is not None:
-        return control.cancel(run_id, by, demo)
+        return _cancel_one(run_of(run_id), operator(by), demo)
     choice, unreadable = Choice.typed(**filters), list[Unreadable]()
     settings, folder = asyncio.run(store_meant(demo))
 
@@ -74,17 +74,37 @@ def cancel(
         before = len(unreadable)
         async with open_store(settings, folder) as store:
             cancelled = await _cancel_each(store, run_ids, operator(by), unreadable.append)
+            held = await frozen_cleanups(store, run_ids)
         say(f"Cancelled {counted(cancelled, 'run')}, in {place}." if run_ids else f"No open run matches, in {place}.")
         if ended := len(run_ids) - cancelled - (len(unreadable) - before):
             say(f"{counted(ended, 'more run')} had ended meanwhile.")
         if cancelled:
-            say("A running bot closes their cards and runs their clean-ups. A tool that is running is not stopped.")
+            cleanups = "each clean-up that is not frozen" if held else "their clean-ups"
+            say(f"A running bot closes their cards and runs {cleanups}. A tool that is running is not stopped.")
+        for sentence in held:
+            remark(f"Warning: {sentence}")
         for problem in unreadable:
             remark(f"Left as it is: {problem}")
         if unreadable:
             raise SystemExit(1)
 
     return cancel_them()
+
+
+async def _cancel_one(run_id: str, by: str, demo: bool) -> None:
+    async with session(demo) as (_, store):
+        journal = await store.open(run_id)
+        is_cancelled = await acts.cancel(journal, by)
+        held = await frozen_cleanups(store, [run_id])
+    if is_cancelled:
+        say(f"Cancelled {run_id}.")
+    else:
+        which = "those that are not frozen" if held else "them"
+        say(
+            f"Run {run_id} stays {journal.run.ending}. Its clean-ups are due now, and a running bot will start {which}."
+        )
+    for sentence in held:
+        remark(f"Warning: {sentence}")
 
 
 async def _matching(

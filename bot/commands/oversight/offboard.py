@@ -24,6 +24,7 @@ from ...setup.settings import Settings
 from ...setup.terminal import counted, printable, remark, say
 from ..common import operator, store_meant
 from .cancel import for_each
+from .frozen_cleanups import frozen_cleanups
 from .people import person_meant
 from .stranded import Stranded
 
@@ -40,6 +41,8 @@ class _Offboarding:
     standing: int = 0
     # Whether the store has anything of theirs, even from an earlier offboarding.
     known: bool = False
+    # A sentence for each of their clean-ups that a freeze holds.
+    frozen: list[str] = field(default_factory=list[str])
     unreadable: list[Unreadable] = field(default_factory=list[Unreadable])
 
     async def carry_out(self) -> None:
@@ -52,6 +55,7 @@ class _Offboarding:
                     self.tokens.append(token.name)
         self.delegations = await Absences(self.store).end_delegations(self.person, self.by)
         await for_each(run_ids := await self.store.ids_of(self.person), self._end, self.unreadable.append)
+        self.frozen = await frozen_cleanups(self.store, run_ids)
         async for run in self.store.each_open(self.unreadable.append):
             if any(given.by == self.person and given.holds(clock.now()) for given in run.standing):
                 await for_each([run.id], self._end_standing_votes, self.unreadable.append)
@@ -79,7 +83,7 @@ class _Offboarding:
         if self.cleaned_up:
             say(f"Brought forward the clean-ups of {counted(self.cleaned_up, 'run')} that had ended.")
         if self.cancelled or self.cleaned_up:
-            say("A running bot starts the clean-ups that are due.")
+            say(f"A running bot starts the clean-ups that are due{' and not frozen' if self.frozen else ''}.")
         say(f"Revoked {counted(len(self.tokens), 'token')}{': ' if self.tokens else ''}{', '.join(self.tokens)}.")
         say(f"Ended {counted(self.standing, 'standing vote')} and {counted(len(self.delegations), 'delegation')}.")
         for absent, delegate in self.delegations:
@@ -111,7 +115,7 @@ def offboard(person: str, yes: bool, by: str | None, demo: bool) -> Coroutine[An
                 raise SetupError(f"It is not finished, so run this again. Redis cannot be used: {error}") from None
             finally:
                 work.report()
-            problems = await _look_at_what_is_left(settings, work)
+            problems = [*work.frozen, *await _look_at_what_is_left(settings, work)]
             problems += [f"Left as it is: {text}" for text in dict.fromkeys(map(str, work.unreadable))]
         for problem in problems:
             remark(problem)

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from harness import ADA, BEN, CY, DAN, MAYA, play
 from signoff.agent import Agent, Approval, Standing, tool, workflow
+from signoff.agent.core.oversight.freezes import Freeze
 from signoff.sandbox import Call
 from signoff.store.absences import Absence, Absences
 from signoff.store.callers.tokens import Tokens
@@ -76,6 +77,21 @@ async def test_the_runs_that_match_are_cancelled_and_those_that_are_done_keep_th
     assert {run for run, ending in (await office.endings()).items() if ending == "cancelled"} == cancelled
     assert "No open run matches" in await signoff("cancel", *options, "--yes")
     assert office.done == [] and (await office.endings())["access", MAYA] == "done"
+
+
+async def test_a_clean_up_that_a_freeze_holds_is_named_and_fails_the_offboarding(office, signoff):
+    await office.begin(("access", ADA), ("access", MAYA))
+    await office.store.freezes.freeze(Freeze.made("revoke", "operator:kim", "kim", "an incident"))
+    runs = {run.requester.id: run.id for run in await office.runs()}
+    held = "The clean-up revoke of run {} will not run until `signoff thaw revoke`. kim froze revoke: an incident."
+    for _ in ("first", "again"):
+        result = await signoff.run("offboard", ADA, "--yes")
+        assert result.exit_code == 1 and held.format(runs[ADA]) in result.stderr and runs[MAYA] not in result.output
+        await office.settled()
+    result = await signoff.run("cancel", runs[MAYA])
+    assert result.exit_code == 0 and held.format(runs[MAYA]) in result.stderr and office.done == []
+    await signoff("thaw", "revoke")
+    await signoff("offboard", ADA, "--yes")
 
 
 async def test_nothing_is_cancelled_without_a_yes_or_on_a_slip(office, signoff):
