@@ -4,6 +4,7 @@ import re
 
 from harness import ROOT
 from signoff.agent.models.openai_model import DEFAULT_MODEL
+from signoff.bot.api.openapi import description
 from signoff.bot.cli import main
 from signoff.bot.replica.metrics import Metrics
 from signoff.bot.setup.manifest import SCOPES
@@ -31,6 +32,15 @@ def test_every_command_and_scope_is_listed():
     for text in (COMMANDS, pages):
         assert set(re.findall(r"`signoff ([a-z][a-z-]*)", text)) == set(main.commands)
     assert all(f"`{scope}`" in (DOCS / "guides/setup.md").read_text() for scope in SCOPES)
+
+
+def test_every_route_is_listed():
+    listed = re.findall(r"^\| `([A-Z]+) (/v1/\S+)`", (DOCS / "reference/http.md").read_text(), re.M)
+    served = [(method.upper(), path) for path, item in description()["paths"].items() for method in item]
+    assert {(method, path.replace("ID", "{id}").replace("NAME", "{name}")) for method, path in listed} == {
+        ("GET", "/v1/openapi.json"),
+        *(route for route in served if route[0] != "PARAMETERS"),
+    }
 
 
 async def test_every_metric_is_listed(store):
