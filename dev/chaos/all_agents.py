@@ -1,4 +1,4 @@
-"""The agents file that the replicas serve: that of agents.py, with all that later releases added."""
+"""The agents and tools that the replicas serve: those of agents.py, with all that later releases added."""
 
 from datetime import timedelta
 

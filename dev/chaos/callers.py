@@ -36,6 +36,8 @@ class Callers:
         # By job: each call id that it was given, and the status with which it was told that its call had ended.
         self.ids = defaultdict[int, set[str]](set)
         self.told: dict[int, str] = {}
+        # Each request that the webhook had no room for: its job, and when it was sent.
+        self.turned_away: list[tuple[int, float]] = []
         self.counts = Counter[str]()
 
     async def ask(self, job: Job) -> None:
@@ -47,6 +49,14 @@ class Callers:
         answer = await self.send(job, "POST", "calls", body)
         self.ids[job.number].add(answer.body["id"])
         return answer
+
+    async def fire(self, job: Job) -> None:
+        """Deliver a webhook's body, again and again until it is taken."""
+        path, body = "triggers/webhook", {"alert": job.request}
+        while (answer := await self.send(job, "POST", path, body, or_code=429)).code == 429:
+            self.turned_away.append((job.number, answer.sent))
+            await asyncio.sleep(0.5)
+        self.ids[job.number].add(answer.body["run"])
 
     def path_of(self, job: Job) -> str:
         return f"calls/{min(self.ids[job.number])}"

@@ -1,6 +1,7 @@
 """The requesters and reviewers. They go only by what Slack shows them and, in a doubt, by the ledger."""
 
 import asyncio
+import contextlib
 import random
 import time
 from collections import Counter, defaultdict
@@ -13,7 +14,7 @@ from signoff.sandbox import Delivery, Message, Sandbox
 
 from .callers import Callers
 from .claimants import Claimants
-from .jobs import BYSTANDERS, Item, Job, Jobs
+from .jobs import ALERTER, ALERTS, BYSTANDERS, OWNER, Item, Job, Jobs
 from .ledger import Ledger
 
 CHANNEL = "CGENERAL"
@@ -66,6 +67,8 @@ class Crowd:
         self.held_back: set[int] = set()
         self.all_may_go = asyncio.Event()
         self.requests: dict[int, Delivery] = {}
+        # By job: when its message to a trigger was posted.
+        self.posted: dict[int, float] = {}
         self.clicks: list[Click] = []
         self.counts = Counter[str]()
         # Jobs that have been answered, or that wait for a vote which nobody will cast.
@@ -83,7 +86,7 @@ class Crowd:
 
     def accepted(self, job: Job) -> bool:
         """Whether the requester has every reason to think that their request was taken."""
-        if job.via == "token":
+        if job.via in ("token", "webhook"):
             return job.number in self.callers.ids
         first = self.requests[job.number]
         if job.via == "command":
@@ -95,7 +98,13 @@ class Crowd:
         if job.via == "token":
             await self.callers.ask(job)
             return
-        if job.via == "command":
+        if job.via == "webhook":
+            await asyncio.gather(*(self.callers.fire(job) for _ in range(1 + job.repeated)))
+            return
+        if job.via == "message":
+            self.posted[job.number] = time.time()
+            delivery = await slack.say(ALERTER, ALERTS, f"An alert about {job.request}")
+        elif job.via == "command":
             delivery = await slack.command(job.requester, CHANNEL, f"/signoff {job.request}")
         elif job.via == "mention":
             delivery = await slack.say(job.requester, CHANNEL, f"<@{slack.bot_user_id}> {job.request}")
@@ -110,6 +119,16 @@ class Crowd:
         at_rest = self.at_rest[job.number]
         if job.shape == "permit":
             await self.claimants.race(job, at_rest)
+        elif job.via == "webhook":
+            await at_rest.wait()
+            if job.repeated:
+                await self.callers.fire(job)
+        elif job.via == "message":
+            # It may have been dropped, and then no answer comes.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(at_rest.wait(), SECONDS_TO_CLICK_AGAIN)
+            if job.repeated:
+                await self._slack.redeliver(self.requests[job.number])
         else:
             await (self.callers.follow(job, at_rest) if job.via == "token" else at_rest.wait())
 
@@ -163,9 +182,8 @@ class Crowd:
         while True:
             for status in self._failed():
                 job = self._jobs.job_in(status.shown)
-                assert job is not None
                 self.counts["clicks on Retry"] += 1
-                await self._slack.click(job.requester, status, "Retry")
+                await self._slack.click(job.requester if job else OWNER, status, "Retry")
             await asyncio.sleep(1)
 
     async def _change(self, message: Message) -> None:

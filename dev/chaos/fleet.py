@@ -167,7 +167,7 @@ class Fleet:
             if pid not in self._stalled:
                 self.send(pid, signal.SIGCONT)
 
-    async def keep_up(self, seats: Sequence[Seat]) -> None:
+    async def keep_up(self, agents: Path, seats: Sequence[Seat]) -> None:
         """Replace replicas that have ended, as a supervisor would, and wake any that a stray trap has stopped."""
         while True:
             for pid in self._processes.keys() - self.pids:
@@ -179,7 +179,7 @@ class Fleet:
                 self.send(pid, signal.SIGCONT)
             for seat in seats:
                 if seat not in self._seats.values():
-                    self.start(seat=seat)
+                    self.start(agents, seat)
             await asyncio.sleep(0.3)
 
     async def roll(self, pause: float) -> None:

@@ -14,6 +14,9 @@ SECURITY = [f"USECURITY{n}" for n in range(8)]
 BYSTANDERS = [f"UBYSTANDER{n}" for n in range(8)]
 # Each offboarding has a new person, whose id begins so.
 LEAVER = "ULEAVER"
+# The triggers' channel and owner, the sender of their messages, and the time between two of the schedule's runs.
+ALERTS, OWNER, ALERTER = "CALERTS", "UOWNER", "UALERTER"
+SCHEDULE_SECONDS = 2
 
 # race: two people approve at once. contest: one approves as another rejects. leave: nobody completes the vote.
 Verdict = Literal["approve", "race", "contest", "reject", "leave"]
@@ -35,7 +38,11 @@ SHAPES: dict[str, dict[str, list[str]]] = {
     "outside": {"support": ["pay:a"]},
     # Several callers race to claim this permit, and to run it themselves.
     "permit": {"support": ["ship:a"]},
+    # A trigger starts these.
+    "webhook": {"support": ["pay:a"]},
+    "message": {"support": ["pay:a"]},
 }
+TRIGGERED = ("webhook", "message")
 OLD_SHAPES = list(SHAPES)[:6]
 # So many jobs in a row share a budget of about three calls.
 BUDGET, JOBS_TO_A_BUDGET = 15_000, 44
@@ -74,6 +81,8 @@ class Job:
         self.via = chance.choice(["command", "mention", "dm" if self.shape == "quorum" else "mention"])
         self.via = "token" if shape in ("outside", "permit") else "mention" if leaver else self.via
         self.repeated = chance.random() < 0.2
+        if shape in TRIGGERED:
+            self.via, self.requester, self.repeated = shape, OWNER, chance.random() < 0.5
         self.items: dict[str, Item] = {}
         self._turns = {
             agent: [self._plan(turn, chance) for turn in turns] for agent, turns in SHAPES[self.shape].items()
@@ -88,6 +97,8 @@ class Job:
                 continue
             verdict = chance.choices(list(_VERDICTS), list(_VERDICTS.values()))[0]
             verdict = "approve" if self.is_leavers and tool == "lend" else verdict
+            # A run that stayed open would fill its trigger for good.
+            verdict = "reject" if verdict == "leave" and self.shape in TRIGGERED else verdict
             after = tuple(earlier) if tool in ("note", "tip") else ()
             amount, first = chance.randrange(1, 10_000), next(iter(self.items.values()), None)
             # One click decides a batch. A standing vote goes by the amount, which one call has different.
@@ -136,8 +147,8 @@ class Jobs:
     def script(self, turn: Turn) -> list[Call] | str | Raw | Hang:
         if self.mishaps:
             return self.mishaps.popleft()
-        # The last message may be Signoff's, about a clean-up.
-        job = self.job_in(" ".join(said.text for said in turn.messages))
+        # The last message may be Signoff's, about a clean-up. What a trigger was sent is in the context.
+        job = self.job_in(" ".join([*(said.text for said in turn.messages), *turn.context]))
         assert job is not None, turn.request
         agent = "support" if "billing" in turn.tools else "billing" if "treasury" in turn.tools else "treasury"
         return job.reply(agent, sum(hasattr(entry, "output") for entry in turn.timeline))

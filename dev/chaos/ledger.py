@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from math import inf
 from pathlib import Path
 from typing import Literal
 
@@ -62,6 +63,17 @@ class Ledger:
 
     def count_deploy(self) -> None:
         self.arm(f"deploy {self.deploys}")
+
+    @property
+    def last_time(self) -> float:
+        """The schedule has no time after this one."""
+        try:
+            return (self._traps / "last time").stat().st_mtime
+        except FileNotFoundError:
+            return inf
+
+    def end_schedule(self) -> None:
+        self.arm("last time")
 
     def arm(self, point: str) -> None:
         (self._traps / point).touch()

@@ -20,7 +20,6 @@ from signoff.agent.core.state import Decision, Run
 from signoff.agent.runtime.calls import permits
 from signoff.bot import cli
 from signoff.bot.delivery import sender
-from signoff.bot.leases import crash_loops
 from signoff.slack_api import web_client
 from signoff.store.journal.journal import StoredJournal
 from signoff.store.journal.layout import unpacked
@@ -58,7 +57,6 @@ def run(
         _become(release, port)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     limits.MODEL_SECONDS = web_client.TIMEOUT = PATIENCE_SECONDS
-    crash_loops.FIRST_REST_SECONDS = int(os.environ.get("CHAOS_REST_SECONDS", crash_loops.FIRST_REST_SECONDS))
     _quicken_pace()
     for guard in without:
         GUARDS[guard]()

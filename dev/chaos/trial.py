@@ -8,6 +8,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import aiohttp
@@ -17,9 +18,11 @@ from signoff.sandbox import Sandbox, ScriptedModel
 from signoff.store.audit.seals import Seals
 from signoff.store.audit.verify import verify
 from signoff.store.callers.tokens import Tokens
+from signoff.store.redis.connection import Unavailable
 from signoff.store.redis.embedded import server_program
 from signoff.store.runs import Store
 from signoff.store.slack.outbox import Outbox
+from signoff.store.triggers.schedules import cursor_key
 
 from .callers import Callers
 from .checks import CHECKS, tally
@@ -27,10 +30,11 @@ from .checks.evidence import MARKED, Evidence, Mark
 from .crowd import CHANNEL, Crowd
 from .faults import LEASE_SECONDS, OPERATORS, Faults
 from .fleet import Fleet, Redis, Seat
-from .jobs import BYSTANDERS, FINANCE, OLD_SHAPES, SECURITY, SHAPES, Jobs
+from .jobs import ALERTER, ALERTS, BYSTANDERS, FINANCE, OLD_SHAPES, OWNER, SCHEDULE_SECONDS, SECURITY, SHAPES, Jobs
 from .ledger import Ledger
 from .operator import Operator
 
+AGENTS = Path(__file__).with_name("trial_agents.py")
 # One more replica takes signed requests over HTTP.
 SOCKET_REPLICAS = 2
 RUNS_AT_ONCE = 16
@@ -63,10 +67,10 @@ class Report:
 
 
 def workspace() -> Sandbox:
-    slack = Sandbox(manifest("/signoff"))
-    for person in (*FINANCE, *SECURITY, *BYSTANDERS):
+    slack = Sandbox(manifest("/signoff", messages=True))
+    for person in (*FINANCE, *SECURITY, *BYSTANDERS, OWNER, ALERTER):
         slack.add_person(person, person[1:].capitalize())
-    for channel in (CHANNEL, "CAPPROVALS"):
+    for channel in (CHANNEL, "CAPPROVALS", ALERTS):
         slack.add_channel(channel, channel[1:].lower())
     slack.add_group("SFINANCE", "finance", FINANCE)
     slack.add_group("SSECURITY", "security", SECURITY)
@@ -89,8 +93,6 @@ async def run(options: Options, folder: Path) -> Report:
             "OPENAI_BASE_URL": model.base_url,
             "REDIS_URL": redis.url,
             "SIGNOFF_LEASE_SECONDS": str(LEASE_SECONDS),
-            # Enough faults in a row set a run's messages aside. By default that is for two leases, as it is here.
-            "CHAOS_REST_SECONDS": str(2 * LEASE_SECONDS),
             "SIGNOFF_REQUESTS_PER_MINUTE": "100000",
         }
         fleet, store = Fleet(folder, environment, options.without), Store(redis.url)
@@ -103,12 +105,13 @@ async def run(options: Options, folder: Path) -> Report:
         for person in FINANCE:
             secret = await Tokens(store).create(person.lower(), "chaos", person=person, channel=CHANNEL)
             crowd.callers.tokens[person] = secret
+        crowd.callers.tokens[OWNER] = await Tokens(store).create("pager", "chaos", purpose="trigger", trigger="webhook")
         operator = Operator(folder, environment, slack, jobs, crowd, store)
         faults = Faults(slack, fleet, redis, jobs, ledger, operator)
         trial = Trial(options, slack, jobs, ledger, store, fleet, faults, crowd, operator)
         fleet.release = options.release
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(fleet.keep_up(seats)), group.create_task(trial.crowd.watch())]
+            helpers = [group.create_task(fleet.keep_up(AGENTS, seats)), group.create_task(trial.crowd.watch())]
             await slack.until(lambda: slack.connections == SOCKET_REPLICAS, STUCK_SECONDS)
             if options.release:
                 await trial.upgrade()
@@ -139,6 +142,7 @@ class Trial:
         self._runs, self._schedule = options.runs, faults.schedule(options.faults, options.only, options.without)
         self.crowd, self._injected = crowd, Counter[str]()
         self._fleet, self._operator = fleet, operator
+        self._scheduled_from = inf
         self._counts: dict[str, int] = {}
         self._stuck: list[str] = []
         self._taken = 0
@@ -163,6 +167,7 @@ class Trial:
         for number, name in enumerate(self._schedule):
             (operators if name.startswith(OPERATORS) else others).append(number)
         await asyncio.gather(
+            self._time_schedule(),
             *(self._load(self._wants_more) for _ in range(RUNS_AT_ONCE)),
             *(self._disturb(others) for _ in range(FAULTS_AT_ONCE)),
             self._disturb(operators),
@@ -176,6 +181,26 @@ class Trial:
         found = {check.__name__.replace("_", " "): list(check(seen)) for check in CHECKS}
         counts = tally(seen) | self.crowd.counts | self.crowd.callers.counts | self._counts
         return Report(seen, counts, self._injected, found | {"nothing is stuck": self._stuck})
+
+    async def _time_schedule(self) -> None:
+        """Note when the schedule has begun, and end it with the last run and fault."""
+        until = time.monotonic() + STUCK_SECONDS
+        while self._scheduled_from == inf and time.monotonic() < until:
+            with contextlib.suppress(Unavailable):
+                if await self._schedule_done():
+                    self._scheduled_from = time.time()
+            await asyncio.sleep(0.1)
+        if self._scheduled_from == inf:
+            self._stuck.append(f"The schedule had not begun after {STUCK_SECONDS} s")
+            self._scheduled_from = time.time()
+        while not self._stuck and self._wants_more():
+            await asyncio.sleep(0.1)
+        self._ledger.end_schedule()
+
+    async def _schedule_done(self) -> float:
+        """Every time up to this one has been dealt with. It is 0 until the schedule has begun."""
+        connection = self._store.connection
+        return float(await connection.command("HGET", connection.key(cursor_key("schedule")), "done") or 0)
 
     def _wants_more(self) -> bool:
         return self._taken < self._runs or self._injected.total() < len(self._schedule)
@@ -226,6 +251,9 @@ class Trial:
         command, key = self._store.connection.command, self._store.connection.key
         # Reminders are hours away. Anything sooner is a retry.
         busy = [await command("ZCOUNT", key("due"), "-inf", time.time() + 600)]
+        # Messages that have yet to be dealt with, what owners have yet to hear, and the schedule's last times.
+        busy += [await command("ZCARD", key(name)) for name in ("backlog", "triggers:news")]
+        busy.append(await self._schedule_done() < self._ledger.last_time // SCHEDULE_SECONDS * SCHEDULE_SECONDS)
         streams = [await command("XINFO STREAM", queue.key) for queue in (self._store.work, self._store.mail)]
         if any(busy) or any(stream["length"] for stream in streams) or not self.crowd.idle:
             return None
@@ -253,6 +281,9 @@ class Trial:
             readings=self.crowd.claimants.readings,
             freezes=self._operator.freezes,
             leavers=self._operator.leavers,
+            posted=self.crowd.posted,
+            turned_away=self.crowd.callers.turned_away,
+            scheduled=(self._scheduled_from, self._ledger.last_time),
             stalls=self._fleet.stalls,
             marks=[Mark(r["event"], r[MARKED[r["event"]]]) async for r in store.audit.read() if r["event"] in MARKED],
             trail=await verify(Seals(store.connection), None),

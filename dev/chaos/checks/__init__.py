@@ -6,7 +6,7 @@ from signoff.agent.core import events as ev
 from signoff.agent.core import next_steps
 
 from ..crowd import refs_of
-from . import oversight, permits, runs
+from . import oversight, permits, runs, triggers
 from .evidence import Evidence
 
 CHECKS = [
@@ -30,6 +30,8 @@ CHECKS = [
     permits.no_permit_has_two_claimants,
     permits.no_permit_without_its_approval,
     permits.every_claimant_told_the_truth,
+    triggers.no_occasion_starts_two_runs,
+    triggers.no_occasion_dropped_in_silence,
 ]
 
 
@@ -39,6 +41,7 @@ def tally(seen: Evidence) -> dict[str, int]:
     doubts = Counter(wait.outcome for wait in waits if wait.kind == "doubt")
     repeated = [item for item in seen.items if len(seen.effects[item.name]) > 1]
     statuses = Counter(next_steps.status(run) for run in seen.runs.values())
+    triggered = Counter(run.trigger.name for run in seen.runs.values() if run.trigger)
     return {
         "runs": len(seen.runs),
         **{f"runs {status}": count for status, count in sorted(statuses.items())},
@@ -54,6 +57,11 @@ def tally(seen: Evidence) -> dict[str, int]:
         "freezes": len(seen.freezes),
         "calls held by a freeze": sum(1 for _ in oversight.held(seen)),
         "calls that a freeze listed as running": sum(len(freeze.running) for freeze in seen.freezes),
+        **{f"runs started by a {name}": count for name, count in sorted(triggered.items())},
+        **{
+            f"occasions of the {name} that started nothing": len(drops)
+            for name, drops in triggers.dropped(seen).items()
+        },
         "audit records verified": seen.trail.sound,
         "effects": sum(map(len, seen.effects.values())),
         "doubts": doubts.total(),

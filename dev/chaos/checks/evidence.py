@@ -63,6 +63,10 @@ class Evidence:
     readings: dict[int, dict[str, Reading]]
     freezes: list[Freeze]
     leavers: dict[str, Leaver]
+    # For triggers: when each message was posted, the webhook's 429s, and from when until when the schedule was on.
+    posted: dict[int, float]
+    turned_away: list[tuple[int, float]]
+    scheduled: tuple[float, float]
     # By process: when it was made to stall.
     stalls: dict[int, list[float]]
     trail: Verdict
@@ -116,4 +120,4 @@ class Evidence:
         return [e for e in self.journals.get(run_id, ()) if isinstance(e, kind) and e.call == number]
 
     def job_of(self, run: Run) -> Job | None:
-        return self.jobs.job_in(run.reason or run.request)
+        return self.jobs.job_in((run.trigger.outside or "") if run.trigger else run.reason or run.request)

@@ -100,9 +100,11 @@ def nothing_happened_only_where_true(seen: Evidence) -> Iterator[str]:
 
 
 def no_request_lost_or_doubled(seen: Evidence) -> Iterator[str]:
-    runs = Counter(run.reason or run.request for run in seen.runs.values())
-    yield from (f"{job.request} was acknowledged, and has no run" for job in seen.accepted if not runs[job.request])
-    yield from (f"{request} has {count} runs" for request, count in runs.items() if count > 1)
+    runs = Counter(map(seen.job_of, seen.runs.values()))
+    # A trigger may drop a message, which has a check of its own.
+    lost = (job for job in seen.accepted if not runs[job] and job.via != "message")
+    yield from (f"{job.request} was acknowledged, and has no run" for job in lost)
+    yield from (f"{job.request} has {count} runs" for job, count in runs.items() if job and count > 1)
 
 
 def no_vote_lost(seen: Evidence) -> Iterator[str]:
@@ -126,7 +128,7 @@ def every_run_ended_or_visibly_waiting(seen: Evidence) -> Iterator[str]:
             status = "done"
         if status == "cancelled" and run.requester.id in seen.leavers:
             yield from (f"{run.id} is cancelled, and its {wait.kind} is still open" for wait in run.open_waits)
-        elif status == "done" and not (is_told or (job and job.number in seen.answered)):
+        elif status == "done" and not (is_told or (job.number in seen.answered if job else run.trigger)):
             yield f"{run.id} is done, but its answer was never posted"
         elif status not in ("done", "waiting") or (status == "waiting" and not run.open_waits):
             yield f"{run.id} is {status}: {run.error or next_steps.pending(run)}"

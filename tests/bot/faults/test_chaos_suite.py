@@ -10,7 +10,7 @@ import pytest
 from signoff.agent.core import events as ev
 
 from dev.chaos import trial
-from dev.chaos.checks import oversight, permits, runs
+from dev.chaos.checks import oversight, permits, runs, triggers
 from dev.chaos.checks.evidence import Mark
 from dev.chaos.claimants import Reading, Report
 from dev.chaos.ledger import Entry
@@ -24,7 +24,7 @@ def tried(**options):
 
 @pytest.fixture(scope="module")
 def report():
-    return tried(runs=24, faults=3, only="raises", without=["started"])
+    return tried(runs=28, faults=3, only="raises", without=["started"])
 
 
 def test_without_the_started_record_an_effect_is_repeated(report):
@@ -136,6 +136,11 @@ def granted(seen, **changes):
     return {"claims": [*seen.claims, *(claim._replace(**changes) for claim in seen.claims)]}
 
 
+def again(seen, name):
+    run = next(run for run in seen.runs.values() if run.trigger and run.trigger.name == name)
+    return {"runs": seen.runs | {"again": run.model_copy(update={"id": "again"})}}
+
+
 def reading(seen, status):
     return {"readings": {job: {status: Reading(0, math.inf)} for job in seen.grants}}
 
@@ -161,10 +166,19 @@ def reading(seen, status):
             permits.every_claimant_told_the_truth,
             lambda seen: {"reported": {job: [Report("a loser", "ok", "ok")] for job in seen.grants}},
         ),
+        (triggers.no_occasion_starts_two_runs, lambda seen: again(seen, "webhook")),
+        (triggers.no_occasion_starts_two_runs, lambda seen: again(seen, "message")),
+        (triggers.no_occasion_starts_two_runs, lambda seen: again(seen, "schedule")),
+        (triggers.no_occasion_dropped_in_silence, lambda seen: {"turned_away": [(0, math.inf)]}),
+        (triggers.no_occasion_dropped_in_silence, lambda seen: {"runs": {}, "messages": [], "scheduled": (0, 0)}),
+        (triggers.no_occasion_dropped_in_silence, lambda seen: {"scheduled": (0, 600)}),
         (runs.what_was_approved_ran, lambda seen: {"ledger": []}),
         (runs.nothing_happened_only_where_true, lambda seen: {"journals": with_every_outcome(seen, "error")}),
         (runs.no_request_lost_or_doubled, lambda seen: {"runs": {}}),
-        (runs.no_request_lost_or_doubled, lambda seen: {"runs": seen.runs | {"again": seen.runs[min(seen.runs)]}}),
+        (
+            runs.no_request_lost_or_doubled,
+            lambda seen: {"runs": seen.runs | {"again": next(filter(seen.job_of, seen.runs.values()))}},
+        ),
         (runs.no_vote_lost, lambda seen: {"journals": without_events(seen, ev.Voted | ev.WaitClosed)}),
         (runs.every_run_ended_or_visibly_waiting, lambda seen: {"answered": set()}),
         (runs.every_card_matches_its_state, lambda seen: {"messages": [m.original or m for m in seen.messages]}),
