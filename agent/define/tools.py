@@ -10,7 +10,7 @@ from datetime import timedelta
 from types import MappingProxyType
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
-from pydantic import PydanticUserError
+from pydantic import JsonValue, PydanticUserError
 
 from ..core import limits
 from ..core.errors import DefinitionError
@@ -18,7 +18,7 @@ from ..core.events import CallKind, Event, Reference
 from ..core.people import tidy
 from ..core.state import Call, Run
 from ..core.values import digest
-from . import direct_calls, exact, fingerprints, registry
+from . import direct_calls, fingerprints, registry
 from .callbacks import Callback, invoke
 from .context import Context
 from .finishing import makes_context_manager
@@ -145,7 +145,7 @@ class Callee:
         yield self
 
     @property
-    def load_result(self) -> exact.Loader | None:
+    def load_result(self) -> Callable[[JsonValue], Any] | None:
         """Loads a stored result as the type that this is annotated to return, if it can be annotated."""
         return self.parameters.load_result if isinstance(self.parameters, Signature) else None
 

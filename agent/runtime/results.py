@@ -5,7 +5,7 @@ from ..core.limits import EXACT_CHARS, NESTING
 from ..core.redaction import MASK, describe
 from ..core.state import Call, Run
 from ..core.values import Unstorable, WithFiles, as_text, plain, secrets_in, too_deep
-from ..define import exact
+from . import exact
 
 
 def returned(run: Run, call: Call, result: object, annotated: exact.Loader | None = None) -> ev.ResultReceived:

@@ -22,12 +22,13 @@ from ...core.people import Person
 from ...core.redaction import describe
 from ...core.state import Call, Decision, Run
 from ...core.values import as_text, plain, secrets_in
-from ...define import direct_calls, exact
+from ...define import direct_calls
 from ...define.files import File, content_of
 from ...define.parameters import Signature, values_of
 from ...define.policy import Policy, seconds
 from ...define.questions import TypedQuestion
 from ...define.tools import Callee, Pending, as_tool
+from .. import exact
 from ..calls.progress import status_of
 from ..ctx import ToolActions
 from ..host import Host
