@@ -16,7 +16,7 @@ def list_my_runs() -> None:
 
 
 @contextlib.asynccontextmanager
-async def hosting(file: AgentsFile, model: OpenAIModel) -> AsyncGenerator[Host]:
+async def trial_host(file: AgentsFile, model: OpenAIModel) -> AsyncGenerator[Host]:
     """The file's `lifespan` is entered, since callbacks and workflows may read `ctx.deps`."""
     async with entered(file.lifespan) as deps:
         host = Host(

@@ -24,8 +24,8 @@ from ...setup.find_store import embedded_folder, exists, open_store
 from ...setup.settings import Settings, load_settings, overlooked_env_file
 from ...setup.sign_in import OWN_STORE, sign_in
 from ...setup.terminal import say, timestamp
-from ..hosting import hosting
 from ..oversight.freeze import thaw_command
+from ..trial_host import trial_host
 from .findings import Finding, failure, ok, warning
 from .slack import check_slack
 from .stored_runs import check_waiting_runs
@@ -80,7 +80,7 @@ class Doctor:
                 self._note("Triggers", finding)
             model = OpenAIModel()
             try:
-                host = await stack.enter_async_context(hosting(self._file, model))
+                host = await stack.enter_async_context(trial_host(self._file, model))
             except SetupError as error:
                 self._note("Agents", failure(str(error), _CHECKED_LATER))
                 return

@@ -20,8 +20,8 @@ from ...setup.settings import load_env_file
 from ...setup.terminal import printable, remark, say, say_json, timestamp
 from ...setup.trigger_words import next_times
 from ..common import session
-from ..hosting import hosting
 from ..trail.spreadsheet import say_csv
+from ..trial_host import trial_host
 
 NO_POLICY = "NO POLICY"
 
@@ -52,7 +52,7 @@ def tools(file: Path | None, as_json: bool, as_csv: bool, demo: bool) -> Corouti
 async def _of_file(file: AgentsFile) -> Inventory:
     for warning in file.warnings:
         remark(warning)
-    async with hosting(file, OpenAIModel()) as host:
+    async with trial_host(file, OpenAIModel()) as host:
         try:
             await host.prepare()
         except DefinitionError as error:

@@ -28,7 +28,7 @@ from ...setup.find_store import open_store
 from ...setup.settings import load_env_file
 from ...setup.terminal import counted, remark, say, say_json, shortened, timestamp
 from ..common import period, store_meant
-from ..hosting import hosting
+from ..trial_host import trial_host
 from .past_turns import Decided, decided_turns, moments
 from .retaking import Verdict, Wish, agent_of, retake, verdict
 from .simulation import CannotJudge
@@ -135,7 +135,7 @@ async def _hosted(file: AgentsFile, script: Script | None, *, connect: bool = Fa
         model = OpenAIModel({"OPENAI_BASE_URL": server.base_url}) if server else OpenAIModel()
         if connect:
             model.connect()
-        async with hosting(file, model) as host:
+        async with trial_host(file, model) as host:
             yield host
 
 

@@ -15,8 +15,8 @@ from ...setup.agents_file import read_agents_file
 from ...setup.settings import load_env_file
 from ...setup.terminal import counted, say, say_table, shortened, timestamp
 from ..common import period, session
-from ..hosting import hosting
 from ..trail.trail_by_call import Story, had_card, stories, tool_name
+from ..trial_host import trial_host
 from .simulation import FIELDS, CannotJudge, Code, Simulation, objection
 
 COUNTS = ("calls", "cards", "saved", "added", "unjudged")
@@ -44,7 +44,7 @@ def simulate(file: Path, since: str | None, as_json: bool, demo: bool) -> Corout
         start, totals = period(since, None)[0], Totals()
         async with (
             session(demo) as (_, store),
-            hosting(loaded, OpenAIModel()) as host,
+            trial_host(loaded, OpenAIModel()) as host,
             stories(store.audit, start, FIELDS) as calls,
         ):
             unasked = _judged(Simulation(await Code.of(host), host.deps), calls, totals)
