@@ -141,7 +141,8 @@ class SlackDirectory:
                     listing = await self._ask(GROUP_SECONDS, "usergroups.users.list", **which) or {}
                 found = groups.setdefault(handle, Group(group["id"], frozenset(listing.get("users") or ())))
                 ambiguous.update([handle] if found.id != group["id"] else [])
-        # Anyone who can make a group in one workspace could otherwise join the reviewers of another.
+        # A handle that two workspaces share is dropped. Otherwise anyone who can make a group in one could join the
+        # reviewers of the other.
         return {handle: group for handle, group in groups.items() if handle not in ambiguous}
 
     async def _workspaces(self) -> list[Json]:
@@ -168,7 +169,8 @@ class SlackDirectory:
 
     async def includes(self, people: Sequence[str] | None, person: str) -> bool:
         if is_service(person):
-            # A bot is listed by its own id. Where there is no list, its token or its listing has let it in already.
+            # A bot is listed by its own id. Where there is no list, a service counts, since it was checked when its run
+            # began.
             return people is None or person in people or person.partition(":")[2] in people
         if people is None:
             return bool((profile := await self.profile(person)) and profile.full)

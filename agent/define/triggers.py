@@ -23,9 +23,9 @@ MOST_AT_ONCE = 1_000
 class Trigger:
     """What `Schedule`, `Webhook` and `OnMessage` share."""
 
-    # The name under which its callbacks get what came from outside. Empty where nothing does.
+    # The parameter in which the trigger's callbacks get the outside input, such as `body`. Empty if there is none.
     offers = ""
-    # What its owners call one of its occasions.
+    # The word for one of the trigger's occasions, in messages to its owners.
     noun = "time"
 
     def __init__(

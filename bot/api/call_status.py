@@ -71,7 +71,7 @@ def _verdict(run: Run, events: Sequence[ev.Event]) -> _Verdict:
     top, denial = _top_result(events), _denial(events)
     if denial is None and (top.outcome == "ok" or run.stopped_by == "bail"):
         return "ok", top.note if top.result_lost else None
-    # A Cancel does not stop the caller of a claimed permit, so the report says more.
+    # A Cancel does not stop the caller of a claimed permit, so such a permit's status comes from its report.
     if run.ending == "cancelled" and not run.calls[ev.ROOT].claimant:
         status, reason = "cancelled", "It was cancelled."
     elif denial:

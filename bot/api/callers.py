@@ -39,7 +39,7 @@ class Caller:
         return service(self.token.name).id
 
     async def pace(self, what: str, per_minute: int) -> None:
-        """Count one more of `what`, or raise `Refusal`. It goes by name, so a renewed token starts no new count."""
+        """Count one more of `what`, or raise `Refusal`. The count is by name, so a renewed token does not reset it."""
         pace = Pace(60 / per_minute, per_minute)
         if wait := await turn(self.backend.store.connection, f"{what}:{self.token.name}", pace):
             raise Refusal("too_many", f"One token may make {per_minute:,} {what} a minute.", wait)

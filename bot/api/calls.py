@@ -67,7 +67,7 @@ class Calls:
         return await call_of(await self._minding_freezes(journal))
 
     async def _minding_freezes(self, journal: StoredJournal) -> StoredJournal:
-        """A permit that was allowed before a freeze goes back to a worker, which asks the conditions and holds it."""
+        """If a freeze now covers an allowed permit, hand the permit back to a worker, which will hold it."""
 
         def handed_back(run: Run, now: float) -> list[Event]:
             wait = run.claimable if self._store.freezes.known.over(run, run.calls[ROOT]) else None
@@ -104,7 +104,7 @@ class Calls:
         if key:
             await self._repeats.called(kind, key)
         journal = await self._started(await self._store.start(asked, key))
-        # Each first event has a random key, which shows whose was stored.
+        # Each `Asked` has a random key, so the stored key shows whether this request started the run.
         return await call_of(journal), journal.run.key != asked.key
 
     async def wait(self, caller: Caller, call_id: str, seconds: float, connected: Callable[[], bool]) -> Call:

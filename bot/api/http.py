@@ -16,7 +16,7 @@ from .bodies import BODY_BYTES, HTTP_STATUS, KEY_CHARS, WAIT_SECONDS, Refusal
 
 @contextlib.contextmanager
 def as_refusals() -> Generator[None]:
-    """Words the failures that are Signoff's own for a caller."""
+    """Turns Signoff's own failures into a `Refusal` for the caller."""
     try:
         yield
     except Unavailable:

@@ -246,7 +246,7 @@ CLOSING_SECONDS = 5
 def as_lifespan(value: object) -> Lifespan | None:
     """None unless it is an async context manager, or makes one from no arguments.
 
-    It is judged without being called, since another function of that name could do anything.
+    `value` is not called to find out, since another function of that name could do anything.
     """
     if isinstance(value, AbstractAsyncContextManager):
         return lambda: cast(AbstractAsyncContextManager[object], value)
@@ -276,7 +276,7 @@ async def entered(lifespan: Lifespan | None) -> AsyncGenerator[object]:
     try:
         yield deps
     finally:
-        # It is not given our exception, so the lines after its `yield` run even without a `finally`.
+        # The lifespan is not given our exception, so the lines after its `yield` run even without a `finally`.
         limit = asyncio.timeout(CLOSING_SECONDS)
         try:
             async with limit:

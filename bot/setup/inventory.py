@@ -59,7 +59,7 @@ class _Survey:
         return self._listed[toolset]
 
     async def _add(self, callee: Callee, source: str, owner: Callee | None, gates: Gates, exposed: bool) -> None:
-        # A trigger is the only gate to its own agent, whose `users` count it in.
+        # An agent's `users` do not apply when a trigger starts it, so the trigger is then the only gate.
         adds_a_gate = not gates if owner is None else callee.users is not None
         if adds_a_gate:
             gates = tuple(dict.fromkeys([*gates, None if callee.users is None else tuple(callee.users)]))

@@ -20,7 +20,7 @@ def set_off_by(trigger: Trigger) -> str:
 
 
 def sentences(trigger: Trigger) -> Iterator[str]:
-    """They are the same on every replica, at any time."""
+    """The trigger in sentences. They name no date, so they are the same on every replica, at any time."""
     if isinstance(trigger, Schedule):
         yield f"{trigger.cron.words}."
     elif isinstance(trigger, Webhook):

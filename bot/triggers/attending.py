@@ -37,9 +37,10 @@ class Attendant:
             await self._presence.forget([name for name, at in marks.items() if name not in triggers and at < since])
 
     async def _keep_time(self, schedule: Schedule, marked: float | None) -> None:
-        """While a deploy changes a schedule, replicas disagree on its times. Those of the last to start are in force.
+        """Deal with a schedule's times that have come.
 
-        The others take over again if no replica attends to those times any more, as when the deploy has failed.
+        During a deploy, replicas may disagree on the times. Those of the newest replica are then in force. An older
+        replica takes over again if nobody attends to the new times, as after a failed deploy.
         """
         store = self._backend.store
         if not (cursor := await Cursor.read(store, schedule)).is_ours:

@@ -1,4 +1,4 @@
-"""Passing on to each trigger's owners what started no run. It is kept until a message has reached someone."""
+"""Telling each trigger's owners of the occasions that started no run. Each is kept until someone has been told."""
 
 import asyncio
 import logging

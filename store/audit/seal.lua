@@ -7,7 +7,7 @@ local chain = KEYS[1]
 
 local function chain_end()
   if redis.call('EXISTS', chain) == 0 then return {'0-0', ''} end
-  -- The stream's own count is used, since it stays where it was if someone deletes the last seal.
+  -- The stream's last generated id is used, since it stays where it was if someone deletes the last seal.
   local info, cursor = redis.call('XINFO', 'STREAM', chain), nil
   for position = 1, #info, 2 do
     if info[position] == 'last-generated-id' then cursor = info[position + 1] end

@@ -22,7 +22,7 @@ def _new_key() -> str:
 
 
 def is_unclaimed(run: Run) -> bool:
-    """Whether a repeat may join this permit. Each claim lets one run of its work through, so a later one asks anew."""
+    """Whether a repeat may join this permit. A claim lets the work run once, so a later repeat needs a new permit."""
     return run.ending is None and not run.calls[ROOT].claimant
 
 
@@ -47,7 +47,10 @@ class Repeats:
         await self._store.connection.command("HSET", self._hash, tool, key or _new_key())
 
     async def _joins(self, tool: str, key: str) -> bool:
-        """After "off" and "on", a second "off" is a new wish, though the first ended only a moment ago."""
+        """Whether a repeat joins this run. An ended run is joined only if it was the token's latest call of that tool.
+
+        So in "off", "on", "off", the second "off" runs again, although the first ended only a moment ago.
+        """
         return bool(key) and await self._holds(key, once_ended=await self._stored(tool) in ("", key))
 
     async def _stored(self, identity: str) -> str:

@@ -46,7 +46,7 @@ class Token(Stored):
 
     @property
     def id(self) -> str:
-        """Tells it from an earlier token of the same name."""
+        """Tells this token from an earlier one of the same name."""
         return self.digest[:16]
 
     @property

@@ -89,7 +89,7 @@ async def write(connection: Connection, replica: str, inventory: Inventory, *, u
     """Store what `replica` serves, and drop what replicas that are gone served. `up` is False as it stops."""
     key, until = connection.key(KEY), clock.now() + UP_SECONDS * up
     await connection.command("HSET", key, replica, inventory.model_copy(update={"until": until}).model_dump_json())
-    # Two replicas that stop together must not drop each other's.
+    # A replica that is stopping drops nothing. Otherwise two that stop together would drop each other's inventory.
     if up and (gone := [other for other, theirs in (await _stored(connection)).items() if not theirs.live]):
         await connection.command("HDEL", key, *gone)
 

@@ -1,8 +1,8 @@
 """What a trigger's owners have yet to hear: counts of the occasions that started no run.
 
-Each trigger has a hash for each cause. Its `version` counts the occasions, and `told` those that have been passed on.
-A sorted set says when each hash is next looked at. An entry stays there for as long as its owners are left in peace,
-so a storm adds to the count and brings no message forward.
+Each trigger has a hash for each cause. Its `version` counts the occasions, and `told` those that have been passed on. A
+sorted set says when each hash is next looked at. After a message, that time is set `QUIET_SECONDS` ahead, so further
+occasions only add to the count until then.
 """
 
 import contextlib

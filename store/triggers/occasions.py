@@ -31,13 +31,12 @@ class Full(Exception):
 class Occasion:
     store: Writer
     trigger: Trigger
-    # Tells it from the trigger's other occasions, and is the same each time that it is delivered.
-    # None where a repeat cannot be told from a new one.
+    # The occasion's id within its trigger, which is the same at each delivery. None if a repeat cannot be recognised.
     name: str | None
     at: float
     # Whether giving it up is for good, as for a message. A webhook's sender is asked to try again.
     final: bool = False
-    # Other hashes that its fate rests on. Any method raises `Moved` if one of them has changed.
+    # Other hashes, each with the version that must still hold. Any method raises `Moved` if one of them has changed.
     pins: Mapping[str, int] = field(default_factory=dict[str, int])
     # What else to write when it is given up.
     if_dropped: Sequence[Command] = ()
@@ -51,7 +50,10 @@ class Occasion:
         return decisions.new_id(self.key)
 
     async def run(self) -> str | None:
-        """The run that it has started or joined, or for one that was given up for good, the id that it would have."""
+        """The id of the run that this occasion has started or joined. None if it has not been dealt with.
+
+        An occasion that was given up for good gives the id that its run would have had.
+        """
         connection = self.store.connection
         if await connection.command("EXISTS", connection.key("run", self.run_id)):
             return self.run_id
@@ -59,7 +61,10 @@ class Occasion:
         return noted.decode() if noted else None
 
     async def start(self, asked: Asked) -> str:
-        """Give its run, which is a new one unless it has one, or an open run has its key. Raises `Full`."""
+        """Start a run and give its id, or raise `Full`.
+
+        If this occasion has a run already, or an open run has the same key, that run's id is given instead.
+        """
         assert asked.trigger is not None
         listed, connection = open_runs_key(self.trigger.name), self.store.connection
         while (run_id := await self.run()) is None:

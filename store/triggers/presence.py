@@ -32,7 +32,7 @@ class Presence:
         await self._connection.command("HSET", self._key, trigger.name, now)
 
     async def forget(self, names: Collection[str]) -> None:
-        """One of these that comes back is new, and has missed nothing."""
+        """Forget these triggers. One that is added again later counts as new, and so has missed nothing."""
         for name in names:
             await self._connection.command("DEL", self._connection.key(cursor_key(name)))
             await self._connection.command("HDEL", self._key, name)

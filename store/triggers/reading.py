@@ -17,7 +17,7 @@ from ..journal.writer import Writer
 
 
 class Reading:
-    """One body or message, as one trigger reads it. Each method raises `Refused` with the cause if it is of no use."""
+    """One body or message, as one trigger reads it. A method raises `Refused` with the cause if it cannot be used."""
 
     def __init__(self, store: Writer, host: Host, trigger: Trigger, given: object) -> None:
         self._store, self._host, self._trigger, self._given = store, host, trigger, given

@@ -53,7 +53,10 @@ class Choice:
 def cancel(
     run_id: str | None, everything: bool, yes: bool, by: str | None, demo: bool, **filters: str | None
 ) -> Coroutine[Any, Any, None]:
-    """Asks now, outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    """Asks for confirmation, then gives the coroutine that cancels.
+
+    Inside an event loop, Ctrl-C would not end the question.
+    """
     if [run_id is not None, everything, any(value is not None for value in filters.values())].count(True) != 1:
         raise Refused("Nothing was cancelled. Give RUN, or --all, or any of --agent, --tool and --requester.")
     if run_id is not None:
@@ -137,7 +140,7 @@ async def _cancel_each(store: Store, run_ids: Sequence[str], by: str, report: Ca
 async def for_each(
     run_ids: Sequence[str], act: Callable[[str], Awaitable[None]], report: Callable[[Unreadable], None]
 ) -> None:
-    """Act on some runs at a time. One that refuses an operator has ended or is gone, and is passed over."""
+    """Act on each run, `AT_ONCE` at a time. A refusal means that the run has ended or is gone, and is ignored."""
     for first in range(0, len(run_ids), AT_ONCE):
         for result in await asyncio.gather(*map(act, run_ids[first : first + AT_ONCE]), return_exceptions=True):
             if isinstance(result, Unreadable):

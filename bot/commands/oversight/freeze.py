@@ -23,7 +23,7 @@ MOST_LISTED = 20
 class _Place(NamedTuple):
     store: Store
     name: str
-    # It is the demo's, which was not asked for.
+    # The store is the demo's, although --demo was not given.
     by_default: bool
 
 

@@ -46,7 +46,7 @@ class _Offboarding:
     unreadable: list[Unreadable] = field(default_factory=list[Unreadable])
 
     async def carry_out(self) -> None:
-        """Tokens go first, so that they start no run behind our back. Nothing here waits for Slack."""
+        """Tokens go first, so that they start no new run meanwhile. Nothing here waits for Slack."""
         tokens = Tokens(self.store)
         for token in await tokens.all():
             if (token.person or service(token.name)) == self.person:
@@ -91,7 +91,10 @@ class _Offboarding:
 
 
 def offboard(person: str, yes: bool, by: str | None, demo: bool) -> Coroutine[Any, Any, None]:
-    """Asks now, outside an event loop, which would hold Ctrl-C back until the question was answered."""
+    """Asks for confirmation, then gives the coroutine that acts.
+
+    Inside an event loop, Ctrl-C would not end the question.
+    """
     settings, folder = asyncio.run(store_meant(demo))
     place = store_named(settings, folder)
 

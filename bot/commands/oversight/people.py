@@ -16,7 +16,8 @@ from ...setup.settings import Settings
 async def person_meant(settings: Settings, store: Store, text: str) -> str:
     """A user id or a service, as the store names them.
 
-    Slack does not find a closed account by its address, so that is then looked for among those whom the store knows.
+    Slack does not find a closed account by its address, so the address is then looked for among the people in the
+    store.
     """
     if is_service(given := text.strip().lower()):
         named = await identify(settings, given)

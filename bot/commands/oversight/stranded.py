@@ -29,7 +29,8 @@ class Stranded:
         for wait in (wait for wait in run.open_waits if wait.kind in DECIDED and wait.stages):
             lists = _lists_of(run, wait)
             pools = [await self._pool(tuple(people)) for people in lists]
-            # The votes of a closed account do not count. As an assigner, they fill no seat, not even the requester's.
+            # The leaver's votes at the open stage are dropped. Listing them as an assigner then bars them from every
+            # stage, even one that asks the requester.
             votes = [vote for vote in wait.votes if vote.by != self._leaver or vote.stage != wait.passed]
             without = wait.model_copy(update={"votes": votes, "assigners": [*wait.assigners, self._leaver]})
             if voting.can_pass(run, without, pools):

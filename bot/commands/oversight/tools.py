@@ -93,7 +93,7 @@ def _as_csv(entries: list[Entry]) -> None:
 
 
 def _as_text(entries: list[Entry]) -> None:
-    """Those with no policy come last, where the eye stops."""
+    """Tools with no policy are printed last, so that they are still on the screen."""
     called = [entry for entry in entries if entry.kind in ("tool", "permit")]
     for entry in sorted(entries, key=lambda entry: (entry in called, entry.unguarded)):
         heading = printable(f"{entry.name}  ({', '.join(filter(None, (entry.kind, entry.source)))})")
