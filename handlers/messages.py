@@ -156,6 +156,7 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     if admin.is_meant(backend, text):
         # An agent might answer as if it had done it.
         raise Refused(f"Nothing was changed. Send that as a slash command: {backend.command} admin …")
+    await admin.refuse_if_mistyped(backend, user, text)
     if keyword == "help":
         return start_run.help_message(backend, backend.command)
     if keyword == "status":

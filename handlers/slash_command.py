@@ -49,6 +49,7 @@ async def _handle(backend: Backend, body: Json) -> Message | None:
     user, wire = body["user_id"], body.get("text") or ""
     if admin_command.is_meant(backend, wire):
         return await admin_command.answer(backend, body)
+    await admin_command.refuse_if_mistyped(backend, user, wire)
     if receipt := await away.command(backend, user, wire) or await own_token.command(backend, user, wire):
         return receipt
     text = await start_run.text_of(backend, wire)

@@ -97,6 +97,8 @@ class _View:
 
     def mask_data(self, value: JsonValue, *, guess: bool = False) -> Any:
         """Masks texts, keys and numbers at any depth. Without `guess`, only known secrets: fit for what is approved."""
+        if isinstance(value, str):
+            return value and redact(value, self._run.secrets, guess=guess)
         if isinstance(value, list):
             return [self.mask_data(inner, guess=guess) for inner in value]
         if isinstance(value, dict):
@@ -286,12 +288,13 @@ class MaskedCall(_View):
     def meanings(self) -> dict[str, str]:
         """Words for the arguments that say little by themselves: an enum's number, or the requester's id."""
         values, requester = self._call.values, self._run.requester
-        own = {name: requester.name for name, value in values.shown.items() if value == requester.id}
-        return self.mask_data({**values.names, **{name: words for name, words in own.items() if words != requester.id}})
+        own = [name for name, value in values.shown.items() if value == requester.id != requester.name]
+        return self.mask_data({**values.names, **dict.fromkeys(own, requester.name)})
 
     @cached_property
     def naming_arguments(self) -> Arguments:
-        return self.in_words(self._call.values.shown | self._call.values.names)
+        """As `in_words` gives them, with an enum's name for its number."""
+        return _in_words(self._run, self.arguments | self.mask_data(dict(self._call.values.names)))
 
     @property
     def not_sent(self) -> Arguments:

@@ -123,6 +123,7 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
         lines.append(
             "Neither it nor anything that it calls starts until you thaw it. Requests and votes are still taken."
         )
+        lines += [] if exact else ["Clean-ups still run. To stop one, freeze its exact name."]
     also = [section(f"⚠️ I read {_names(effect.others)} as part of the reason, and did not freeze that.")]
     blocks = [section("\n".join(lines)), section(_running(effect)), *also * bool(offers), *actions([*offers, thaw])]
     return Message(title, blocks)

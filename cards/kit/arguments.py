@@ -24,6 +24,7 @@ RECORD_FIELDS = 8
 RECORD_CHARS = 160
 # Arguments that fit on one line of a phone share it.
 PHONE_CHARS = 40
+_PLAIN_KEY = re.compile(r"[\w-]+( [\w-]+)*")
 BETWEEN = "  ·  "
 
 
@@ -46,7 +47,7 @@ def rows(value: JsonValue, path: str = "", rank: int = 0) -> Iterator[tuple[str,
         is_record = bool(path) and _is_record(value)
         for number, (key, inner) in enumerate(value.items()):
             # Keys can come from a model too, and an odd one must not read as a path of its own.
-            name = key if re.fullmatch(r"[\w-]+( [\w-]+)*", key) else as_text([key])[1:-1]
+            name = key if _PLAIN_KEY.fullmatch(key) else as_text([key])[1:-1]
             if is_record:
                 yield f"{path}.{name}", Row(inner, rank, path)
             else:

@@ -85,7 +85,7 @@ def context(*parts: str) -> Block:
 
 def aside(intro: str, text: str, most: int = SUMMARY_CHARS) -> list[Block]:
     """Small print: our mrkdwn, then someone else's words as plain text. They cannot close the quotes around them."""
-    if not (said := line(text, most).replace("“", "‘").replace("”", "’")):
+    if not (said := text and line(text, most).replace("“", "‘").replace("”", "’")):
         return []
     if any(mark in intro for mark in "<&*`"):
         return [{"type": "context", "elements": [_mrkdwn(intro), label(f"“{said}”", most + 2)]}]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from ...agent.core.people import OPERATORS, is_id, is_service, person_behind
 
@@ -11,6 +12,7 @@ from ...agent.core.people import OPERATORS, is_id, is_service, person_behind
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 # Joiners, emoji styles, and the blocks in which emoji newer than this Python are added.
 _IN_PROSE = re.compile("[\u200c\u200d\ufe0e\ufe0f\U0001f300-\U0001faff]")
+_USER = re.compile(r"[UW][A-Z0-9_]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _DURATION = re.compile(r"P(?:(\d{1,9})D)?(?:T(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?)?")
 MOST_MENTIONS = 20
@@ -43,7 +45,8 @@ def line(text: str, most: int) -> str:
 
 def escaped_line(text: str, most: int) -> str:
     """One line as mrkdwn, measured after escaping and never cut inside an entity."""
-    return re.sub(r"&[a-z]*…$", "…", cut(escape(line(text, most)), most))
+    shown = cut(escape(line(text, most)), most)
+    return re.sub(r"&[a-z]*…$", "…", shown) if shown.endswith("…") else shown
 
 
 def visible(text: str, *, prose: bool = False) -> str:
@@ -81,11 +84,13 @@ def inert(text: str, most: int) -> str:
 
 def is_user(entry: str) -> bool:
     """Whether this has the shape of one of Slack's user ids."""
-    return bool(re.fullmatch(r"[UW][A-Z0-9_]+", entry))
+    return bool(_USER.fullmatch(entry))
 
 
 def user(person: str) -> str:
     """A requester, a reviewer or a voter. Only a Slack user is mentioned."""
+    if is_user(person):
+        return f"<@{person}>"
     person = person_behind(person)
     if is_service(person):
         return f"the service {inert(person.removeprefix('service:'), 80)}"
@@ -104,6 +109,7 @@ def people(entries: Iterable[str], mentions: Mentions) -> str:
     return ", ".join(named[:MOST_MENTIONS]) + more
 
 
+@lru_cache(maxsize=1024)
 def when(at: float) -> str:
     """A time that each reader sees in their own time zone. One outside the calendar is put in words."""
     if not 0 <= at < _YEAR_9999:

@@ -229,7 +229,7 @@ def cleaned_up(
         headline = f"🧹 {_to(run, mentions)}, {about}.{when}" if early else f"🧹 As planned, {about}."
     else:
         headline = f"⚠️ {_to(run, mentions)}, {about}. What it was to undo may still be in place.{when}"
-    return notice(headline, *Listing(arguments).blocks, *quote(end.error, REASON_CHARS))
+    return notice(headline, *Listing(run.in_words(arguments)).blocks, *quote(end.error, REASON_CHARS))
 
 
 def left_unknown(run: MaskedRun, tool: str, mentions: t.Mentions = UNNAMED) -> Message:

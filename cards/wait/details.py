@@ -85,7 +85,8 @@ def not_sent(defaults: Arguments) -> Details:
 
 def note_of(wait: MaskedWait) -> Details:
     """Its figures keep moving, so a settled card leaves it out."""
-    note = wait.note.strip() if wait.open else ""
+    if not (note := wait.note.strip() if wait.open else ""):
+        return Details([])
     if "\n" not in note and t.size(t.visible(note, prose=True)) <= NOTE_CHARS:
         return Details(aside(NOTE, note, NOTE_CHARS))
     return _joined(Details([context(NOTE)]), _passage(t.visible(note, prose=True), NOTE_CHARS, _spoken))
@@ -97,7 +98,7 @@ def readable(preview: str | None) -> str:
 
 
 def preview_of(wait: MaskedWait, card_url: str | None = None) -> Details:
-    preview = readable(wait.preview)
+    preview = readable(wait.preview) if wait.preview else ""
     # One line has no columns to keep in line.
     text = _passage(preview, PREVIEW_CHARS, preformatted if "\n" in preview else _spoken)
     if not wait.file_id:
@@ -132,7 +133,8 @@ def written_since(wait: MaskedWait) -> list[Block]:
 def outside_text(wait: MaskedWait) -> list[str]:
     """A warning, as mrkdwn, if strangers may have swayed the run."""
     sources = [_SOURCES.get(name) or t.inert(name, 64) for name in wait.untrusted if name != "thread"]
-    named = ", ".join(t.at_most(sources, MOST_SOURCES))
+    *most, last = t.at_most(sources, MOST_SOURCES) or [""]
+    named = f"{', '.join(most)}{', ' if sources[MOST_SOURCES:] else ' and '}{last}" if most else last
     return [f"⚠️ This run has read text that strangers may have written, from {named}."] if sources else []
 
 

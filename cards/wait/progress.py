@@ -65,7 +65,7 @@ def progress(waits: Sequence[MaskedWait], mentions: t.Mentions, scene: Scene, *,
         lines.append(f"Waiting since {t.when(wait.opened)}")
     if wait.stage.expire_after is not None and wait.kind in APPROVALS:
         lines.append(f"Expires {t.when(wait.since + wait.stage.expire_after)}")
-    if not at_home and wait.kind == "question" and wait.reviewers == [wait.run.requester]:
+    if not at_home and wait.kind == "question" and wait.reviewers == (wait.run.owners or [wait.run.requester]):
         lines += _by_reply(wait)
     return section("\n".join(lines + standing.offer(waits) * offering))
 
@@ -113,7 +113,7 @@ def _later(wait: MaskedWait, stage: Stage, names: t.Mentions, at_home: bool) -> 
 def _by_reply(wait: MaskedWait) -> list[str]:
     """A typed reply can be taken only while it is clear which question it answers."""
     run, schema = wait.run, wait.answer_schema
-    questions = sum(other.kind == "question" and run.requester in other.reviewers for other in run.open_waits)
+    questions = sum(other.kind == "question" and wait.reviewers[0] in other.reviewers for other in run.open_waits)
     if questions > 1 or run.unreplied:
         return ["More than one question is open, so answer on the card, and not in a message."]
     if wait.stage.reviewers is not None or wait.assigned or schema.get("type") != "string" or is_password(schema):

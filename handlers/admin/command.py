@@ -13,7 +13,7 @@ from ...slack_api.web_client import Json
 from ..shared import typed_text
 from ..shared.start_run import open_modal
 from . import freezing, oversight, runs
-from .access import require_admin
+from .access import is_admin, require_admin
 
 _ON_A_RUN = {"pause": runs.pause, "resume": runs.resume, "cancel": runs.cancel}
 _VERBS = ("freeze", "thaw", "reassign", *_ON_A_RUN)
@@ -30,6 +30,17 @@ def _first_word(wire: str) -> tuple[str, str]:
 def is_meant(backend: Backend, wire: str) -> bool:
     """Where there are no admins, the word begins a request like any other."""
     return bool(backend.host.admins) and typed_text.bare(_first_word(wire)[0]) == "admin"
+
+
+async def refuse_if_mistyped(backend: Backend, user: str, wire: str) -> None:
+    """An admin's freeze or thaw without "admin" must not reach an agent, which might answer as if it had done it."""
+    verb = typed_text.bare(_first_word(wire)[0])
+    is_served = any(typed_text.bare(name) == verb for name in backend.host.served)
+    if verb in ("freeze", "thaw", "unfreeze") and not is_served and await is_admin(backend, user):
+        raise Refused(
+            f"Nothing was {'frozen' if verb == 'freeze' else 'thawed'}. Send {backend.command} admin {verb} NAME. "
+            "If that was a request for an agent, begin it with another word."
+        )
 
 
 async def answer(backend: Backend, body: Json) -> Message | None:

@@ -9,6 +9,7 @@ from signoff.cards.inbox import receipts
 from signoff.cards.kit.arguments import Listing
 from signoff.cards.kit.blocks import plain, section
 from signoff.cards.kit.schema_form import Form
+from signoff.cards.run import notices
 from signoff.cards.run.status import status_message
 from signoff.cards.wait.card import card
 from signoff.cards.wait.progress import Scene
@@ -186,3 +187,10 @@ def test_a_call_is_named_without_ids():
     story.run.requester = type(story.run.requester)(MAYA, "Maya")
     assert "refund (Maya)" in read(status_message(story.shown, {}).blocks).shown
     assert "3f9a1c0b7d2e4a68" in shown(story) and "UMAYA (Maya)" in shown(story)
+
+
+@pytest.mark.parametrize(("by", "who"), [(f"admin:{ADA}", f"<@{ADA}>"), ("operator:sam", "An operator")])
+def test_an_early_clean_up_names_who_asked_for_it_and_no_id(told, by, who):
+    run, end = told["done"].shown, notices.CallEnd("revoke", "ok", True, "")
+    message = notices.cleaned_up(run, end, {"grant": run.id}, early=True, by=by)
+    assert f"{who} asked for it early" in message.text and run.id not in str(message.blocks)

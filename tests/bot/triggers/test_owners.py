@@ -162,3 +162,17 @@ async def test_nobody_can_ask_an_agent_that_only_a_trigger_starts(world, triage,
     await world.ask("triage restart it", ADA)
     await world.whisper(ADA, "No agent takes requests here")
     assert len(await world.runs()) == 1
+
+
+async def test_an_owner_may_read_all_of_a_card_that_others_decide(world, fire):
+    @tool(approval=Approval(reviewers=["@security"]))
+    def run_sql(sql: str) -> str:
+        return "ran"
+
+    world.model.script = play(Call("run_sql", sql="SELECT 1;\n" * 500 + "-- the end"))
+    await fire(Agent("dba", tools=[run_sql]))
+    card = await world.card("Show all", channel=OPS)
+    await world.slack.click(DAN, card, "Show all")
+    await world.whisper(DAN, "can read all of this")
+    await world.slack.click(ADA, card, "Show all")
+    assert "SELECT 1" in (await world.until(lambda: world.slack.modal(ADA))).shown

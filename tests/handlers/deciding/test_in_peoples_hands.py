@@ -6,6 +6,7 @@ from enum import IntEnum
 from harness import ADA, BEN, DAN, GENERAL, MAYA, play
 from signoff.agent import Agent, Approval, Context, Standing, tool, workflow
 from signoff.sandbox import Call
+from signoff.store.oversight import inventory
 
 FINANCE = Approval(reviewers=["@finance"])
 
@@ -193,3 +194,19 @@ async def test_values_typed_after_a_workflows_name_fill_its_form(world):
     await world.mention("expense what=Bus amount=2")
     await world.fill(MAYA, await world.whisper(MAYA, "starts with a form"), "Fill in")
     await world.saying("Booked Bus for 2")
+
+
+async def test_an_admin_who_forgets_the_word_admin_is_told_that_nothing_is_frozen(world):
+    await world.serve(Agent("ops"), admins=DAN)
+    assert "Nothing was frozen. Send /signoff admin freeze NAME" in await told(world, "Freeze web", DAN)
+    await world.mention("thaw", DAN)
+    await world.whisper(DAN, "Nothing was thawed")
+    await world.ask("freeze my card", MAYA)
+    assert [run.requester for run in await world.runs()] == [MAYA]
+
+
+async def test_a_freeze_by_pattern_says_that_clean_ups_still_run(world, shop):
+    await shop.card(FINANCE, settings={"admins": DAN})
+    await world.until(lambda: inventory.read(world.store.connection))
+    assert "Clean-ups still run" in await told(world, "admin freeze re*", DAN)
+    assert "Clean-ups still run" not in await told(world, "admin freeze refund", DAN)
