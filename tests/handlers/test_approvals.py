@@ -127,7 +127,7 @@ async def test_policy_card_journal_and_tool_see_the_same_values(world):
     await world.ask()
     card = await world.card()
     [run] = await world.runs()
-    assert "amount 100 currency EUR" in " ".join(card.shown.split())
+    assert "amount 100 · currency EUR" in " ".join(card.shown.split())
     assert run.calls[1].values.arguments == {"amount": 100, "currency": "EUR"}
     await world.slack.click(ADA, card, "Approve")
     await world.saying("Results: paid")
