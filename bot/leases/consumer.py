@@ -20,7 +20,7 @@ RECLAIM_SECONDS = 1
 # How soon a consumer that has no room looks again.
 FULL_SECONDS = 0.02
 # The turns of a busy event loop that each run waits for. Driving a run is more urgent than showing it.
-TURNS = {"work": 8, "mail": 16}
+TURNS = {"work": 10, "mail": 20}
 
 
 class Consumer:
@@ -53,9 +53,13 @@ class Consumer:
         return [task for task in (*loops, *self._tasks) if not task.done()]
 
     @property
+    def _free(self) -> int:
+        return min(BATCH, self._capacity - len(self._tasks))
+
+    @property
     def _room(self) -> int:
-        """A backlog stays in the queue, where it needs no renewing and another replica can take it."""
-        return min(BATCH - self.line.length, self._capacity - len(self._tasks))
+        """For new runs. A backlog stays in the queue, where it needs no renewing and another replica can take it."""
+        return min(BATCH - self.line.length, self._free)
 
     @property
     def has_room(self) -> bool:
@@ -88,8 +92,8 @@ class Consumer:
                 if away:
                     # Nobody could renew while Redis was away. Give the others time to, before we take their leases.
                     away, next_reclaim = False, time.monotonic() + min(queue.lease_seconds, TIMEOUT + 1)
-                if self.taking and self._room > 0 and time.monotonic() >= next_reclaim:
-                    leases = await queue.take_abandoned(self._room)
+                if self.taking and self._free > 0 and time.monotonic() >= next_reclaim:
+                    leases = await queue.take_abandoned(self._free)
                     next_reclaim = 0 if leases else time.monotonic() + min(RECLAIM_SECONDS, queue.lease_seconds / 2)
                     for lease in leases:
                         self._adopt(lease)

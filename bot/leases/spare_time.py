@@ -6,13 +6,24 @@ counted in turns of the loop, which suits a fast machine and a slow one alike, a
 """
 
 import asyncio
+import math
 import time
 from collections import deque
 
 # A turn that takes less CPU than this had next to nothing else to run.
 IDLE_SECONDS = 0.0003
 # How many begin together. Runs that keep in step cost less CPU each, but make each turn longer.
-GROUP = 8
+GROUP, GROUP_BESIDE_REQUESTS = 16, 2
+# For this much CPU after a request from Slack, more are taken to be on their way.
+EXPECTING_SECONDS = 0.03
+
+_expecting_until = -math.inf
+
+
+def expect_requests() -> None:
+    """Note that Slack has sent this process something to acknowledge."""
+    global _expecting_until
+    _expecting_until = time.process_time() + EXPECTING_SECONDS
 
 
 class Line:
@@ -34,7 +45,8 @@ class Line:
         await let_in
 
     async def _let_in(self) -> None:
-        while size := min(GROUP, self.length):
+        while self._waiting:
+            size = min(GROUP_BESIDE_REQUESTS if time.process_time() < _expecting_until else GROUP, self.length)
             for _ in range(size):
                 if not (first := self._waiting.popleft()).cancelled():
                     first.set_result(None)

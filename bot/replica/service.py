@@ -30,6 +30,7 @@ from ...store.slack.outbox import Outbox
 from ..api.routes import add_routes
 from ..delivery import Delivery
 from ..leases.crash_loops import Suspects
+from ..leases.spare_time import expect_requests
 from ..setup.agents_file import Lifespan, entered, needs_model
 from ..setup.errors import SetupError
 from ..setup.inventory import publishing
@@ -111,6 +112,8 @@ def _bolt(backend: Backend) -> AsyncApp:
     )
 
     async def authorize() -> AuthorizeResult:
+        # Bolt asks this first, for every request.
+        expect_requests()
         return known
 
     # Given a token, Bolt asks Slack who we are. If that fails, it acknowledges the request and then drops it.

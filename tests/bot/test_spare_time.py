@@ -8,9 +8,14 @@ from signoff.bot.leases import spare_time
 from signoff.bot.leases.spare_time import GROUP, Line
 
 
-@pytest.mark.parametrize(("idle_seconds", "gap"), [(spare_time.IDLE_SECONDS, GROUP * 3), (60, 1)])
-async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monkeypatch, idle_seconds, gap):
-    monkeypatch.setattr(spare_time, "IDLE_SECONDS", idle_seconds)
+@pytest.mark.parametrize(
+    ("idle", "requests", "size", "gap"),
+    [(False, False, GROUP, GROUP * 3), (False, True, 2, 6), (True, False, GROUP, 1)],
+)
+async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monkeypatch, idle, requests, size, gap):
+    monkeypatch.setattr(spare_time, "_expecting_until", 0)
+    if idle:
+        monkeypatch.setattr(spare_time, "IDLE_SECONDS", 60)
     line, began, turn = Line(3), {}, 0
 
     async def work(number):
@@ -19,11 +24,13 @@ async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monke
 
     working = asyncio.gather(*map(work, range(3 * GROUP)))
     while not working.done():
+        if requests:
+            spare_time.expect_requests()
         turn, until = turn + 1, time.thread_time() + 0.001
         while time.thread_time() < until:
             pass
         await asyncio.sleep(0)
-    assert list(began.items()) == [(number, began[0] + number // GROUP * gap) for number in range(3 * GROUP)]
+    assert list(began.items()) == [(number, began[0] + number // size * gap) for number in range(3 * GROUP)]
 
 
 async def test_work_that_is_cancelled_in_line_holds_nobody_up():
