@@ -86,14 +86,15 @@ class Claimants:
         return status
 
     async def _attempt(self, job: Job, chance: random.Random) -> None:
-        claimant = secrets.token_hex(8)
+        claimant, may_hold_it = secrets.token_hex(8), False
         while not (answer := await self._claim(job, claimant)):
             # It either asks again under the same name, or dies without knowing whether it has the permit.
             if chance.random() < 0.3:
                 return
+            may_hold_it = True
         if answer.code == 409:
-            if chance.random() < 0.2:
-                # Nothing that it was refused may be taken on its word.
+            if chance.random() < 0.2 and not may_hold_it:
+                # It reports although it never had the permit, which must be refused.
                 await self._report(job, claimant, "ok")
             return
         [(acts, meant)] = chance.choices(list(_FATES), list(_FATES.values()))
