@@ -38,7 +38,7 @@ def _signals(group: BaseExceptionGroup[BaseException]) -> Iterator[BaseException
 
 
 def _in_thread(work: Callable[[], Any]) -> asyncio.Future[Any]:
-    # A thread of its own: in a pool, a few hung tools would starve the rest and keep the process alive.
+    # Each call gets a thread of its own. In a pool, a few hung tools would starve the rest and keep the process alive.
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 

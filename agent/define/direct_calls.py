@@ -24,12 +24,12 @@ _Block = tuple[int, int]
 _judge: ContextVar[tuple[Judge, _Block] | None] = ContextVar("judge", default=None)
 _read: ContextVar[list[str] | None] = ContextVar("read", default=None)
 _serials = itertools.count()
-# Of each bot that this process serves.
+# The freezes of each bot that this process serves.
 _freezes: list[Freezes] = []
 
 
 def never(tool: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """For code that is run many times, such as a workflow's body or a callback."""
+    """A judge that allows nothing. It is for code that is run many times, such as a workflow's body or a callback."""
     return False
 
 

@@ -68,7 +68,8 @@ class Asking:
         left_out = set(self._shape.withheld).difference(self._stored.withheld if self._stored else ())
         names = ", ".join(dict.fromkeys(file.name for file in files_in(self._conversation) if file.id in left_out))
         told = ev.Told(text=f"The model could not take {names}, and goes on without. {self._cause}")
-        # The nudge is in no journal, so a count that took it in would take in the next reply.
+        # Each count is a number of stored entries. `_NUDGE` is not stored, so it is left out of them. Otherwise they
+        # would cover the entry that later takes its place, which is the model's reply.
         counts = {name: min(getattr(self._shape, name), self._entries) for name in _COUNTS}
         return [ev.Reshaped(call=frame, shape=self._changed(**counts), cause=self._cause), *([told] if names else [])]
 
@@ -90,7 +91,7 @@ class Asking:
         if found := await shorter(self._conversation, shape, error.limit, self._answer):
             return found
         if files := files_in(shaped(self._conversation, shape)):
-            # The files are what does not fit, so the rest gets back what was taken from it.
+            # Shortening the text has not helped. So the largest file is left out, and the text is restored.
             withheld = [*shape.withheld, max(files, key=lambda file: file.size).id]
             return (self._stored or ev.Shape()).model_copy(update={"withheld": withheld})
         raise Final(
@@ -112,7 +113,7 @@ class Asking:
             kept = list(given)[(len(given) + 1) // 2 :]
         if len(kept) == len(given):
             raise error
-        # Files that the limits left out must not take the place of those that go.
+        # Older files that the limits had left out are withheld too. Otherwise they would now be sent instead.
         others = (file.id for file in files_in(self._conversation) if is_readable(file) and file.id not in kept)
         return self._changed(withheld=list(dict.fromkeys([*shape.withheld, *others])))
 

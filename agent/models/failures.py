@@ -60,7 +60,7 @@ def judge(reply: Reply, tools: Iterable[str] = ()) -> str | None:
 
 
 def _kind(status: int, words: str) -> type[Exception]:
-    """A gateway may send an error with the status 200."""
+    """The exception for an error with this status and these words. A gateway may send one with the status 200."""
     if 400 <= status < 500 and re.search(_ABOUT_A_TOOL, words):
         return Stuck
     rows = (row for provider in PROVIDERS for row in provider.errors.items())

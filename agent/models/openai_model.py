@@ -90,7 +90,7 @@ class _Client:
         import httpx2
         import openai
 
-        # It takes less CPU than the default client, whose pool also slows as it fills.
+        # The aiohttp client takes less CPU than the default one, whose pool also slows as it fills.
         self._http = openai.DefaultAioHttpClient(verify=_certificates())
         azure = {"api-key": key} if address.is_azure and key else None
         sdk = openai.AsyncOpenAI(
@@ -140,7 +140,7 @@ def _has_reasoning(reply: Reply) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _provider(base: str, model: str) -> str:
-    """A gateway has many providers behind one address, so the model counts too."""
+    """An id for whoever answers. It includes the model, since a gateway has many providers behind one address."""
     return digest([base, model])
 
 

@@ -64,7 +64,7 @@ ANTHROPIC = Provider(
         FormRefused: [r"tool_use\.id: string should match|invalid `signature` in|content blocks must be non-empty"],
     },
     host=r"api\.anthropic\.com",
-    # Its compatible layer ignores the part without a word.
+    # Anthropic's OpenAI-compatible layer silently ignores a PDF.
     pdf=None,
 )
 BEDROCK = Provider(

@@ -39,7 +39,7 @@ async def shorter(conversation: Conversation, shape: ev.Shape, limit: int | None
         return shortest if least < before else None
     room = (before - least) * 3 // 4
     room = min(room, max(limit * CHARS_PER_TOKEN - least, room // 64)) if limit else room
-    # A step goes further than is enough, so that the next few turns fit as well.
+    # Each step cuts more than it has to, so that the next few turns fit as well.
     enough, aim, for_summary = least + room, least + room * 2 // 3, min(room // 6, LONGEST_SUMMARY)
 
     counts = range(min(shape.trimmed, unread), unread + 1)

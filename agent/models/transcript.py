@@ -24,7 +24,7 @@ class Said:
     stamp: str = ""
     thread: str = ""
     note: str = ""
-    # It tells of an effect, so no summary may take its place.
+    # The message tells of an effect, so no summary may take its place.
     lasting: bool = False
     # The body or message for which a trigger made this request.
     outside: str | None = None

@@ -22,11 +22,11 @@ log = logging.getLogger("signoff")
 
 
 class BoundRun:
-    """With `parked`, long workflows are kept there between their steps, and the owner must call `unwind`."""
+    """A run with its code. If `parked` is given, long workflows are parked in it, and the owner must call `unwind`."""
 
     def __init__(self, host: Host, journal: Journal, parked: dict[int, Replay] | None = None) -> None:
         self.host, self.journal, self._parked = host, journal, parked
-        # Callees that a workflow has shown us, or that were looked up before.
+        # By call: the callees that have been looked up, or that a workflow's replay has reached.
         self.known: dict[int, Callee] = {}
         # Each agent's latest toolbox. The calls of a turn are checked against the tools that the turn was offered.
         self._offered: dict[int, dict[str, Callee]] = {}

@@ -15,7 +15,7 @@ from ..define.policy import Budget, budget_owner, quantity
 from .bound_run import BoundRun
 
 log = logging.getLogger("signoff")
-# A longer `per`, like one that holds a secret, is stored as a digest.
+# A `per` that is longer than this, or that holds a secret, is stored as a digest.
 PER_CHARS = 200
 
 
@@ -52,7 +52,10 @@ async def afresh(bound: BoundRun, call: Call, allowance: Allowance) -> Allowance
 
 
 async def _read(bound: BoundRun, call: Call, allowance: Allowance) -> Allowance:
-    """Earlier calls of the turn count as used already, so that all which will not fit get their cards at once."""
+    """The allowance with its present use.
+
+    Earlier calls of the same turn count as used already. So every call that will not fit gets its card at once.
+    """
     used, version = await bound.journal.spent(allowance)
     ahead = (
         stage.budget.amount or Decimal(0)

@@ -20,7 +20,7 @@ log = logging.getLogger("signoff")
 
 
 async def problem(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> str | None:
-    """What the tool's `check` has against these arguments. Nothing holds a clean-up back."""
+    """What the tool's `check` has against these arguments. A clean-up is never checked."""
     if callee.check is None or call.role == "cleanup":
         return None
     try:
@@ -48,9 +48,9 @@ class Preview(NamedTuple):
 
 
 async def preview(bound: BoundRun, call: Call, callee: Callee, checked: Checked, shown: Wait | None = None) -> Preview:
-    """It is part of what is approved, so there is no card without it.
+    """The call's preview, or `Refused`. A preview is part of what is approved, so there is no card without it.
 
-    A file that `shown` does not have is made twice. One that changed each time would be asked about for ever.
+    A new file is made twice and compared. If it differed each time, its reviewers would be asked again for ever.
     """
     made = await _made(bound, call, callee, checked)
     if made.file and not (shown and made.is_on(shown)):
@@ -92,7 +92,7 @@ async def title(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -
 
 
 async def note(bound: BoundRun, call: Call, callee: Callee, checked: Checked) -> str | None:
-    """Empty if the tool has a `note` that gives nothing just now, so that an older one is not left standing."""
+    """None if the tool has no `note`. Empty if its `note` gives nothing just now, which clears an older one."""
     if callee.note is None:
         return None
     return _cut(await _aside(bound, call, callee.note, checked) or "", limits.NOTE_CHARS)

@@ -67,7 +67,7 @@ async def matching(
             if not stored and _is_excusable(bound.run, call, stage):
                 found.excused.append(stage)
                 continue
-            # The budget is not why this is asked.
+            # The budget has room, so the card must not give it as the reason for asking.
             stage.budget = None
         found.stages.append(stage)
     return Required(covering(found.stages, floor), found.excused)
@@ -76,7 +76,8 @@ async def matching(
 def _is_excusable(run: Run, call: Call, stage: ev.Stage) -> bool:
     """Whether a budget may excuse the call from this stage.
 
-    It may not in a fork's repeat of a call. Nor may it where people have passed the stage, which would waste it.
+    It may, with two exceptions. A call that a fork repeats is always asked about. And a stage that people have already
+    passed needs no excuse, so charging the budget for it would be a waste.
     """
     approval = run.approval_of(call)
     return call.tool not in run.confirm and not (approval and any(s.place == stage.place for s in approval.stages))

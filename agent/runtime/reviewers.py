@@ -59,7 +59,7 @@ async def found_afresh(bound: BoundRun, wait: Wait) -> list[str] | None:
 
 
 async def capacity(bound: BoundRun, wait: Wait, person: str, people: list[str] | None = None) -> Capacity:
-    """At this moment. `people` stands in for the open stage's reviewers."""
+    """Whether `person` may decide the wait now. `people`, if given, takes the place of the open stage's reviewers."""
     run, includes = bound.run, bound.host.directory.includes
     people = run.reviewers(wait, await found_afresh(bound, wait)) if people is None else people
     if await includes(people, person):
@@ -91,7 +91,7 @@ async def delegates(bound: BoundRun, wait: Wait) -> dict[str, str]:
 
 
 async def counts(bound: BoundRun, people: list[str], person: str) -> bool:
-    """For a vote that the person does not cast themselves, where it is not known that they are still active."""
+    """Whether `person` is still an active reviewer. This is for standing votes, where no click shows that they are."""
     pool = await bound.host.directory.expand(people)
     return await bound.host.directory.includes(people, person) if pool is None else person in pool
 
@@ -168,7 +168,10 @@ async def _pools(bound: BoundRun, wait: Wait, people: list[str]) -> list[voting.
 
 
 async def pools_for_vote(bound: BoundRun, wait: Wait) -> list[voting.Pool]:
-    """Empty where there is no later stage, or no telling, and then nobody is held back for one."""
+    """Who could fill each remaining stage.
+
+    It is empty if there is no later stage, or the look-up fails. No voter is then saved for a later stage.
+    """
     try:
         return [] if wait.at_last_stage else await _pools(bound, wait, bound.run.reviewers(wait))
     except Transient:

@@ -1,4 +1,4 @@
-"""The steps that need the world: validating calls and finding reviewers. starting.py starts them.
+"""The steps that do I/O, such as validating calls and finding reviewers. calls/starting.py starts the calls.
 
 Each does its slow work first and gives back a decision. By the time that is stored the run may have
 moved on, so a decision begins by asking whether its step is still wanted.
@@ -152,7 +152,7 @@ async def _replay(bound: BoundRun, frame: Call) -> Decision:
 
 
 async def _wind_up(bound: BoundRun, frame: Call) -> Decision:
-    """The run has ended, but the workflow goes on as far as its next step, to defer what it would have."""
+    """Replay the workflow of an ended run as far as its next step, so that any `ctx.defer` before that is stored."""
     with contextlib.suppress(Missing, Stuck, Transient):
         await (await bound.replay(frame)).advance()
     return lambda run, now: [outcomes.abandoned(frame) if next_steps.dropped(run, frame) else ev.WoundUp(call=frame.id)]
@@ -176,8 +176,8 @@ async def _staff(bound: BoundRun, call: Call) -> Decision:
         else:
             votes = await standing_votes.votes(bound, seen, bound.run.reviewers(seen, fresh), clock.now())
     except Refused as nobody:
-        # Only a stage that nobody could ever have passed fails. One that people have left stays open for
-        # `signoff reassign`, as does a doubt, whose call may have taken effect.
+        # A stage fails only if nobody could pass it when it opened. If its reviewers leave later, it stays open for
+        # `signoff reassign`. A doubt always stays open, since its call may have taken effect.
         if seen.reminded is None and seen.kind != "doubt":
             closed = ev.WaitClosed(wait=seen.id, outcome="unstaffed", reason=str(nobody))
             events = [closed, *outcomes.not_asked(bound.run, call, str(nobody), "unstaffed")]

@@ -92,7 +92,10 @@ def executing(run: Run, call: Call) -> AbstractContextManager[object]:
 
 
 def written(before: Iterable[Wait], run: Run, events: Sequence[ev.Event]) -> None:
-    """After any write, by anyone. `before` are the waits that the run had, since it forgets a timer as that closes."""
+    """Send the spans of the waits and runs that a write has ended.
+
+    `before` are the run's waits before the write, since the run forgets a timer as it closes.
+    """
     if not _is_on():
         return
     trace, waits = _Trace(run.id), {wait.id: wait for wait in before} | run.waits
@@ -212,7 +215,7 @@ class _Drive:
     @contextlib.contextmanager
     def step(self, step: Step) -> Generator[None]:
         run = self._journal.run
-        # Now, since this step may make the head forget them.
+        # Finished frames are ended now, since this step may make the head forget them.
         self._end([number for number in self._frames if number not in run.calls or run.calls[number].finished])
         call, span = run.calls[step.call], self.trace.root
         lineage = () if call.role == "cleanup" else run.lineage(call)

@@ -61,7 +61,7 @@ async def take(bound: BoundRun, frame: Call) -> Decision:
         reply = await asking.reply()
         use = await _use(frame, meter, caps)
     except asyncio.CancelledError:
-        # The driver has dropped the turn. It still stores the decision of a step that gives one.
+        # The driver has dropped the turn. It still stores a decision that is returned, so the cost is recorded.
         meter.abandon()
         if not (paid := await lost()):
             raise
@@ -69,7 +69,7 @@ async def take(bound: BoundRun, frame: Call) -> Decision:
     except Final as error:
         return _after(await lost(), frame, [outcomes.refused(frame, str(error))])
     except Exception as error:
-        # A summary that was paid for outlasts a wait.
+        # A summary has been paid for, so it is stored for the retry to use.
         paid, changes = await lost(), asking.changes(frame.id) if isinstance(error, Transient) else []
         if paid or changes:
             await bound.journal.commit(_after(paid, frame, changes))

@@ -65,7 +65,7 @@ async def _others(backend: Backend, made: Freeze, fit: emergency.Fit) -> list[st
     """Names that are close to one that fits nothing, and those in the reason, as in "freeze refund, deploy"."""
     in_force, words = (await backend.store.freezes.read()).freezes, re.findall(r"[\w-]+", made.reason.lower())
     every = (await emergency.fit(backend.store, EVERYTHING)).names
-    # After a name that fits, only a list of more names is taken for one. A sentence may mention any tool.
+    # If the name fits, only the reason's first word is tried as a further name, since a sentence may mention any tool.
     if fit.known:
         words = words[1:2] if words[:1] in (["and"], ["or"]) else words[:1]
     named = [name for word in words for name in every if is_exactly(word, name)]

@@ -53,7 +53,7 @@ def commands(connection: Connection, run: Run, use: ev.Use, at: float) -> list[C
 
 
 async def sums(connection: Connection, since: float) -> AsyncIterator[Sum]:
-    """Those of the hour that `since` is in, and of each later one. Only one day is in memory at a time."""
+    """The sums of the hour that `since` is in, and of each later one. Only one day is in memory at a time."""
     today = int(clock.now() // DAY)
     # A replica's clock may be ahead of ours.
     for day in range(max(int(since // DAY), today - KEPT_DAYS), today + 2):

@@ -89,7 +89,7 @@ async def private_server(folder: Path) -> AsyncGenerator[str]:
     folder.chmod(0o700)
     with (folder / "door.lock").open("w") as door, (folder / "users.lock").open("w") as users:
         await asyncio.to_thread(fcntl.flock, door, fcntl.LOCK_EX)
-        # Those who already use it know it by its address, so that must stay.
+        # If other processes are using the server, its address must stay the same.
         server = _Server(folder, None if _lock(users) else (folder / "address").read_text())
         fcntl.flock(users, fcntl.LOCK_SH)
         url = await server.start()

@@ -79,7 +79,7 @@ class Replication:
         Raises `TakenBack` if the primary itself no longer has the write.
         """
         try:
-            # A second more than WAIT is given, so that its own answer normally comes first.
+            # This is a second longer than WAIT's own time-out, so that WAIT normally answers first.
             async with asyncio.timeout(CONFIRM_SECONDS + 1):
                 problem = await self._ask(receipt)
         except Unavailable as error:

@@ -25,7 +25,7 @@ class ServerClock:
         return time.monotonic() + self._offset
 
     async def check(self) -> None:
-        """Ask Redis, and move by the least that agrees with its answer. So a slow answer moves nothing."""
+        """Ask Redis, and change the offset as little as its answer allows. So a slow answer does not move the clock."""
         asked = time.monotonic()
         seconds, microseconds = await self._connection.script("redis/time", [self._connection.prefix])
         answered, server, before = time.monotonic(), int(seconds) + int(microseconds) / 1e6, self._offset

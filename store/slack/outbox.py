@@ -39,7 +39,7 @@ class Posted(BaseModel, extra="allow"):
     digest: str = ""
     # For a card: the round of its wait that its readers were last notified of.
     round: str = ""
-    # Stands for the part of the message that a click changes. An edit that keeps it is cosmetic, and can wait.
+    # Sums up the part of the message that a click changes. An edit that leaves this the same is cosmetic, and can wait.
     stance: str = ""
 
     @property

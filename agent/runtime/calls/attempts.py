@@ -36,7 +36,7 @@ class Report:
 
     call: int
     attempt: int
-    # The untrusted tools that it called as plain functions.
+    # The untrusted tools that the attempt called as plain functions.
     read: list[str]
     outcome: _Outcome | ev.ResultReceived
 
@@ -69,11 +69,11 @@ async def attempt(bound: BoundRun, call: Call, tool: Callee, checked: Checked) -
         return settle(_lost("It was cancelled.") if task.cancelled() else task.result())
 
     async def settle_late() -> None:
-        # Cancelling a payment halfway would help nobody, and its result would settle the doubt.
+        # The tool is left running, since cancelling a payment halfway helps nobody. A late result settles the doubt.
         try:
             async with asyncio.timeout(limits.LATE_RESULT_SECONDS):
                 while not (await asyncio.wait([task], timeout=1))[0]:
-                    # No driver keeps the run up to date any more.
+                    # No driver refreshes the run any more, so this empty commit keeps `ctx.cancelled` up to date.
                     with contextlib.suppress(*bound.journal.failures):
                         if actions.minds_cancelling:
                             await bound.journal.commit_fact(transaction.nothing)
@@ -134,7 +134,7 @@ async def _executed(
 
 
 def _raised(run: Run, call: Call, tool: Callee, error: Exception) -> _Outcome:
-    """Only a `ToolError` says that nothing happened, and only of its own attempt."""
+    """What a tool's exception means. Only a `ToolError` says that nothing happened, and only in this attempt."""
     harmless = isinstance(error, ToolError)
     problem = as_text(plain(str(error))) if harmless else describe(error, run.secrets)
     if call.attempts > 1:
@@ -147,7 +147,7 @@ def _raised(run: Run, call: Call, tool: Callee, error: Exception) -> _Outcome:
 
 
 def _waited_out(error: Throttled, otherwise: _Outcome) -> _Outcome:
-    """The start is taken back, so the call keeps its approval and is checked again after the wait."""
+    """For a throttled call: its start is taken back, so it keeps its approval and is checked again after the wait."""
 
     def outcome(run: Run, call: Call, now: float) -> list[ev.Event]:
         pause = max(error.after or 0, min(2**call.not_entered, 60))
@@ -163,7 +163,10 @@ def _lost(why: str) -> _Outcome:
 
 
 def _pending(run: Run, call: Call, now: float, pending: Pending, own_progress: str | None) -> list[ev.Event]:
-    """Its status takes the place of the tool's own progress, but not of what has come from outside meanwhile."""
+    """Opens the wait for an outside result.
+
+    The `Pending`'s status replaces the tool's own progress text. Progress that has come from outside meanwhile is kept.
+    """
     until = now + pending.eta.total_seconds() if pending.eta else None
     status = status_of(run, pending.status)
     replaced = [ev.Progressed(call=call.id, status=status)] if call.progress == own_progress else []

@@ -115,7 +115,7 @@ def _in_place_of(seen: Wait, decide: Decision) -> Decision:
 def _started(start: Start, claimant: str, charged: Sequence[ev.Stage], expires: float) -> Decision:
     def decide(run: Run, now: float) -> list[ev.Event]:
         if now >= expires:
-            # A deploy has shortened its time, and this wait ends it at once.
+            # A deploy has shortened `valid_for`. This wait is overdue as it opens, and so ends the permit at once.
             return [ev.WaitOpened(wait=run.next_wait, call=ev.ROOT, kind="claim", until=expires)]
         return [
             ev.CallStarted(call=ev.ROOT, excused=list(charged), claimant=claimant),
@@ -130,7 +130,10 @@ def _taken_back(hold: Hold) -> Decision:
 
 
 async def _claim_again(bound: BoundRun, claimant: str) -> None:
-    """For a claimant whose answer was lost. Its new wait keeps the first request from taking the start back."""
+    """Grant the claim again, to a claimant who did not get the first answer.
+
+    The wait for the report is replaced. The first request may still be running, and then cannot take the start back.
+    """
     frozen = await bound.host.freezes.current()
 
     def renewed(run: Run, now: float) -> list[ev.Event]:

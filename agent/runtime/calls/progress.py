@@ -13,7 +13,7 @@ from ..journal import Journal
 
 
 def status_of(run: Run, text: object) -> str:
-    """Masked before it is cut, so that no cut splits a secret."""
+    """`text` as a status. It is masked before it is cut, so that no cut splits a secret."""
     return redact(as_text(plain(text)), run.secrets, guess=False)[: limits.SUMMARY_CHARS]
 
 
@@ -38,7 +38,8 @@ class Progress:
     async def _keep_storing(self) -> None:
         while self._latest != self.stored and not self._ended.is_set():
             self.stored = self._latest
-            # Nothing depends on it, and the tool's own outcome meets the same trouble with the store.
+            # A failure is ignored. Nothing depends on progress, and storing the tool's outcome will meet the same
+            # failure.
             with contextlib.suppress(Refused, Stuck, *self._journal.failures):
                 await self._journal.commit_fact(self._progressed)
             with contextlib.suppress(TimeoutError):

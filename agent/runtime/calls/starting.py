@@ -85,7 +85,7 @@ def _beginning(start: Start, charged: Sequence[ev.Stage], barred: list[ev.Stage]
     call = start.call
 
     def decide(run: Run, now: float) -> list[ev.Event]:
-        # A rejection that came in meanwhile may have raised the bar, so the policy is asked again.
+        # A rejection that came in meanwhile may have added stages, so the policy is asked again.
         if draining.is_set() or _barred(run, call) != barred:
             return []
         started = ev.CallStarted(call=call.id, idempotent=start.callee.idempotent, excused=list(charged))

@@ -28,7 +28,7 @@ CONDITIONS: list[Condition] = [
 
 
 async def ask(start: Start) -> Answer:
-    """May this call start now? A `Go` has all that the conditions want of the write."""
+    """May this call start now? A `Go` has the pins and charges of all the conditions."""
     go = Go()
     for condition in CONDITIONS:
         if not condition.is_about(start.call):

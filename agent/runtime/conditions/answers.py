@@ -61,7 +61,7 @@ class Start:
     call: Call
     callee: Callee
     checked: Checked
-    # What this process remembers of the store will not do, as after a pin has moved.
+    # Read the store again, and do not use what this process remembers of it. It is set after a pin has moved.
     afresh: bool = False
     # What a condition enters here, such as a lock, is left once the start has been stored or given up.
     until_stored: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack[bool | None])
@@ -79,20 +79,20 @@ class Start:
 
     @property
     def is_gated(self) -> bool:
-        """Whether votes are what allows it: its own, or those of a workflow around it."""
+        """Whether the call runs under an approval: its own, or that of a workflow around it."""
         return self.call.gated or self.run.authority(self.call) is not None
 
     async def required(self) -> gate.Required:
-        """What the policy in force makes of it."""
+        """The stages that the policy in force gives the call."""
         self._required = self._required or await gate.required(self.bound, self.call, self.callee, self.checked)
         return self._required
 
     async def windows(self) -> list[WindowTerms]:
-        """Those that were stored with its approval or its budget, and those of the policy in force."""
+        """The call's windows: those stored with its approval or its budget, and those of the policy in force."""
         stored = self.approval.stages if self.approval else self.call.excused
         if not (windows.of(stored) or any(approval.window for approval in self.callee.policy)):
             return []
-        # A stage that an edit has taken the call out of still asked, so its window of today still applies.
+        # After an edit, a stored stage may no longer match the call. Its window in today's policy applies all the same.
         places = {stage.place for stage in stored}
         in_force = (approval.stage(position, {}) for position, approval in enumerate(self.callee.policy))
         required = await self.required()

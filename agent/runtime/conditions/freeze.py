@@ -4,12 +4,12 @@ from ...core.holds import Hold
 from ...core.oversight import freezes
 from .answers import Answer, Go, Start
 
-# A thaw queues the runs that it frees. These looks are for a run that a worker has all the while.
+# A thaw queues the runs that it frees, unless a worker is driving them. These looks are for such a run.
 LOOK_SECONDS = 600
 
 
 async def is_thawed(start: Start) -> Answer:
-    """The pin makes an old reading safe to start on. Nothing is held on one."""
+    """A start may go by a cached reading, since it pins that version. A hold is always based on a fresh one."""
     source = start.bound.host.freezes
     frozen = source.known
     if start.afresh or frozen.over(start.run, start.call):

@@ -20,7 +20,7 @@ async def is_fresh(start: Start) -> Answer:
     if approval is None:
         authority, is_step = start.run.authority(start.call), start.call.kind in ("tool", "workflow", "agent")
         return await _of_step(start, authority) if authority and is_step else Go()
-    # A permit is not asked again for its age. It ends at its `expiry`.
+    # An old permit is not put to its reviewers again. It ends at its `expiry`.
     if start.call.permit or (span := _shortest([*required.stages, *approval.stages])) is None:
         return Go()
     deadline, stages = await _counted_from(start) + span, safety.covering(required.stages, approval.stages)
@@ -45,7 +45,10 @@ async def _counted_from(start: Start) -> float:
 
 
 async def _of_step(start: Start, authority: Wait) -> Answer:
-    """A workflow's approval outlasts its own sleeps and waits. It lapses only while a pause or a hold keeps it."""
+    """For a step that runs under its workflow's approval.
+
+    That approval does not lapse while the workflow sleeps or waits by its own code, but only during a pause or a hold.
+    """
     kept = [frame.kept for frame in start.run.lineage(start.call) if frame.kept]
     if not kept:
         return Go()
@@ -56,7 +59,7 @@ async def _of_step(start: Start, authority: Wait) -> Answer:
     deadline = windows.first_open(windows.of(authority.stages), _last_vote(authority)) + span
     if not any(until > deadline and (since <= deadline or until - since > span) for since, until in kept):
         return Go()
-    # Their other terms are about the workflow's parameters, which the step does not have.
+    # These terms are dropped, since they refer to the workflow's parameters, which the step does not have.
     stages = [stage.model_copy(update={"editable": [], "budget": None, "standing": None}) for stage in authority.stages]
     return _again(await start.required(), stages, span)
 

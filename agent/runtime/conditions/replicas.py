@@ -4,6 +4,6 @@ from .answers import Answer, Go, Start
 
 
 async def can_confirm(start: Start) -> Answer:
-    """Asked only of a tool that is held already. For any other, storing its start is what finds this out."""
+    """Only a tool that is already held is tested here. Any other is confirmed after its start has been stored."""
     is_held = start.call.kind == "tool" and start.run.wait_on(start.call)
     return (await start.bound.journal.try_confirming() if is_held else None) or Go()

@@ -1,7 +1,7 @@
 """The `spend` of an agent, and of each agent above it, has room for another turn. A turn is priced here too.
 
 What a turn will cost is not known beforehand, so any room is enough. Nothing is pinned, and the charge is stored with
-the reply. So the turns that are in flight can pass a limit, and no others.
+the reply. So a limit can be exceeded, but only by turns that were in flight when it was reached.
 """
 
 import logging
@@ -21,9 +21,9 @@ from ..bound_run import BoundRun
 from .answers import Answer, Go, Start
 
 log = logging.getLogger("signoff")
-# A deploy may raise the limit, shorten the window or mend a callback.
+# A held turn is looked at this often, since a deploy may raise the limit, shorten the window or mend a callback.
 LOOK_SECONDS = 300
-# The turn on which `of` is tried, before a real one is paid for.
+# `of` is tried on a made-up turn of this size, so that a broken callback is found before a real turn is paid for.
 TRIAL_TOKENS = 1000
 
 
@@ -80,7 +80,7 @@ async def caps_over(bound: BoundRun, frame: Call) -> list[Cap]:
 
 
 async def charges(caps: Sequence[Cap], model: str, input_tokens: int, output_tokens: int) -> list[Allowance]:
-    """What a turn takes of each budget. One that several agents of its lineage name is charged once, at the most."""
+    """What a turn takes of each budget. A budget that several agents share is charged once, at the highest price."""
     amounts: dict[str, Decimal] = {}
     for cap in caps:
         try:

@@ -13,7 +13,7 @@ async def still_listed(start: Start) -> Answer:
         for callee in callees:
             if await directory.includes(callee.users, start.run.requester):
                 continue
-            # A group that was renamed or disabled may well have them in it.
+            # The requester may be in a group that was renamed or disabled, so the call is held and not refused.
             if missing := await directory.unknown_groups(callee.users or ()):
                 return Hold(f"The `users` of {callee.name} name {', '.join(missing)}, which cannot be found.")
             return Refuse(f"The requester may no longer use {callee.name}, so {start.call.tool} was not started.")

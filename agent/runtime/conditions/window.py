@@ -7,7 +7,7 @@ from ...core.holds import Hold
 from ...core.oversight import windows
 from .answers import Answer, Ask, Go, Start
 
-# A deploy may move the window.
+# A held call is looked at this often, since a deploy may move the window.
 LOOK_SECONDS = 600
 
 
