@@ -36,7 +36,13 @@ def restart_title(server: str) -> str:
 
 @tool(
     # "Approve and allow more" then covers this run's next restarts in the same pool, and none in another.
-    approval=Approval(name="Restarts", reviewers=["@oncall"], standing=Standing(["pool"], times=12)),
+    approval=Approval(
+        name="Restarts",
+        reviewers=["@oncall"],
+        standing=Standing(["pool"], times=12),
+        editable=["server"],
+        delegable=True,
+    ),
     title=restart_title,
     check=in_pool,
     independent=True,

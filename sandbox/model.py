@@ -14,6 +14,9 @@ from aiohttp import web
 from .loopback import Json, hang_up, listen
 from .turn import Invalid, Turn, check_strictly, read
 
+# About what a model charges for a picture or a page, whatever its size in bytes.
+_FILE_TOKENS = 1_000
+
 
 class Call:
     """The model calls a tool."""
@@ -98,13 +101,14 @@ class ScriptedModel:
                 return web.Response(body=text.encode(), status=reply.status, headers=headers)
             parts = [reply] if isinstance(reply, str | Call) else list(reply)
             build = _completion if turn.api == "chat" else self._response
-            answer = {"model": turn.body["model"], **build(parts, _tokens(sent))}
+            tokens_read = _text_tokens(turn, sent) + _FILE_TOKENS * len(turn.files)
+            answer = {"model": turn.body["model"], **build(parts, tokens_read)}
             return _streamed(answer) if turn.body.get("stream") else web.json_response(answer)
         except Exception as error:  # A 500 would be retried, and hide the broken script behind a timeout.
             return self._refuse(f"The script failed: {error!r}")
 
     def _beyond_limits(self, turn: Turn, sent: bytes) -> str | None:
-        tokens = _tokens(sent) - sum(len(file.content) // 3 for file in turn.files)
+        tokens = _text_tokens(turn, sent)
         if self.context_tokens and tokens > self.context_tokens:
             return f"This model's maximum context length is {self.context_tokens} tokens. You requested {tokens}."
         if turn.images and not self.takes_images:
@@ -207,6 +211,11 @@ def _function(call: Call) -> Json:
 
 def _call_id() -> str:
     return f"call_{secrets.token_hex(8)}"
+
+
+def _text_tokens(turn: Turn, sent: bytes) -> int:
+    """Of a request without its files, whose base64 has four characters for three bytes."""
+    return _tokens(sent) - sum(len(file.content) // 3 for file in turn.files)
 
 
 def _tokens(text: str | bytes) -> int:

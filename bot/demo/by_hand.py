@@ -9,6 +9,7 @@ from typing import Any
 from ...agent.define.agents import BaseAgent
 from ...agent.define.tools import Callee
 from ...sandbox import Call, Suggestion, Turn
+from ...sandbox.markup import Markup
 from ...sandbox.model import Reply
 from .script import FOR_A_MODEL, as_example
 from .task import Task
@@ -16,9 +17,11 @@ from .task import Task
 MOST_OFFERED = 12
 _QUOTES = str.maketrans("“”‘’", "\"\"''")
 # A quote opens a value only at its start, and closes it only before a space. Nothing is an escape.
-_WORD = re.compile(
-    r"""(?P<name>[^\s=]+)=(?:(?:["“](?P<double>.*?)["”]|['‘](?P<single>.*?)['’])(?!\S)|(?P<bare>\S+))|\S+""", re.DOTALL
-)
+# So that a value can hold quotes, the first choice for its end is a quote before the next name or the end of the text.
+_INSIDE = r"""(?:(?!\s[^\s=]+=["“'‘]).)*?"""
+_NEXT = r"(?=\s+[^\s=]+=|\s*$)"
+_QUOTED = rf"""(?:["“]{_INSIDE}["”]|['‘]{_INSIDE}['’]){_NEXT}|(?:["“].*?["”]|['‘].*?['’])(?!\S)"""
+_WORD = re.compile(rf"(?P<name>[^\s=]+)=(?:(?P<quoted>{_QUOTED})|(?P<bare>\S+))|\S+", re.DOTALL)
 
 
 def offers(served: Sequence[Callee], *, by_hand: bool) -> list[Suggestion]:
@@ -47,8 +50,8 @@ def blank(name: str, schema: dict[str, Any]) -> str:
     return " ".join([name, *(f"{parameter}=" for parameter in schema.get("required", ()))])
 
 
-def play(turn: Turn) -> Reply:
-    """Reads `tool name=value …`, or `sub_agent` and then the same, and answers with the result."""
+def play(turn: Turn, names: Markup | None = None) -> Reply:
+    """Reads `tool name=value …`, or `sub_agent` and then the same, and answers with the result. `names` are Slack's."""
     task = Task.of(turn)
     if "=" not in task.request and (known := as_example(turn)):
         return known
@@ -63,7 +66,16 @@ def play(turn: Turn) -> Reply:
         return _usage("I cannot read requests in plain words", schemas)
     if list(schemas[name].get("properties", {})) == ["request"] and not rest.startswith("request="):
         return Call(name, request=rest or "help")
-    return _call(name, rest, schemas)
+    return _call(name, _without_ids(rest, names) if names else rest, schemas)
+
+
+def _without_ids(text: str, names: Markup) -> str:
+    """Signoff gives a model `@Ada Example (UADA)` where `@ada` was typed. A tool called by hand gets `@ada`."""
+    for handle, wire in names.handles.items():
+        id = re.split(r"[@#^]", wire.partition("|")[0])[-1]
+        if id in names.labels:
+            text = text.replace(f"{names.labels[id]} ({id})", handle)
+    return text
 
 
 def _call(name: str, words: str, schemas: dict[str, Any]) -> Reply:
@@ -74,7 +86,7 @@ def _call(name: str, words: str, schemas: dict[str, Any]) -> Reply:
             continue
         if word["bare"] and word["bare"][0] in "\"'“‘":
             problems.append("A quote is not closed")
-        text = word["bare"] or word["double"] or word["single"] or ""
+        text = word["bare"] or word["quoted"][1:-1]
         given[word["name"]] = _value(text, fields.get(word["name"], {}))
     if not problems:
         return Call(name, **given)

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import json
 import logging
@@ -74,13 +75,13 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
         model = OpenAIModel()
         scripted = not (model.key or model.base_url)
         if scripted:
-            stand_in = ScriptedModel(by_hand.play if file else script.play)
+            stand_in = ScriptedModel(functools.partial(by_hand.play, names=slack.markup) if file else script.play)
             await stack.enter_async_context(stand_in)
             model = OpenAIModel({"OPENAI_BASE_URL": stand_in.base_url})
         elif not model.problem:
             model.connect()
         slack.notice = _notice(contents.callees, file, None if scripted else model.name)
-        steps = [*tour.REQUESTS, *tour.FREEZE_AND_THAW]
+        steps = [*tour.REQUESTS, *tour.FREEZE_AND_THAW, tour.AWAY]
         slack.suggestions = by_hand.offers(contents.agents, by_hand=scripted) if file else steps
 
         tokens = {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}

@@ -34,11 +34,12 @@ def _report(output: str, verb: str) -> str:
 
 
 def _report_all(task: Task, tool: str, subject: str, verb: str) -> str:
-    """The same for every call of one tool, each named by its argument `subject`."""
+    """The same for every call of one tool, each named by its argument `subject`. An edited call gets a line."""
     outputs = {result.arguments[subject]: result.output for result in task.results if result.name == tool}
-    done = [name for name, output in outputs.items() if output.rpartition("\nResult: ")[2].startswith(verb)]
+    done = [name for name, output in outputs.items() if output.startswith(verb)]
     others = [f"- {name}: {_report(output, verb)}" for name, output in outputs.items() if name not in done]
-    return "\n".join([f"I {verb.lower()} {', '.join(done) or 'nothing'}.", *others])
+    summary = f"I {verb.lower()} {', '.join(done)}." if done else "Here is what came of each:"
+    return "\n".join([summary, *others])
 
 
 _MONEY = r"(\d[\d,]*(?:\.\d+)?)"
@@ -146,7 +147,7 @@ def _servers(task: Task) -> Reply | None:
         return None
     asked = {result.arguments["server"]: result.output for result in task.results}
     left = [Call("restart", server=name, pool=name.split("-")[0]) for name in dict.fromkeys(names) if name not in asked]
-    if left and all(output.startswith("Restarted") for output in asked.values()):
+    if left and all(output.rpartition("\nResult: ")[2].startswith("Restarted") for output in asked.values()):
         return left[0] if task.find(r"\b(one at a time|one by one|rolling)\b") else left
     return _report_all(task, "restart", "server", "Restarted") + "\n\nI left the rest alone." * bool(left)
 

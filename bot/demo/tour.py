@@ -77,3 +77,9 @@ FREEZE_AND_THAW = [
     ),
     Suggestion("Thaw refunds", "/signoff admin thaw refund", "As Zoe. The approved refund runs, once.", sender=ADMIN),
 ]
+AWAY = Suggestion(
+    "Name a delegate",
+    "/signoff away until Monday @dan",
+    "As Eve. Dan can then approve restarts for her.",
+    sender="UEVE",
+)

@@ -1,12 +1,13 @@
 """Each request that the demo offers, to its end and its effect."""
 
 import asyncio
+import re
 from email import message_from_bytes
 from pathlib import Path
 
 import pytest
 from signoff.bot.demo import outage
-from signoff.bot.demo.tour import FREEZE_AND_THAW, REQUESTS
+from signoff.bot.demo.tour import AWAY, FREEZE_AND_THAW, REQUESTS
 
 MAYA, ADA, BEN, CY, DAN, EVE, GENERAL = "UMAYA", "UADA", "UBEN", "UCY", "UDAN", "UEVE", "CGENERAL"
 
@@ -29,6 +30,8 @@ async def rollback(world, rows):
     first = world.model.requests[0]
     assert "You help Maya Example" in first.instructions
     assert [image.content for image in first.images] == [outage.chart()]
+    await world.settled()
+    assert 1_000 < int(re.search(r"([\d,]+) tokens", world.said("tokens")[0].shown)[1].replace(",", "")) < 10_000
 
 
 async def alert(world, rows):
@@ -217,6 +220,39 @@ async def test_an_edited_refund_is_paid_and_reported_as_edited(examples, rows):
     await submit(examples, BEN, "99.95")
     await examples.saying("A reviewer changed it first. I refunded $99.95 on order A-1003")
     assert rows("orders.db", "SELECT order_id, cents FROM refunds") == [("A-1003", 9995)]
+
+
+async def test_one_restart_of_a_batch_is_edited_and_reported_as_it_ran(examples, rows):
+    slack = examples.slack
+    await examples.ask("servers restart web-01 to web-03")
+    await slack.click(EVE, await examples.card("Choose"), "Choose")
+    await slack.click(EVE, await examples.until(lambda: slack.modal(EVE)), "Edit")
+    await examples.until(lambda: "Server" in slack.modal(EVE).inputs)
+    await slack.submit(EVE, {"Server": "web-09"})
+    await examples.settled()
+    await slack.click(EVE, await examples.card("Choose"), "Approve all")
+    answer = await examples.saying("I restarted web-02, web-03.")
+    assert "web-01: A reviewer changed it first. I restarted web-09." in answer.shown
+    assert rows("fleet.db", "SELECT name FROM servers WHERE restarts") == [("web-02",), ("web-03",), ("web-09",)]
+
+
+async def test_the_offered_delegate_approves_a_restart(examples):
+    await examples.ask(examples.slack.markup.from_typing(AWAY.text.removeprefix("/signoff ")), AWAY.sender)
+    await examples.ask("servers restart web-01")
+    await examples.slack.click(DAN, await examples.card(), "Approve")
+    await examples.saying("I restarted web-01.")
+
+
+async def test_the_second_card_for_one_rollback_ends_in_a_sentence(examples, rows):
+    for _ in range(2):
+        await examples.ask("incident roll back checkout")
+    await examples.until(lambda: len(examples.cards(channel=GENERAL)) == 2)
+    for card in examples.cards(channel=GENERAL):
+        await examples.slack.click(EVE, card, "Approve")
+        await examples.settled()
+    assert "checkout v42 is not live." in (await examples.saying("That did not go through")).shown
+    assert "Error" not in "".join(message.shown for message in examples.slack.messages(GENERAL))
+    assert rows("releases.db", "SELECT version FROM releases WHERE withdrawn") == [("v42",)]
 
 
 async def test_an_edit_above_what_was_paid_is_refused_in_the_form(examples):

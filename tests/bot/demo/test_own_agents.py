@@ -1,5 +1,6 @@
 """`signoff demo FILE`: the workspace fits the file, and its tools can be called with no model."""
 
+import functools
 import sys
 from pathlib import Path
 
@@ -145,6 +146,15 @@ async def test_a_result_is_shown_as_the_tool_gave_it(world):
     assert (await world.saying("gave:")).shown.endswith("1*2*3_```_[a](b)")
 
 
+@pytest.mark.parametrize("text", ['"hi @ada, @finance and @here in #general"', "#general", '"#1 fan (USA)"'])
+async def test_people_and_channels_reach_a_tool_as_typed(world, text):
+    world.model.script = functools.partial(by_hand.play, names=world.slack.markup)
+    await world.serve(Agent("desk", tools=[echo]))
+    await world.ask(world.slack.markup.from_typing(f"echo text={text}"))
+    await world.saying("gave:")
+    assert world.model.requests[-1].results[0].output == text.strip('"')
+
+
 @pytest.mark.parametrize("rest", ["text=a times=many", "", "text='open", "text=a stray"])
 async def test_a_secret_is_masked_though_the_call_is_refused(world, rest):
     world.model.script = by_hand.play
@@ -168,6 +178,10 @@ def label(code: str, copies: int = 1, tags: list[str] | None = None) -> str:
         (r"label code=C:\new\dir", repr((r"C:\new\dir", 1, None))),
         ('label code="" tags=[“x”]', "('', 1, ['x'])"),
         ("label code=it’s", "('it’s', 1, None)"),
+        ("""label code="it's "big" now" copies=2""", repr(("""it's "big" now""", 2, None))),
+        ("""label code='the dogs' "bone"'""", repr(("""the dogs' "bone\"""", 1, None))),
+        ("""label code='set x="1" now' copies=2""", repr(('set x="1" now', 2, None))),
+        ('label code="a" stray tags="[]"', "`stray` is not a name with a value"),
         ("label code=1 copies=many", "valid integer"),
         ("label code=", "`code` is not a name with a value, so I did nothing"),
         ("label code='open", "A quote is not closed"),
