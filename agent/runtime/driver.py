@@ -16,14 +16,14 @@ from .bound_run import BoundRun
 from .calls.attempts import Report
 from .calls.starting import Looks
 from .host import Host
-from .journal import Held
+from .journal import LeasedJournal
 from .steps import perform
 
 log = logging.getLogger("signoff")
 
 
 class Driver:
-    def __init__(self, host: Host, journal: Held) -> None:
+    def __init__(self, host: Host, journal: LeasedJournal) -> None:
         self._journal = journal
         self._bound = BoundRun(tracing.traced(host), journal, parked={})
         # By call, since each has at most one step under way.

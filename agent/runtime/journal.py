@@ -65,7 +65,7 @@ class Journal(Protocol):
         ...
 
 
-class Held(Journal, Protocol):
+class LeasedJournal(Journal, Protocol):
     """A journal in the hands of the one driver that may move its run."""
 
     @property
