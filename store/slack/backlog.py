@@ -26,7 +26,5 @@ class Backlog:
     async def take_over(self) -> list[dict[str, Any]]:
         """Events whose turn has run out. Each goes to one caller."""
         now = clock.now()
-        taken = await self._connection.script(
-            "slack/take_over", [self._key], now=now, until=now + TURN_SECONDS, most=BATCH
-        )
+        taken = await self._connection.script("take_due", [self._key], now=now, until=now + TURN_SECONDS, most=BATCH)
         return [json.loads(event) for event in taken]

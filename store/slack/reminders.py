@@ -30,7 +30,7 @@ class Reminders:
     async def due(self) -> list[str]:
         now = clock.now()
         claimed = await self._connection.script(
-            "slack/claim", [self._key("nudges")], now=now, expires=now + CLAIM_SECONDS, most=PEOPLE_PER_CLAIM
+            "take_due", [self._key("nudges")], now=now, until=now + CLAIM_SECONDS, most=PEOPLE_PER_CLAIM
         )
         return [person.decode() for person in claimed]
 

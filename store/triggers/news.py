@@ -79,7 +79,7 @@ class News:
         """What is to be told now, and by no other replica. Follow each with `told` or `put_off`."""
         now, due, found = clock.now(), self._key(_DUE), list[Untold]()
         turn = {"now": now, "until": now + TURN_SECONDS, "most": BATCH}
-        for name in map(bytes.decode, await self._store.connection.script("slack/take_over", [due], **turn)):
+        for name in map(bytes.decode, await self._store.connection.script("take_due", [due], **turn)):
             latest, version, told = await self._command("HMGET", self._key(name), "latest", "version", "told")
             version, told = int(version or 0), int(told or 0)
             if version > told:

@@ -2,9 +2,9 @@
 -- claimant at a time, and comes due again if that claimant dies.
 local set = KEYS[1]
 local args = cjson.decode(ARGV[1])
--- args.now, args.expires  the time, and when the claim runs out
+-- args.now, args.until    the time, and when the claim runs out
 -- args.most               how many to claim
 
 local due = redis.call('ZRANGE', set, '-inf', args.now, 'BYSCORE', 'LIMIT', 0, args.most)
-for _, member in ipairs(due) do redis.call('ZADD', set, args.expires, member) end
+for _, member in ipairs(due) do redis.call('ZADD', set, args['until'], member) end
 return due
