@@ -100,10 +100,16 @@ def _running(effect: Effect) -> str:
     return "\n".join(["*Already running, and not stopped:*", *t.at_most(calls, MOST_LISTED), *unread])
 
 
-def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
+_UNCONFIRMED = (
+    "⚠️ Redis's replicas have not confirmed this freeze, so a failover could undo it. After one, freeze again."
+)
+
+
+def frozen(freeze: Freeze, effect: Effect, typed: str, *, confirmed: bool = True) -> Message:
     """The answer to a freeze. `typed` is all that the admin wrote, in case its first word was not meant as a name."""
     name, thaw = what(freeze.name), button("Thaw", "admin_thaw_form", freeze.name)
     offers = [_freeze_button(other, freeze.reason, number) for number, other in enumerate(effect.others, 1)]
+    doubt = [] if confirmed else [section(_UNCONFIRMED)]
     if freeze.name != EVERYTHING and not effect.fits and not effect.running:
         if effect.fits is None:
             title, why = "⚠️ *This may have stopped nothing.*", "I could not check that anything is called that."
@@ -112,7 +118,7 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
         lines = [title, f"I took {name} for the name. {why} That name is frozen all the same, and *nothing else*."]
         undo = thaw | {"text": label(f"Thaw “{t.line(freeze.name, 20)}”", 75)}
         everything = _freeze_button(EVERYTHING, typed if freeze.reason else "", 0)
-        return Message(title, [section("\n".join(lines)), *actions([everything, *offers, undo])])
+        return Message(title, [section("\n".join(lines)), *doubt, *actions([everything, *offers, undo])])
     title = "🧊 *Everything is frozen.*" if freeze.name == EVERYTHING else f"🧊 {name} *is frozen.*"
     lines = [title, *_reason(freeze.reason)]
     if freeze.name == EVERYTHING:
@@ -125,8 +131,8 @@ def frozen(freeze: Freeze, effect: Effect, typed: str) -> Message:
         )
         lines += [] if exact else ["Clean-ups still run. To stop one, freeze its exact name."]
     also = [section(f"⚠️ I read {_names(effect.others)} as part of the reason, and did not freeze that.")]
-    blocks = [section("\n".join(lines)), section(_running(effect)), *also * bool(offers), *actions([*offers, thaw])]
-    return Message(title, blocks)
+    blocks = [section("\n".join(lines)), *doubt, section(_running(effect)), *also * bool(offers)]
+    return Message(title, [*blocks, *actions([*offers, thaw])])
 
 
 def _remaining(others: Sequence[Freeze]) -> str:

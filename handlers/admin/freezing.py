@@ -51,6 +51,19 @@ def _at_best() -> Generator[None]:
 async def freeze(backend: Backend, user: str, typed_name: str, reason: str = "") -> Message:
     made = Freeze.made(name_meant(typed_name), as_admin(user), await _name_of(backend, user), reason)
     await backend.store.freezes.freeze(made)
+    effect, confirmed = await asyncio.gather(_effect(backend, made), _is_confirmed(backend))
+    return freezes.frozen(made, effect, f"{made.name} {made.reason}", confirmed=confirmed)
+
+
+async def _is_confirmed(backend: Backend) -> bool:
+    """Whether Redis's replicas, if it has any, confirm the freeze in time."""
+    with _at_best():
+        async with asyncio.timeout(FACT_SECONDS):
+            return await backend.store.replication.confirm() is None
+    return False
+
+
+async def _effect(backend: Backend, made: Freeze) -> Effect:
     effect = Effect()
     with _at_best():
         async with asyncio.timeout(FACT_SECONDS):
@@ -58,7 +71,7 @@ async def freeze(backend: Backend, user: str, typed_name: str, reason: str = "")
                 effect = Effect(fit.names, await _others(backend, made, fit))
             running = await emergency.running(backend.store, made)
             effect = effect._replace(running=running.calls, unread=running.unread)
-    return freezes.frozen(made, effect, f"{made.name} {made.reason}")
+    return effect
 
 
 async def _others(backend: Backend, made: Freeze, fit: emergency.Fit) -> list[str]:
@@ -81,7 +94,10 @@ async def named(backend: Backend, typed_name: str) -> Freeze | Message:
     """The freeze that a thaw is for, or else what to say."""
     in_force, name = (await backend.store.freezes.read()).freezes, name_meant(typed_name)
     # The terminal can make a freeze whose name is "all".
-    return _find(in_force, typed_name.strip().lower(), name) or freezes.not_frozen(name, in_force)
+    exact = _find(in_force, typed_name.strip().lower(), name)
+    # `git-push` and `git_push` freeze the same tool, and both may be stored.
+    alike = next((one for one in in_force if is_exactly(name, one.name)), None)
+    return exact or alike or freezes.not_frozen(name, in_force)
 
 
 def _without(backend: Backend, name: str) -> list[Freeze]:

@@ -1,5 +1,7 @@
 """What an admin sees and does in Slack, and what the operators' channel hears of it."""
 
+import asyncio
+
 import pytest
 from harness import ADA, BEN, CY, DAN, GENERAL, MAYA, OPS, play
 from pydantic import SecretStr
@@ -12,6 +14,7 @@ from signoff.bot.replica import freeze_news
 from signoff.sandbox import Call
 from signoff.store.oversight import emergency, inventory
 from signoff.store.redis.connection import Unavailable
+from signoff.store.redis.replication import Replication
 
 FINANCE = Approval(reviewers=["@finance"])
 
@@ -114,6 +117,27 @@ async def test_a_freeze_needs_no_look_up_and_no_facts(world, shop, monkeypatch, 
     answer = await admin(world, f"freeze refund ask <@{CY}>")
     assert "is frozen" in answer.shown and "could not find out" in answer.shown
     assert list(await frozen(world)) == ["refund"]
+
+
+async def test_a_freeze_says_if_the_replicas_of_redis_have_not_confirmed_it(shop, world, monkeypatch):
+    async def never(*_):
+        await asyncio.Event().wait()
+
+    await waiting(shop)
+    assert "failover" not in (await admin(world, "freeze refund")).shown
+    monkeypatch.setattr(Replication, "confirm", never)
+    answer = await admin(world, "freeze")
+    assert "Everything is frozen" in answer.shown and "a failover could undo it" in answer.shown
+    assert "No such call was running" in answer.shown
+
+
+async def test_a_thaw_takes_either_spelling_of_a_name(shop, world):
+    await waiting(shop)
+    await admin(world, "freeze git-push")
+    await world.ask("admin thaw git_push", DAN)
+    await form(world, "git-push")
+    await world.slack.submit(DAN)
+    assert await frozen(world) == {}
 
 
 async def test_a_confirmation_lifts_no_freeze_that_was_made_after_it(shop, world):
