@@ -103,8 +103,9 @@ def _watch_writes(ledger: Ledger) -> None:
     ) -> bool:
         pieces = [piece for command in commands if command[0] == "RPUSH" for piece in command[2:]]
         events = [json.loads(line) for line in unpacked(p for p in pieces if isinstance(p, bytes)).splitlines()]
-        # Only a tool's start is a boundary. It comes first in its write, while an agent's follows another event.
-        named = [event for event in events if event["type"] != "call_started" or event is events[0]]
+        # Only a tool's start is a boundary. Its write has a receipt, and it comes first there, unlike a claim's.
+        tool_start = events[0] if options.get("receipt") else None
+        named = [event for event in events if event["type"] != "call_started" or event is tool_start]
         points = {event["type"]: f"{run_id}-c{event.get('call')}" for event in named}
         if any(event.get("claimant") for event in events):
             points["claim"] = f"{run_id}-c{ev.ROOT}"
