@@ -3,7 +3,8 @@
 from signoff.agent import Approval, permit
 from signoff.agent.shell import runs
 
-risky = runs("kubectl delete", "terraform apply", "terraform destroy", "git push --force", "git push -f")
+forced_pushes = ("git push --force", "git push -f", "git push --force-with-lease")
+risky = runs("kubectl delete", "terraform apply", "terraform destroy", *forced_pushes)
 
 
 @permit(approval=Approval(reviewers=["@oncall"], when=risky))

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -39,8 +39,8 @@ class Gate:
             passage = _Passage(self, signature.bind(*args, **kwargs))
             try:
                 granted = passage.obtain()
-            except BaseException:
-                passage.give_up()
+            except BaseException as error:
+                passage.give_up(error)
                 raise
             if isinstance(granted, Call):
                 return granted.result
@@ -50,6 +50,9 @@ class Gate:
             except BaseException as error:
                 passage.report(claim, error=error)
                 raise
+            if inspect.isawaitable(result):
+                # A lambda or a decorator has hidden an async function, whose work is still to come.
+                return passage.finish(claim, lambda: result)
             passage.report(claim, result)
             return result
 
@@ -58,19 +61,13 @@ class Gate:
             passage = _Passage(self, signature.bind(*args, **kwargs))
             try:
                 granted = await _in_thread(passage.obtain)
-            except (Exception, asyncio.CancelledError):
-                await _in_thread(passage.give_up)
+            except (Exception, asyncio.CancelledError) as error:
+                await _in_thread(functools.partial(passage.give_up, error))
                 raise
             if isinstance(granted, Call):
                 return granted.result
             claim, bound = granted
-            try:
-                result = await function(*bound.args, **bound.kwargs)
-            except (Exception, asyncio.CancelledError) as error:
-                await _in_thread(functools.partial(passage.report, claim, error=error))
-                raise
-            await _in_thread(lambda: passage.report(claim, result))
-            return result
+            return await passage.finish(claim, lambda: function(*bound.args, **bound.kwargs))
 
         return awaiting if inspect.iscoroutinefunction(function) else blocking
 
@@ -115,9 +112,20 @@ class _Passage:
             self._why = str(error)
             raise NotAllowed("failed", self._why) from None
 
-    def give_up(self) -> None:
+    def give_up(self, cause: BaseException) -> None:
         """A call with a key stays open, since the next attempt with that key can still use its approval."""
-        self._attempt.give_up(self._why, withdraw=not self._has_key)
+        call = self._attempt.give_up(self._why, withdraw=not self._has_key)
+        if isinstance(cause, NotAllowed) and cause.status == "waiting" and call and call.status == "cancelled":
+            raise NotAllowed("cancelled", f"{cause.reason} It had no key, so it is now cancelled.") from None
+
+    async def finish(self, claim: Claim, work: Callable[[], Awaitable[T]]) -> T:
+        try:
+            result = await work()
+        except (Exception, asyncio.CancelledError) as error:
+            await _in_thread(functools.partial(self.report, claim, error=error))
+            raise
+        await _in_thread(lambda: self.report(claim, result))
+        return result
 
     def report(self, claim: Claim, result: object = None, error: BaseException | None = None) -> None:
         """The function has run, so a report that fails must not look like a failure of the function's."""

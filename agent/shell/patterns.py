@@ -22,7 +22,7 @@ class Pattern(NamedTuple):
         example = 'Give a program and some of its words, as in runs("kubectl delete", "rm -rf")'
         if not isinstance(text, str):
             raise DefinitionError(f"runs: each pattern must be text, not {text!r}. {example}")
-        if re.search(r"[|&;<>()$`*?,“”‘’]", text):
+        if re.search(r"[|&;<>()$`*?,“”‘’‐-―−]", text):
             raise DefinitionError(f"runs: {text!r} is not plain words, so it would never fit. {example}")
         try:
             program, *rest = shlex.split(text)

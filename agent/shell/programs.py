@@ -9,8 +9,12 @@ def _set(names: str) -> frozenset[str]:
 
 
 def name_of(program: str) -> str:
-    """A program's name without its folder. It is in lower case, since macOS finds a program whatever its case."""
-    return program.rpartition("/")[2].lower().removesuffix(".exe")
+    """A program's name without its folder, and without an image's tag or a package's version.
+
+    It is in lower case, since macOS finds a program whatever its case.
+    """
+    name = re.sub(r"(?<=.)[:@].*", "", program.rpartition("/")[2].lower())
+    return name.removesuffix(".exe").removeprefix("microk8s.")
 
 
 # The arguments of these programs are taken as data. Rare ways to run one, such as `rg --pre`, are not seen.

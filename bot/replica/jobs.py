@@ -40,6 +40,7 @@ class Jobs:
         every(1, lambda: send_reminders(backend, settings.signoff_ops_channel))
         every(1, attendant.look)
         every(60, attendant.check_channels)
+        every(60, attendant.check_owners)
         every(1, lambda: tell_owners(backend, settings.signoff_ops_channel))
         every(5, lambda: messages.catch_up(backend))
         every(PURGE_SECONDS, lambda: store.purge(clock.now() - settings.signoff_retention_days * 86_400))

@@ -98,7 +98,8 @@ def _contents(path: Path, names: dict[str, object]) -> AgentsFile:
     triggers = _verified_triggers(listed := names.get("triggers"))
     if not triggers and listed is not None and not (isinstance(listed, list) and not listed):
         warnings.append(f"{path}: `triggers` is ignored, since it is no list of Schedule, Webhook and OnMessage.")
-    for stray in (value for value in names.values() if isinstance(value, Trigger) and value not in triggers):
+    defined = (entry for value in names.values() for entry in (value, *_entries(value)) if isinstance(entry, Trigger))
+    for stray in dict.fromkeys(trigger for trigger in defined if trigger not in triggers):
         warnings.append(f"{path}: the {stray} is not in `triggers`, so it starts nothing.")
     agents = [] if (exposed or triggers) and not names.get("agents") else verified(names.get("agents"))
     known = {agent.name: agent for agent in agents}

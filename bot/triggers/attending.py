@@ -1,6 +1,7 @@
 """What every replica does each second for its triggers. The store's clock says which times have come."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Awaitable, Callable
 
@@ -13,6 +14,7 @@ from ...store.triggers.news import Drop, News
 from ...store.triggers.presence import GONE_SECONDS, Presence
 from ...store.triggers.schedules import Cursor
 
+log = logging.getLogger("signoff")
 CHANNEL_CHECKS = Pace(600, 1)
 
 
@@ -23,6 +25,7 @@ class Attendant:
         self._up_since = time.monotonic()
         # The schedules that this replica has had in force.
         self._seen: set[str] = set()
+        self._owners_unchecked = list(backend.triggers.values())
 
     async def look(self) -> None:
         triggers, marks = self._backend.triggers, await self._presence.read()
@@ -56,6 +59,16 @@ class Attendant:
         await self._presence.mark(schedule, marked)
         while cursor.is_ours and await cursor.step():
             cursor = await Cursor.read(store, schedule)
+
+    async def check_owners(self) -> None:
+        """Once for each trigger, as soon as Slack answers."""
+        with contextlib.suppress(Transient):
+            while self._owners_unchecked:
+                trigger = self._owners_unchecked[-1]
+                for entry in trigger.owners:
+                    if not await self._backend.directory.expand([entry]):
+                        log.warning("The %s has the owner %s, for whom Slack knows no active member", trigger, entry)
+                self._owners_unchecked.pop()
 
     async def check_channels(self) -> None:
         """Slack sends no messages from a channel that we are not in, and does not say so."""

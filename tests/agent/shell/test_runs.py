@@ -37,6 +37,9 @@ def test_the_lines_around_a_command_change_nothing(around):
     [
         ("sudo", "ls && sudo ls", "echo sudo"),
         ("  /usr/bin/Helm   uninstall ", "helm uninstall web", "helm list"),
+        ("terraform apply", "docker run -v $PWD:/w hashicorp/terraform:1.9 apply", "docker run terraform:1.9 plan"),
+        ("prisma migrate reset", "npx prisma@latest migrate reset", "npx prisma@latest generate"),
+        ("kubectl delete", "microk8s.kubectl delete pod web", "microk8s.kubectl get pods"),
         ("find -delete", "find . -name a -delete", "find . -type l -mindepth 1"),
         ("terraform apply -auto-approve", "terraform apply --auto-approve", "terraform apply"),
         ("kubectl --context=prod", "kubectl get pods --context prod", "kubectl get pods --context test"),
@@ -76,7 +79,9 @@ def test_a_long_chain_and_a_long_file_are_still_read():
     assert risky("cat > a <<'EOF'\n" + "kubectl delete pod $(web)\n" * 3_500 + "EOF") is False
 
 
-@pytest.mark.parametrize("patterns", [(), ("",), (["rm"],), ("-rf",), ("curl | sh",), ("rm *",), ("a, b",), ("rm 'a",)])
+@pytest.mark.parametrize(
+    "patterns", [(), ("",), (["rm"],), ("-rf",), ("curl | sh",), ("rm *",), ("a, b",), ("git push –force",), ("rm 'a",)]
+)
 def test_a_pattern_that_could_never_fit_is_refused(patterns):
     with pytest.raises(DefinitionError, match="runs"):
         runs(*patterns)

@@ -180,6 +180,22 @@ async def test_an_attempt_that_was_given_up_stops_asking_once_its_call_is_allowe
     assert (await latest(world, app)).status == "allowed"
 
 
+async def test_an_async_function_behind_a_plain_one_is_reported_once_it_has_run(world, app):
+    async def tag(names):
+        return names
+
+    hidden = app.remote.gated("tag")(lambda names: tag(names))
+    work = await asyncio.to_thread(hidden, ["a"])
+    assert (await latest(world, app)).status == "running"
+    assert await work == ["a"] and (await latest(world, app)).result == ["a"]
+
+
+async def test_a_call_with_no_key_says_that_it_is_cancelled_when_its_time_is_up(world, app):
+    with pytest.raises(NotAllowed, match="now cancelled") as refusal:
+        await app.refund(timeout=0)
+    assert refusal.value.status == (await latest(world, app)).status == "cancelled"
+
+
 async def test_an_async_method_gets_what_was_sent_and_its_local_parameters(app):
     class Tagger:
         @app.remote.gated("tag", local=["ctx"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from signoff.agent import Webhook
 from signoff.bot.setup.agents_file import read_agents_file
 from signoff.bot.setup.errors import SetupError
 
@@ -71,8 +72,15 @@ def test_a_file_may_use_the_name_for_something_else(value):
     assert file.triggers == [] and "`triggers` is ignored" in file.warnings[0]
 
 
-def test_a_trigger_that_is_not_listed_is_pointed_out():
-    file = read_agents_file(written('agents = [triage]\nalerts = Webhook("alerts", triage, "Go.", **TO)'))
+async def test_an_owner_whom_slack_does_not_know_is_pointed_out(world, triage, caplog):
+    await world.serve(triggers=[Webhook("alerts", triage, "Go.", channel="#ops", owners=["@secuirty", "@security"])])
+    await world.until(lambda: "has the owner @secuirty" in caplog.text)
+    assert "owner @security" not in caplog.text
+
+
+@pytest.mark.parametrize("line", ["alerts = {}", "trigger = [{}]"])
+def test_a_trigger_that_is_not_listed_is_pointed_out(line):
+    file = read_agents_file(written("agents = [triage]\n" + line.format('Webhook("alerts", triage, "Go.", **TO)')))
     assert file.warnings == ["agents.py: the trigger alerts is not in `triggers`, so it starts nothing."]
 
 
