@@ -27,11 +27,12 @@ def contained(isolated):
     os.environ.setdefault("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
     root, ours = logging.getLogger(), logging.getLogger("signoff")
     path, handlers, level, folder = list(sys.path), list(root.handlers), ours.level, str(Path.cwd())
+    imported = set(sys.modules)
     yield
     sys.path[:], root.handlers[:] = path, handlers
     ours.setLevel(level)
-    for name, module in list(sys.modules.items()):
-        if str(vars(module).get("__file__")).startswith(folder):
+    for name in set(sys.modules) - imported:
+        if str(vars(sys.modules[name]).get("__file__")).startswith(folder):
             del sys.modules[name]
 
 
