@@ -3,7 +3,7 @@ UV_VERSION := 0.13.15
 UV := $(shell command -v uv || echo .tools/uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.txt --editable
 # Each worker gets whole stretches of tests, so that a module's fixture is seldom made twice.
-PYTEST := .venv/bin/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+PYTEST := .venv/bin/pytest --quiet --maxprocesses 4 --dist worksteal
 # The rules, the fold, the formats, the store, and runs from a request in Slack to its result. Keep these folders fast.
 QUICK := tests/agent/core tests/agent/runtime tests/agent/test_*.py tests/store/test_*.py tests/handlers/test_*.py
 
@@ -15,11 +15,13 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	@.venv/bin/signoff demo $(if $(FILE),"$(FILE:~/%=$(HOME)/%)")
 
+# The random tests get a few seeds here, and all of theirs in `make test`.
 quick: .venv/.development
-	$(PYTEST) $(QUICK) $(ARGS)
+	SIGNOFF_TEST_SEEDS=4 $(PYTEST) --numprocesses auto $(QUICK) $(ARGS)
 
+# One worker more than cores, since some tests spend their time waiting for a lease or a failover.
 test: .venv/.development
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) $(ARGS)
 
 lint: .venv/.development
 	.venv/bin/ruff check
