@@ -86,8 +86,8 @@ class News:
                 found.append(Untold(Drop.model_validate_json(latest), version - told, version))
                 continue
             with contextlib.suppress(Moved):
-                gone: list[Command] = [["DEL", self._key(name)], ["ZREM", due, name]]
-                await self._store.write("", ANY_VERSION, gone, pins={name: version})
+                # The hash stays. If its counts began again, a stalled replica's old `told` would hide new occasions.
+                await self._store.write("", ANY_VERSION, [["ZREM", due, name]], pins={name: version})
         return found
 
     async def told(self, untold: Untold) -> None:

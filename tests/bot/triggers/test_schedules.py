@@ -11,7 +11,7 @@ from signoff.agent import Agent, Schedule, workflow
 from signoff.agent.core import clock as engine_clock
 from signoff.bot.triggers import attending
 from signoff.bot.triggers.attending import Attendant
-from signoff.store.triggers.news import News
+from signoff.store.triggers.news import Drop, News
 from signoff.store.triggers.schedules import Cursor
 
 REPORT = Agent("report")
@@ -194,3 +194,20 @@ async def test_owners_hear_of_missed_times_once_slack_is_back(world, news):
     [told] = await world.until(news)
     assert "started nothing for 2 times" in told.shown and world.slack.reached(told) == {ADA, BEN}
     await world.saying("swept 7", OPS)
+
+
+async def test_a_stalled_replica_that_wakes_hides_no_later_occasion(store, at):
+    news, drop = News(store), Drop.of(schedule(), "missed", 0)
+    at("2027-01-04 09:00")
+    await news.add(drop)
+    [stalled] = await news.take()
+    at("2027-01-04 09:01")
+    [again] = await news.take()
+    await news.told(again)
+    at("2027-01-04 09:05")
+    assert await news.take() == []
+
+    await news.add(drop)
+    await news.told(stalled)
+    at("2027-01-04 09:10")
+    assert [each.occasions for each in await news.take()] == [1]
