@@ -109,6 +109,8 @@ async def _doubt_about_name(store: Store, name: str, typed: Sequence[str], runni
     fit = await emergency.fit(store, name)
     if name != EVERYTHING and fit.names and not is_exactly(name, fit.names[0]):
         say(f"It fits {shortened(', '.join(fit.names), 500)}.")
+    if name == EVERYTHING or not all(is_exactly(name, fitted) for fitted in fit.names):
+        say("Clean-ups still run. To stop one, freeze its exact name.")
     is_file = any(map(os.path.lexists, typed))
     if fit.known or running.calls:
         if is_file:

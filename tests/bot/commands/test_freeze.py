@@ -45,7 +45,7 @@ async def test_an_approved_call_waits_for_the_last_of_its_freezes_and_runs_once(
 
 
 async def test_a_name_that_fits_nothing_is_frozen_and_is_no_success(shop, signoff):
-    assert "It fits refund." in await signoff("freeze", "ref*")
+    assert "It fits refund.\nClean-ups still run." in await signoff("freeze", "ref*")
     assert "Did you mean refund?" in await signoff.refusal("freeze", "refnud")
     assert "leave the name out" in await signoff.refusal("freeze", "all")
     assert await frozen(shop) == ["ref*", "refnud", "all"]
