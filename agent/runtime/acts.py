@@ -35,7 +35,7 @@ _is_attempting = ContextVar("is_attempting", default=False)
 
 @contextlib.asynccontextmanager
 async def attempt(journal: Journal, by: str, action: str, wait: int | None = None) -> AsyncGenerator[None]:
-    """Masks a refusal from within, and records it. Of nested attempts the outermost counts, such as a button's own."""
+    """Masks a refusal from within, and records it. If attempts are nested, only the outermost does."""
     is_inner, token = _is_attempting.get(), _is_attempting.set(True)
     try:
         yield
@@ -98,7 +98,8 @@ async def decide_all(bound: BoundRun, revisions: Mapping[int, int], person: str,
                 await bound.journal.commit(decided)
             break
         except _PassedOn:
-            # Time alone may have moved it, and that is stored only by a write that goes through.
+            # The wait may have escalated by time alone. That is stored only by a write that succeeds, so make an empty
+            # one.
             await bound.journal.commit(transaction.nothing)
     return {number: await _explained(bound, number, person, refusal) for number, refusal in sorted(refused.items())}
 
@@ -140,7 +141,8 @@ async def approve_all(bound: BoundRun, revisions: Mapping[int, int], person: Per
 
 
 async def _vote(bound: BoundRun, wait_ids: Sequence[int], person: Person, standing: bool) -> Build:
-    # For each wait with a later stage: its open stage, who could fill the stages, and whom a vote would use up.
+    # For each wait with a later stage: its open stage, who could fill the stages, and the absent reviewer whom the
+    # voter stands in for, who could then not vote at a later stage.
     ahead: dict[tuple[int, int], tuple[list[voting.Pool], str | None]] = {}
     for wait in [wait for wait in bound.run.open_waits if wait.id in wait_ids and not wait.at_last_stage]:
         absent = (await reviewers.capacity(bound, wait, person)).on_behalf_of if wait.stage.delegable else None
@@ -254,7 +256,8 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
     callee = await bound.resolve(call)
     before = callee.parameters.check(as_text(call.values.arguments))
     after = callee.parameters.check(as_text(call.values.arguments | changes))
-    # 120 typed over 120.00 is the same amount, and no edit. Any value for a parameter that was not to be sent is one.
+    # 120 typed over 120.00 is the same amount, and no edit. But filling in a parameter that was left out is always an
+    # edit.
     same = {
         alias
         for name, alias in callee.parameters.names.items()
@@ -272,7 +275,7 @@ async def edit(bound: BoundRun, wait_id: int, revision: int, person: Person, cha
     if problem := await card_text.problem(bound, call, callee, after):
         raise Invalid({next(iter(changes)): problem})
 
-    # An edit never lowers the bar. Where it changes what a callback says, both sets of reviewers are asked.
+    # An edit never removes a stage. Where it changes what a callback says, both sets of reviewers are asked.
     floor = gate.bar_so_far(bound.run, wait)
     old, _ = await gate.matching(bound, call, callee, before.native, floor, not_sent=before.values.not_sent)
     new, excused = await gate.matching(bound, call, callee, after.native, old, not_sent=after.values.not_sent)

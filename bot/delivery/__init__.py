@@ -29,7 +29,8 @@ CAPACITY = 200
 # A worker's writes come in quick bursts, such as a vote, a start and a result, which need only one edit between them.
 # So a visit waits this long for the worker to let go of the run.
 BURST_SECONDS = 0.3
-# A look at a run costs CPU for each of its calls. With no pause, one of thousands that keeps changing fills a replica.
+# A look at a run costs CPU for each of its calls. Without this pause, a busy run with thousands of calls would fill a
+# replica.
 PAUSE_PER_CALL, FEW_CALLS = 0.0005, 10
 
 

@@ -10,7 +10,8 @@ from ...cards.wait.card import has_card
 from ...store.slack.outbox import Card, Mail, latest_cards
 from .visit import Visit
 
-# For how long a card is held back for a worker that is about to open more waits like its own, or to staff it.
+# For how long a card is held back for a worker that is about to open more waits like its own, or to look up its
+# reviewers.
 GATHER_SECONDS = 20
 
 

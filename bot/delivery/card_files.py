@@ -17,7 +17,7 @@ async def post(visit: Visit, run: Run) -> None:
 
 
 async def _upload(visit: Visit, run: Run, wait: Wait, file: ev.Attachment, copy: Posted) -> None:
-    """An edit may bring an earlier file back, which must then be the last in the thread again."""
+    """Upload the file unless it is the thread's latest. After an edit, an earlier file may have to be posted again."""
     memo, store = f"file:{wait.id}:{copy.channel}/{copy.ts}", visit.backend.store
     if visit.mail.memos.get(memo) == file.id:
         return

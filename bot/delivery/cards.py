@@ -66,13 +66,16 @@ async def _message(visit: Visit, card: Card, waits: Sequence[MaskedWait]) -> Mes
 
 
 def _stance(waits: Sequence[MaskedWait]) -> str:
-    """What a click changes. Later news of the outcome is cosmetic."""
+    """Sums up the part of a card that a click changes. Any other change, such as news of the outcome, is cosmetic."""
     stances = [f"{round_of(wait)}/{len(wait.voters)}/{wait.outcome or ''}" for wait in waits]
     return digest(stances) if waits[1:] else stances[0]
 
 
 def _waits_of(card: Card, run: Run, past: Mapping[int, Run]) -> list[MaskedWait]:
-    """Empty unless each is at hand. `past` has the run as it last held each wait that it has forgotten."""
+    """The card's waits, or none if any is missing.
+
+    `past` has the run as it last held each wait that it has forgotten.
+    """
     holders = [(past.get(number, run), number) for number in card.waits]
     held = [MaskedWait(then, then.waits[number]) for then, number in holders if number in then.waits]
     return held if len(held) == len(holders) and all(wait.stages for wait in held) else []
@@ -153,7 +156,8 @@ async def _post_copies(visit: Visit, run: Run, wait: Wait, card: Card, waits: Se
     if place in refusals:
         await visit.attempt(_report_blocked(visit, run, wait, place, refusals[place]))
     shared = visit.mail.posted.get(f"{card}:{place}")
-    # Who needs a copy depends on that card. People who were called in later get theirs in any case.
+    # DM copies wait for the shared card, since its channel decides who needs one. After an escalation or a
+    # reassignment, everyone gets one, so there is no need to wait.
     if place and not shared and not (wait.escalated or wait.assigned):
         return
     people = await direct_copies(visit.backend, run, wait, shared and shared.channel)

@@ -28,7 +28,8 @@ async def pass_on(visit: Visit, run: Run) -> None:
         if note.kind != "remind":
             continue
         wait = run.waits.get(note.wait or 0)
-        # Until a wait is staffed, a worker is still asking who reviews it now. That write brings us back.
+        # If a worker is still looking up the wait's reviewers, the note is kept. The worker's write brings another
+        # visit.
         if wait is None or not wait.open or (wait.staffed and await visit.attempt(_gather(visit, run, wait))):
             await visit.mail.note(name, None)
 

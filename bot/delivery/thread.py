@@ -20,7 +20,7 @@ from .visit import LONGEST_BACKOFF, Visit
 
 def _message(visit: Visit, run: Run, *, first: bool = False) -> Message:
     links = card_links(visit.backend.slack, visit.mail, run.requester)
-    # Only a post notifies, and the reviewers are called by their card.
+    # The first post leaves out the reviewers' names, which would notify them. Their card does that.
     moved = "moved" in visit.mail.memos
     return status.status_message(MaskedRun(run), links, moved=moved, naming=not first, frozen=visit.frozen())
 
@@ -74,7 +74,7 @@ async def refresh_status(visit: Visit, run: Run, *, cosmetic: bool) -> None:
 def place(visit: Visit) -> tuple[str, str]:
     """The channel and thread of the run."""
     if visit.mail.status is None:
-        # Whatever holds the status message up has asked for an earlier visit.
+        # This time is only a fallback. Whatever delayed the status message has asked for an earlier visit.
         raise Later(clock.now() + LONGEST_BACKOFF)
     return visit.mail.status.place
 

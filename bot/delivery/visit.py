@@ -17,7 +17,7 @@ log = logging.getLogger("signoff")
 LONGEST_BACKOFF = 60
 # After a refusal that lasts, someone has this long to mend its cause. Then only a change in the run brings a new try.
 MENDING_SECONDS = 86_400
-# A replica that lost a run's lease may have been only frozen. Its last edit is written over after this many leases.
+# A replica that lost a run's lease may only have stalled. Its last edit is written over after this many leases.
 RECHECK_LEASES = 5
 FROZEN_SECONDS = 60
 

@@ -1,9 +1,9 @@
 """Finding the one run that kills its process, among the many that a process holds when it dies.
 
-Each run whose holder has died gets a strike, and progress clears it. A run with a few strikes in a row is a suspect.
-A replica tries its suspects one at a time, and strikes each only when its turn comes. So the innocent get clear,
-and only the run to blame goes on collecting strikes. A replica's worker and sender share these turns, since a crash
-in either takes both down.
+Each run whose holder has died gets a strike, and progress clears it. A run with a few strikes in a row is a suspect. A
+replica tries its suspects one at a time, and strikes each only when its turn comes. So the other runs make progress,
+and only the run to blame goes on collecting strikes. A replica's worker and sender share these turns, since a crash in
+either takes both down.
 """
 
 import asyncio

@@ -59,7 +59,10 @@ def _signals() -> list[signal.Signals]:
 
 
 def _handle(react: Callable[[], object]) -> None:
-    """Have the event loop call `react` at a signal. That would replace the handler that sets a deadline."""
+    """Have the event loop call `react` at a signal.
+
+    The handler that sets a deadline is put back, since asyncio replaces it.
+    """
     for number in _signals():
         earlier = signal.getsignal(number)
         asyncio.get_running_loop().add_signal_handler(number, react)

@@ -28,7 +28,7 @@ def _first_word(wire: str) -> tuple[str, str]:
 
 
 def is_meant(backend: Backend, wire: str) -> bool:
-    """Where there are no admins, the word begins a request like any other."""
+    """Whether the command begins with "admin". If no admins are set, that word begins a request like any other."""
     return bool(backend.host.admins) and typed_text.bare(_first_word(wire)[0]) == "admin"
 
 
@@ -73,7 +73,7 @@ async def answer(backend: Backend, body: Json) -> Message | None:
 
 
 def _name_and_reason(wire: str) -> tuple[str, str]:
-    """Nobody is looked up, since a freeze must not wait for Slack."""
+    """The name and the reason in the text. Mentions are not looked up, since a freeze must not wait for Slack."""
     text = typed_text.as_typed(wire, {})
     name, reason = ("", text) if _BEFORE_REASON.match(text) else _first_word(text)
     return name, _BEFORE_REASON.sub("", reason)

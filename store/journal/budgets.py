@@ -24,7 +24,8 @@ from ..redis.connection import Command, Connection
 KEPT_SECONDS = 31 * 86_400
 FOLDED_AT = 8
 SWEPT_AT_ONCE = 1000
-# How many charges are read to find when there is room. A limit is passed by more only after a deploy has lowered it.
+# How many charges are read to find when there is room. The second number is needed only after a deploy has lowered a
+# limit.
 LOOKED_AHEAD = (16, 2000)
 
 
@@ -77,7 +78,8 @@ def commands(connection: Connection, taken: list[ev.Allowance], event: ev.Event)
             member = f"{secrets.token_hex(8)}:{charge.amount}"
             found += [["ZADD", charges, event.at, member], ["HSET", total, f"+{member}", ""]]
         else:
-            # Taken from the time, so that a budget which was swept away never has one of its old versions again.
+            # The version is taken from the time, so that a budget which was swept away never has one of its old
+            # versions again.
             version = max(charge.version + 1, int(event.at * 1000))
             found += [["ZADD", charges, event.at, member], ["HSET", total, f"+{member}", "", "version", version]]
         found.append(["ZADD", connection.key("budgets"), "GT", event.at + max(charge.window, KEPT_SECONDS), charges])

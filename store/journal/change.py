@@ -94,7 +94,7 @@ class Change:
         self.events, self._before, self._was_open = list(events), {}, False
 
     def commands(self, before: Layout, *, letting_go: bool) -> tuple[list[Command], Layout]:
-        """The commands for the write, and how the run lies after it."""
+        """The commands for the write, and the run's layout after it."""
         connection, run = self._store.connection, self.run
         lines = b"".join(encode(event) + b"\n" for event in self.events)
         self.pieces = cut = layout.cut(layout.packed(lines))

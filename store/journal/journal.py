@@ -158,7 +158,8 @@ class StoredJournal:
 
     async def _read_events(self, count: int) -> list[ev.Event]:
         if self._pieces_read < count:
-            # No step reads the endings, which are half of what a long conversation takes to read.
+            # A worker skips the run's earlier endings. No step needs them, and they are half of a long conversation's
+            # size.
             new, _ = await self._read_pieces(self._pieces_read, count, whole=self._lease is None)
             self._events, self._pieces_read = self._events + new, count
         return self._events
@@ -187,7 +188,10 @@ class StoredJournal:
         return await self._commit(decide, None, False)
 
     async def note_refusal(self, by: str, action: str, wait: int | None, reason: str) -> None:
-        """The person is told in any case, so a store that is away does not stand in the way of that."""
+        """Audit a refusal.
+
+        A failure of the store is ignored, so that the person is still told why they were refused.
+        """
         run = MaskedRun(self.run)
         about = run.wait(wait) if wait else None
         details = {"action": action, "wait": about and about.name, "reason": reason}
@@ -247,7 +251,8 @@ class StoredJournal:
     ) -> list[ev.Event]:
         async with self._lock:
             while True:
-                # The draft is ours again only if it ends up equal to what is stored.
+                # The draft is taken out here, and is kept for the next write only if it ends up equal to what is
+                # stored.
                 kept, self._draft = self._draft, None
                 change = Change(self._store, kept or Run.model_validate_json(self._encoded or encode_head(self.run)))
                 settled = kept is not None

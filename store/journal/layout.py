@@ -1,4 +1,4 @@
-"""How a run lies in Redis: a list of pieces of its journal, and a head that some first pieces fold into.
+"""How a run is stored in Redis: its journal as a list of pieces, and a head that is folded from the first of them.
 
 A small head is written with every change. A large one is written again only once the events since have grown to its
 own size, and a reader folds those in. So what is sent stays in proportion to the events, and a reader never reads more

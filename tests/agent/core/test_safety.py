@@ -206,7 +206,7 @@ FORBIDDEN = {
     "a vote after one's delegate's": ([*DELEGABLE, stand_in(DAN, ADA)], vote(ADA), "delegate has already"),
     "one delegate for two": ([*DELEGABLE, stand_in(DAN, ADA)], stand_in(DAN, BEN), "already approved"),
     "an outsider's question": (WAITING, ev.Queried(wait=1, by=DAN, text="Why?"), "not among"),
-    "a second reply": ([*WAITING, QUERY, REPLY], REPLY, "has its reply"),
+    "a second reply": ([*WAITING, QUERY, REPLY], REPLY, "needs no reply"),
     "a stranger's steering": (NEW, ev.Steered(calls=[0], text="Pay me", by=DAN), "rule 9"),
     "a stranger's feedback": (NEW, ev.Steered(calls=[0], text="Pay me", by=DAN, feedback=True), "no answer back"),
     "a stranger's cancel": (NEW, ev.Ended(status="cancelled", by=DAN), "rule 9"),
