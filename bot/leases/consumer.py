@@ -20,7 +20,7 @@ RECLAIM_SECONDS = 1
 # How soon a consumer that has no room looks again.
 FULL_SECONDS = 0.02
 # The turns of a busy event loop that each run waits for. Driving a run is more urgent than showing it.
-TURNS = {"work": 10, "mail": 20}
+TURNS = {"work": 16, "mail": 24}
 
 
 class Consumer:

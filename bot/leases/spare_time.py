@@ -12,8 +12,10 @@ from collections import deque
 
 # A turn that takes less CPU than this had next to nothing else to run.
 IDLE_SECONDS = 0.0003
+# The most CPU for which one run holds up the next, since a very large run makes every turn long.
+LONGEST_SECONDS = 0.02
 # How many begin together. Runs that keep in step cost less CPU each, but make each turn longer.
-GROUP, GROUP_BESIDE_REQUESTS = 16, 2
+GROUP, GROUP_BESIDE_REQUESTS = 16, 1
 # For this much CPU after a request from Slack, more are taken to be on their way.
 EXPECTING_SECONDS = 0.03
 
@@ -50,8 +52,9 @@ class Line:
             for _ in range(size):
                 if not (first := self._waiting.popleft()).cancelled():
                     first.set_result(None)
+            enough = time.thread_time() + size * LONGEST_SECONDS
             for _ in range(size * self._turns):
                 before = time.thread_time()
                 await asyncio.sleep(0)
-                if time.thread_time() - before < IDLE_SECONDS:
+                if (now := time.thread_time()) - before < IDLE_SECONDS or now > enough:
                     break

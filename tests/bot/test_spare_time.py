@@ -10,10 +10,11 @@ from signoff.bot.leases.spare_time import GROUP, Line
 
 @pytest.mark.parametrize(
     ("idle", "requests", "size", "gap"),
-    [(False, False, GROUP, GROUP * 3), (False, True, 2, 6), (True, False, GROUP, 1)],
+    [(False, False, GROUP, GROUP * 3), (False, True, 1, 3), (True, False, GROUP, 1)],
 )
 async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monkeypatch, idle, requests, size, gap):
     monkeypatch.setattr(spare_time, "_expecting_until", 0)
+    monkeypatch.setattr(spare_time, "LONGEST_SECONDS", 60)
     if idle:
         monkeypatch.setattr(spare_time, "IDLE_SECONDS", 60)
     line, began, turn = Line(3), {}, 0
