@@ -5,7 +5,8 @@ INSTALL := $(UV) pip install --quiet --python .venv --constraints constraints.tx
 # Each worker gets whole stretches of tests, so that a module's fixture is seldom made twice.
 PYTEST := .venv/bin/pytest --quiet --maxprocesses 4 --dist worksteal
 # The rules, the fold, the formats, the store, and runs from a request in Slack to its result. Keep these folders fast.
-QUICK := tests/agent/core tests/agent/runtime tests/agent/test_*.py tests/store/test_*.py tests/handlers/test_*.py
+QUICK := tests/agent/core tests/agent/runtime \
+	$(filter-out %_properties.py,$(wildcard tests/agent/test_*.py tests/store/test_*.py tests/handlers/test_*.py))
 
 # Many images set this. Every process that the tests start would then compile all of its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,9 +16,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	@.venv/bin/signoff demo $(if $(FILE),"$(FILE:~/%=$(HOME)/%)")
 
-# The random tests get a few seeds here, and all of theirs in `make test`.
 quick: .venv/.development
-	SIGNOFF_TEST_SEEDS=4 $(PYTEST) --numprocesses auto $(QUICK) $(ARGS)
+	$(PYTEST) --numprocesses auto $(QUICK) $(ARGS)
 
 # One worker more than cores, since some tests spend their time waiting for a lease or a failover.
 test: .venv/.development
