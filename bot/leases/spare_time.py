@@ -41,20 +41,29 @@ class Line:
         return len(self._waiting)
 
     async def wait(self) -> None:
-        self._waiting.append(let_in := asyncio.get_running_loop().create_future())
         if self._letting_in is None or self._letting_in.done():
-            self._letting_in = asyncio.create_task(self._let_in())
-        await let_in
+            self._letting_in = asyncio.create_task(self._let_others_in())
+        else:
+            self._waiting.append(let_in := asyncio.get_running_loop().create_future())
+            await let_in
 
-    async def _let_in(self) -> None:
-        while self._waiting:
-            size = min(GROUP_BESIDE_REQUESTS if time.process_time() < _expecting_until else GROUP, self.length)
+    async def _let_others_in(self) -> None:
+        """Runs from when one has found the line empty and begun at once, until it is empty again."""
+        size = 1
+        while size:
+            overdue = int(await self._make_time_for(size) / size / LONGEST_SECONDS)
+            group = GROUP_BESIDE_REQUESTS if time.process_time() < _expecting_until else GROUP
+            size = min(max(group, overdue), self.length)
             for _ in range(size):
                 if not (first := self._waiting.popleft()).cancelled():
                     first.set_result(None)
-            enough = time.thread_time() + size * LONGEST_SECONDS
-            for _ in range(size * self._turns):
-                before = time.thread_time()
-                await asyncio.sleep(0)
-                if (now := time.thread_time()) - before < IDLE_SECONDS or now > enough:
-                    break
+
+    async def _make_time_for(self, runs: int) -> float:
+        """Wait out the turns of runs that have just begun, or until a turn is idle. Gives the CPU that this took."""
+        began = now = time.thread_time()
+        for _ in range(runs * self._turns):
+            await asyncio.sleep(0)
+            before, now = now, time.thread_time()
+            if now - before < IDLE_SECONDS or now - began > runs * LONGEST_SECONDS:
+                break
+        return now - began

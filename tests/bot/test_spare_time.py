@@ -23,7 +23,7 @@ async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monke
         await line.wait()
         began[number] = turn
 
-    working = asyncio.gather(*map(work, range(3 * GROUP)))
+    working = asyncio.gather(*map(work, range(-1, 3 * GROUP)))
     while not working.done():
         if requests:
             spare_time.expect_requests()
@@ -31,13 +31,14 @@ async def test_groups_begin_in_order_and_are_held_back_only_on_a_busy_loop(monke
         while time.thread_time() < until:
             pass
         await asyncio.sleep(0)
+    assert began.pop(-1) < began[0]
     assert list(began.items()) == [(number, began[0] + number // size * gap) for number in range(3 * GROUP)]
 
 
 async def test_work_that_is_cancelled_in_line_holds_nobody_up():
     line = Line(3)
-    first, *others = (asyncio.create_task(line.wait()) for _ in range(2 * GROUP))
+    first, cancelled, *others = (asyncio.create_task(line.wait()) for _ in range(2 * GROUP))
     await asyncio.sleep(0)
-    first.cancel()
-    await asyncio.gather(*others)
+    cancelled.cancel()
+    await asyncio.gather(first, *others)
     assert line.length == 0
