@@ -14,7 +14,7 @@ def now() -> float:
 
 @contextlib.contextmanager
 def following(source: Callable[[], float]) -> Generator[None]:
-    """Have the whole process go by this clock in place of the system's. Of several, the first one counts."""
+    """Make the whole process read the time from `source`. If several are in use at once, the earliest set counts."""
     _followed.append(source)
     try:
         yield

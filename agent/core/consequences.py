@@ -1,4 +1,4 @@
-"""What follows by itself, with no person, tool or model involved: from an event, from a state, and from time."""
+"""The events that the engine adds by itself, because of another event, the run's state or the passing of time."""
 
 from collections.abc import Iterator
 from typing import Literal, assert_never
@@ -44,7 +44,10 @@ def _standing_ended(run: Run, call: int, why: ev.StandingEnd, now: float) -> lis
 
 
 def _deferred_again(run: Run, call: Call, now: float) -> list[ev.Event]:
-    """A tool's clean-ups that ran while its result was awaited may have come before its effect, so they run again."""
+    """Schedule again the clean-ups that ran while the tool's result was awaited.
+
+    They may have run before the effect that they were to undo.
+    """
     early = [d for d in call.deferrals if call.kind == "tool" and d.started and d.call in run.calls]
     events: list[ev.Event] = []
     for n, deferral in enumerate(early):
@@ -61,7 +64,7 @@ def _deferred_again(run: Run, call: Call, now: float) -> list[ev.Event]:
 def of_state(run: Run, now: float, unseen: set[int]) -> list[ev.Event]:
     """The next events that follow. The caller asks again until there are none.
 
-    Of the calls, it looks only at those in `unseen`, and takes out each from which nothing follows.
+    Only the calls in `unseen` are checked. A call that gives no events is removed from that set.
     """
     for wait in run.open_waits:
         if events := _of_wait(run, wait, now):
@@ -73,7 +76,7 @@ def of_state(run: Run, now: float, unseen: set[int]) -> list[ev.Event]:
     root = run.calls.get(ev.ROOT)
     if root and root.finished and run.ending is None:
         if root.outcome == "ok":
-            # It is a tool, and a person has confirmed that it ran.
+            # The top call is a tool whose outcome was unknown, and a person has confirmed that it ran.
             return [ev.Ended(status="done", output=None if root.result_lost else root.summary)]
         return [ev.Ended(status="failed", error=root.summary)]
     return []
@@ -94,7 +97,7 @@ def _alarms(wait: Wait) -> Iterator[tuple[float, _Alarm]]:
         if stage.escalate_after is not None and stage.escalate_to and not (wait.escalated or wait.assigned):
             yield wait.since + stage.escalate_after, "escalate"
         if stage.remind_every is not None:
-            # Counted from the last reminder, so that downtime ends in one and not in a burst.
+            # Counted from the last reminder, so that one reminder goes out after downtime, and not all those missed.
             yield (wait.reminded or wait.since) + stage.remind_every, "remind"
 
 
@@ -102,13 +105,13 @@ def _of_wait(run: Run, wait: Wait, now: float) -> list[ev.Event]:
     call = run.calls[wait.call]
     if call.role == "cleanup":
         early = wait.kind == "timer" and run.ending in ("failed", "cancelled")
-        # A tool that is still running may be doing the very thing that this is to undo.
+        # The clean-up waits for running tools, since one of them may still be doing what it is to undo.
         if early and not any(
             c.kind == "tool" and c.phase == "running" and c.role != "cleanup" for c in run.calls.values()
         ):
             return [ev.WaitClosed(wait=wait.id, outcome="answered")]
     elif wait.kind == "report":
-        # Its caller is at work whatever has become of the run, and its report is still wanted.
+        # A claimed permit's caller goes on even if the run has ended, so the wait for its report stays open.
         pass
     elif run.over or (run.ending and wait.kind in (*ev.APPROVALS, "question", "pause", "hold")):
         return [ev.WaitClosed(wait=wait.id, outcome="cancelled", by=run.ended_by)]

@@ -32,7 +32,7 @@ class Settled(Refused):
 
 
 def new_id(key: str | None = None) -> str:
-    """A run's id. The same key gives the same id, which is what starts a repeated request once."""
+    """A run's id. The same key gives the same id, so a request that is delivered twice starts one run."""
     return secrets.token_hex(8) if key is None else hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
@@ -78,7 +78,7 @@ def _checked_text(text: str, files: Sequence[ev.Attachment]) -> str:
         raise Refused("The request is empty. Say what you need.")
     if len(text) > limits.REQUEST_CHARS:
         raise Refused(f"The request has {len(text):,} characters. The limit is {limits.REQUEST_CHARS:,}.")
-    # Half of an emoji, from text that was cut, could not be stored.
+    # `plain` replaces half an emoji (a lone surrogate) at the end of a cut text, which could not be stored.
     return as_text(plain(text))
 
 
@@ -136,7 +136,7 @@ def query(run: Run, wait: Wait, by: str, listed: bool, text: str, batch: Sequenc
 
 
 def queried(run: Run, wait_id: int, number: int) -> Wait:
-    """The wait that keeps a query, provided that something which the query is about is still open."""
+    """The wait that stores question `number`, provided that a wait which the question is about is still open."""
     wait = run.waits.get(wait_id)
     if wait and 0 <= number < len(wait.queries) and run.is_asking(wait, wait.queries[number]):
         return wait
@@ -207,7 +207,7 @@ def answer(
     hidden: Sequence[str] = (),
     files: Sequence[ev.Attachment] = (),
 ) -> list[ev.Event]:
-    """`hidden` has any secrets in the answer that its schema does not show to be such."""
+    """Answer a question. `hidden` lists secrets in the answer that its schema does not mark as passwords."""
     _expect(wait, "question")
     voting.require_decider(run, wait, by, listed)
     check_size(value, "answer")
@@ -280,7 +280,7 @@ def resume(run: Run, by: str, instructions: str | None = None) -> list[ev.Event]
 
 
 def listeners(run: Run) -> list[int]:
-    """The agents that would hear the requester now."""
+    """The call numbers of the agents that would read a message from the requester now."""
     if run.ending == "done":
         root = run.calls[ev.ROOT]
         return [root.id] if root.kind == "agent" and root.attempts else []
@@ -312,7 +312,7 @@ def steer(
     retried = [ev.Retried(by=by or None)] if run.retryable else []
     steered = ev.Steered(calls=calls, text=text, by=by, key=key, files=list(files), thread=thread, timezone=timezone)
     root = run.calls[ev.ROOT]
-    # An answer that a pause has held back is sent now, since the model's next turn assumes that it has been read.
+    # Send any answer that a pause has held back, since the model's next turn assumes that the requester has read it.
     held_back = root.answer if not root.needs_review and root.heard == root.steers else None
     return [*retried, *([ev.Told(text=held_back)] if held_back else []), steered]
 
@@ -346,7 +346,7 @@ def retry(run: Run, by: str) -> list[ev.Event]:
 
 
 def fail(run: Run, error: str) -> list[ev.Event]:
-    """A caller outside the process takes a failure as final and may ask again, so its run offers no Retry."""
+    """Fail the run. A run that a token started offers no Retry: its caller takes the failure as final."""
     return [] if run.ending else [ev.Ended(status="failed", error=error, retryable=run.token is None)]
 
 

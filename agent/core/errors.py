@@ -90,7 +90,7 @@ class ApprovalNeeded(Exception):
 
 
 class Transient(Exception):
-    """A step failed in a way that time may mend."""
+    """A step failed, and may succeed if it is tried again later."""
 
     def __init__(self, message: str, after: float | None = None) -> None:
         super().__init__(message)

@@ -21,10 +21,14 @@ NEW_DICT: Any = Field(default_factory=dict)
 Arguments = dict[str, JsonValue]
 Message = dict[str, Any]
 CallKind = Literal["tool", "agent", "workflow", "approve", "ask", "sleep"]
-# review: the approval of an agent's answer. doubt: nobody knows whether a call took effect. result: it is to come
-# from outside. timer: a sleep, or the time until a clean-up. retry: the time until a failed step is tried again.
-# hold: something outside the run is in the way, for the reason in its prompt. See holds.py.
-# claim: a permit is allowed, and its caller has yet to claim it. report: it has, and is to say what came of it.
+# review: an agent's answer awaits approval.
+# doubt: nobody knows whether a call took effect, and a person is asked.
+# result: a tool's result is to come from outside.
+# timer: a sleep, or the time until a clean-up.
+# retry: the time until a failed step is tried again.
+# hold: something outside the run is in the way, for the reason in the wait's prompt. See holds.py.
+# claim: a permit is allowed, and its caller has yet to claim it.
+# report: the caller has claimed the permit, and has yet to report the result.
 WaitKind = Literal[
     "approval", "review", "doubt", "question", "result", "pause", "timer", "retry", "hold", "claim", "report"
 ]
@@ -36,7 +40,8 @@ Ending = Literal["done", "failed", "cancelled"]
 Stop = Literal["rejection", "expiry", "bail"]
 # Why a call was turned down before any card: for its arguments, or because nobody could have approved it.
 TurnedDown = Literal["invalid", "unstaffed"]
-# Someone stopped it, a call of the tool was rejected or is in doubt, the policy changed, or its giver can vote no more.
+# Why a standing vote ended: someone stopped it, a call of its tool was rejected or is in doubt, the policy changed, or
+# the person who gave it may no longer vote.
 StandingEnd = Literal["stopped", "rejection", "doubt", "policy", "voter"]
 
 APPROVALS = ("approval", "review")
@@ -47,7 +52,7 @@ NOTHING_HAPPENED = ("error", "rejected", "expired", "skipped", "cancelled")
 
 
 class Stored(BaseModel, extra="forbid"):
-    """A field that this release does not know is an error: it may be a newer release's condition on a call."""
+    """The base of all that is stored. An unknown field is an error: a newer release may restrict a call with it."""
 
 
 class Origin(Stored):
@@ -55,7 +60,7 @@ class Origin(Stored):
 
     channel: str
     thread: str | None = None
-    # The conversation is the requester's own with the bot.
+    # The request was made in the requester's DM with the bot.
     direct: bool = False
 
 
@@ -66,7 +71,7 @@ class Attachment(Stored):
     name: str
     media_type: str
     size: int
-    # Only on its way to the store. Read it with `Journal.read_file`.
+    # Set only until the file is stored. After that, read it with `Journal.read_file`.
     content: bytes = Field(default=b"", exclude=True, repr=False)
 
     @classmethod
@@ -125,7 +130,7 @@ class StandingTerms(Stored):
     same: list[str]
     within: float
     times: int
-    # Digests of the tool, which may have namesakes in other agents, and of its whole policy.
+    # A digest of the tool, since another agent may have a tool of the same name, and a digest of its whole policy.
     tool: str = ""
     policy: str = ""
 
@@ -159,20 +164,20 @@ class Stage(Stored):
     stop: bool = False
     name: str = ""
     delegable: bool = False
-    # The budget that excuses the call from this stage or, in a wait, that was too small to.
+    # The budget that lets the call skip this stage. In a wait, it is the budget that had too little left for that.
     budget: Allowance | None = None
     standing: StandingTerms | None = None
     window: WindowTerms | None = None
 
     @property
     def bar(self) -> tuple[object, ...]:
-        """Equal for two stages that ask the same of the same people."""
+        """What it takes to pass the stage: its reviewers, its quorum and `allow_self`. For comparing stages."""
         who = (self.callback, self.position) if self.callback else frozenset(self.reviewers or ())
         return (who, self.quorum, self.allow_self)
 
     @property
     def place(self) -> tuple[object, ...]:
-        """Equal for the same stage of the same policy, in whichever call."""
+        """The stage's position in its policy, with its `bar`. Identifies the same stage across different calls."""
         return (self.position, self.bar)
 
 
@@ -228,7 +233,7 @@ class Asked(_Event):
     secrets: list[str] = NEW_LIST
     history: list[Message] = NEW_LIST
     origin: Origin | None = None
-    # Keys the result URLs.
+    # The secret from which the tokens in result URLs are derived.
     key: str
     files: list[Attachment] = NEW_LIST
     thread: Thread | None = None
@@ -237,12 +242,13 @@ class Asked(_Event):
     # For a caller outside the process: the name of its token, and its own unchecked words on why it asks.
     token: str | None = None
     reason: str = ""
-    # Which token of that name it was, and a digest of its request, which a repeat must match.
+    # The token's id, since a name can be used again, and a digest of the request's body, which a repeat must match.
     token_id: str = ""
     body_digest: str = ""
-    # The caller is to run it, once it has claimed it.
+    # The caller runs the call itself, after claiming it.
     permit: bool = False
-    # The person whom the caller names as having set it off. That is unchecked, and only keeps them from approving.
+    # The person who set the run off, according to the caller or the trigger. A caller's word is not checked, so this
+    # only keeps that person from approving.
     started_by: Person | None = None
     trigger: Occasion | None = None
 
@@ -266,7 +272,11 @@ class Briefed(_Event):
 
 
 class Shape(Stored):
-    """What a model is given of a conversation. A count stands for that many of the conversation's first entries."""
+    """How a conversation is altered for a model.
+
+    `rebuilt`, `retold`, `trimmed`, `clipped` and `summarized` each say to how many entries, from the start of the
+    conversation, one alteration applies.
+    """
 
     # Replies go without their provider's own fields, and roles alternate.
     rebuilt: int = 0
@@ -277,7 +287,7 @@ class Shape(Stored):
     # No result or thread is longer than `longest`.
     clipped: int = 0
     longest: int = 0
-    # `summary` and a line for each call take their place.
+    # The entries are replaced by `summary` and a line for each call.
     summarized: int = 0
     summary: str = ""
     # The ids of the files that are named but not given.
@@ -285,12 +295,12 @@ class Shape(Stored):
 
 
 class Reshaped(_Event):
-    """A model refused an agent's conversation, which is given in this shape from now on. The journal keeps it whole."""
+    """A model refused an agent's conversation, so it is sent in this shape from now on. The journal keeps it all."""
 
     type: Literal["reshaped"] = "reshaped"
     call: int
     shape: Shape
-    # The refusal.
+    # Why the model refused it.
     cause: str
 
 
@@ -303,7 +313,7 @@ class Use(Stored):
     output_tokens: int = 0
     # A reply came without its usage, so some of these tokens are a guess from the length of the text.
     estimated: bool = False
-    # What it took of the `spend` of this agent and of those above it.
+    # What the turn was charged to the `spend` budgets of this agent and of the agents above it.
     charges: list[Allowance] = NEW_LIST
 
 
@@ -321,7 +331,7 @@ class ModelReplied(_Event):
     api: str
     # The provider's own items, which go back to it unchanged.
     items: list[Message]
-    # A digest of the server and model that sent the items. No other is given them.
+    # A digest of the server and model that sent the items. They are never sent to a different one.
     provider: str = ""
     text: str = ""
     requests: list[Request] = NEW_LIST
@@ -367,7 +377,7 @@ class Reference(Stored):
     named: bool = False
     # A digest of what a method, closure or partial is bound to.
     binding: str = ""
-    # Other tools were made from the same function.
+    # Other tools were made from the same function, so the function alone does not identify this one.
     has_namesakes: bool = False
     # Identifies the tool in the process that deferred it, and in no other.
     instance: str = ""
@@ -395,7 +405,7 @@ class CleanedUp(_Event):
 
 
 class WoundUp(_Event):
-    """In a run that has failed, a workflow has gone as far as its next step, and deferred what it had to."""
+    """In a failed run, a workflow was replayed up to its next step, so that its `ctx.defer` calls are stored."""
 
     type: Literal["wound_up"] = "wound_up"
     call: int
@@ -408,13 +418,14 @@ class CallChecked(_Event):
     values: Values = Field(default_factory=Values)
     has_policy: bool = False
     gated: bool = False
-    # Stages that matched, and whose budgets have room for the call. Nothing is taken of them until it starts.
+    # Stages that matched, but which the call skips because their budgets have room. The budgets are charged only when
+    # the call starts.
     excused: list[Stage] = NEW_LIST
     title: str = ""
     independent: bool = False
     # It may ask for approval once it has started, as another framework's tool does.
     may_ask: bool = False
-    # Its policy has standing votes, which must never cover a repeat of these arguments.
+    # Remember the call's arguments: its policy has standing votes, and those never cover a repeat of the same call.
     remember: bool = False
     # The audit trail records it, whether or not it has a policy.
     audited: bool = False
@@ -444,7 +455,7 @@ class CallNotEntered(_Event):
 
 
 class GivenBack(_Event):
-    """A call that was charged to budgets did nothing."""
+    """A call that was charged to budgets did nothing, so the charges are refunded."""
 
     type: Literal["given_back"] = "given_back"
     call: int
@@ -508,7 +519,7 @@ class CallFinished(_Event):
     files: list[Attachment] = NEW_LIST
     # A person confirmed that it ran, and nobody has its result.
     result_lost: bool = False
-    # Its workflow went on from this result under format 1, which had no `OutcomeUnknown`.
+    # The workflow was given this result under format 1, which had no `OutcomeUnknown`. A replay must not raise that.
     as_in_format_1: bool = False
     turned_down: TurnedDown | None = None
 
@@ -528,7 +539,7 @@ class Told(_Event):
     call: int | None = None
     text: str = ""
     private: bool = False
-    # Stands for the private text and the file, so that the same message is recognised later.
+    # A digest of the private text and the file, by which a repeat of the message is recognised.
     digest: str = ""
     private_text: str = Field(default="", exclude=True, repr=False)
     file: tuple[str, bytes] | None = Field(default=None, exclude=True, repr=False)
@@ -545,22 +556,22 @@ class WaitOpened(_Event):
     kind: WaitKind
     prompt: str = ""
     stages: list[Stage] = NEW_LIST
-    # For a review, the answer.
+    # The text that is approved along with the arguments. For a review, it is the agent's answer.
     preview: str | None = None
     # Part of what is approved, like the preview.
     file: Attachment | None = None
     answer_schema: dict[str, Any] | None = None
     until: float | None = None
-    # For a hold: the seconds between looks at whether it can end.
+    # For a hold: the seconds between checks of whether it can end.
     every: float | None = None
-    # For a hold: the key in the store whose change calls for a look at once.
+    # For a hold: the key in the store on which it depends. A change to that key has the hold checked at once.
     rests_on: str = ""
-    # A retry's time was named by the server, so it uses up none of the retries for failures.
+    # For a retry: the server said when to try again, so this does not count towards the limit on retries.
     throttled: bool = False
     escalated: bool = False
     # Shown with the call, and no part of what is approved.
     note: str | None = None
-    # For an approval of a call that was allowed before: why that no longer does.
+    # For a call that was allowed before: why it needs approval again.
     asked_because: str = ""
     # For a pause: the reviewer who made it, if it was not the requester or a limit.
     opened_by: str | None = None
@@ -578,7 +589,7 @@ class WaitRevised(_Event):
     by: str | None = None
     on_behalf_of: str | None = None
     note: str | None = None
-    # These two count only with new `values`.
+    # `title` and `excused` are used only if `values` is given.
     title: str = ""
     excused: list[Stage] = NEW_LIST
 
@@ -644,7 +655,7 @@ class StagePassed(_Event):
 
 
 class Staffed(_Event):
-    """The open stage's reviewers, found afresh or, with `by`, set by an operator or an admin."""
+    """The open stage's reviewers were looked up again or, with `by`, were set by an operator or an admin."""
 
     type: Literal["staffed"] = "staffed"
     wait: int
@@ -655,6 +666,8 @@ class Staffed(_Event):
 
 
 class Chased(_Event):
+    """A wait has gone on for so long that its reviewers are reminded, it is escalated, or its result is overdue."""
+
     type: Literal["chased"] = "chased"
     wait: int
     how: Literal["reminded", "escalated", "overdue"]

@@ -1,4 +1,4 @@
-"""State and event to state. No decisions are made here: decisions.py and consequences.py make them."""
+"""Applies events to a run's state. No decisions are made here: decisions.py and consequences.py make them."""
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
@@ -16,7 +16,7 @@ from .values import as_text, digest
 SEEN_KEYS = 50
 # How many waits the head keeps once nothing depends on them, so that a late click is told who decided.
 SETTLED_WAITS = 16
-# How many arguments, and how long, name a call in the tally.
+# A call in the tally is named by at most this many arguments, each of at most `SHORT_CHARS` characters.
 NAMING_ARGUMENTS = 3
 SHORT_CHARS = 40
 
@@ -108,7 +108,8 @@ def apply(run: Run, event: ev.Event) -> None:
             call = run.calls[event.call]
             call.early = event
             if call.finished:
-                # Only its result was missing. Its clean-ups were seen to when it was confirmed to have run.
+                # A person had confirmed that the call ran, and now its result has come. Its clean-ups were dealt with
+                # at that confirmation.
                 call.phase, call.outcome, call.deferrals = "unsettled", None, []
                 uncount(run, call)
             _learn(run, event.secrets)
@@ -174,7 +175,7 @@ def apply(run: Run, event: ev.Event) -> None:
 
 
 def _summary(text: str) -> str:
-    # The slack lets a secret that straddles the cut be found and masked before the text is shown.
+    # Twice what is shown is kept, so that a secret which straddles the end of the shown part can still be masked.
     return text[: 2 * SUMMARY_CHARS]
 
 
@@ -245,13 +246,14 @@ def _start(run: Run, call: Call, event: ev.CallStarted) -> None:
     call.excused = [*(stage for stage in call.excused if stage.budget in call.charges), *event.excused]
     call.charges = [*call.charges, *event.charges]
     if call.kind == "approve" and (workflow := run.parent_of(call)):
-        # The head forgets this call, and a doubt about a later step must still go to its stages.
+        # Copy the excused stages to the workflow. The head will forget this `ctx.approve`, but a doubt about a later
+        # step must still go to their reviewers.
         workflow.excused = list({stage.place: stage for stage in (*workflow.excused, *event.excused)}.values())
     if call.kind == "tool":
         _count_effect(run, call, 1)
         for frame in () if call.role == "cleanup" else run.lineage(call):
             frame.kept = None
-        # This attempt may do again what those clean-ups have undone, so it is to defer them again.
+        # Forget the clean-ups that have started. This attempt may redo what they undid, so it must defer them again.
         call.deferrals = [deferral for deferral in call.deferrals if not deferral.started]
     if call.role == "cleanup" and (parent := run.parent_of(call)):
         for deferral in parent.deferrals:
@@ -259,7 +261,10 @@ def _start(run: Run, call: Call, event: ev.CallStarted) -> None:
 
 
 def _demand(run: Run, call: Call, event: ev.ApprovalDemanded) -> None:
-    """The call was started, so its previous question has passed. An attempt that did nothing is not counted."""
+    """A started tool asks for approval, so any earlier question of its was approved.
+
+    An attempt that did nothing is not counted.
+    """
     if call.question:
         call.answered = [*call.answered, call.question]
     call.demanded, call.demand, call.question = True, event.reason, event.question
@@ -305,9 +310,10 @@ def _finish(run: Run, call: Call, event: ev.CallFinished) -> None:
 
 
 def _renew_cleanups(workflow: Call, step: Call) -> None:
-    """A workflow defers a clean-up just ahead of the step that it undoes, and that step may be long in coming.
+    """Forget a workflow's clean-up if it ran before the step that it was to undo.
 
-    If the clean-up has run by the time the step acts, the workflow forgets it, and its next replay defers it again.
+    A workflow defers a clean-up just before that step, and the step may then wait so long that the clean-up runs first.
+    Once the clean-up is forgotten, the next replay defers it again.
     """
     if step.may_have_acted:
         workflow.deferrals = [deferral for deferral in workflow.deferrals if not (deferral.ahead and deferral.started)]
@@ -337,7 +343,7 @@ def _next_turn(run: Run, frame_id: int) -> Call:
 
 
 def _forget_waits(run: Run) -> None:
-    """Keeps the head small in a long run. A workflow's waits stay while it goes on, as they allow its steps."""
+    """Drop old settled waits from the head. A running workflow keeps its waits, since they allow its steps."""
 
     def is_spent(wait: Wait) -> bool:
         call = run.calls[wait.call]
@@ -384,7 +390,8 @@ def _open(run: Run, event: ev.WaitOpened) -> None:
     run.next_wait = event.wait + 1
     call = run.calls[event.call]
     _hold(run, run.waits[event.wait], event.wait)
-    # A doubt asks the reviewers of the call's approval. If they were too few, it has to be escalated as that was.
+    # A driver must look at the new wait (`staffed` is False) in two cases. A doubt that goes to the reviewers of the
+    # call's approval may have to be escalated, and an approval may be covered by a standing vote.
     inherited = event.kind == "doubt" and bool(run.authority(call) or run.excusals(call))
     may_be_covered = event.kind == "approval" and bool(run.standing_for(call.tool, event.at))
     run.waits[event.wait].staffed = not (inherited or may_be_covered)
@@ -421,7 +428,7 @@ def _grant(run: Run, wait: Wait, event: ev.StandingGranted) -> None:
 
 
 def _end_standing(run: Run, event: ev.StandingEnded) -> None:
-    """Its votes at stages that have yet to pass are withdrawn with it."""
+    """End a standing vote, and withdraw the votes that it cast at stages which have not passed yet."""
     given = run.standing[event.standing]
     given.ended, given.ended_by = event.why, event.by
     for wait in run.open_waits:
@@ -510,7 +517,10 @@ def _close(run: Run, event: ev.WaitClosed) -> None:
 
 
 def _note_kept(run: Run, wait: Wait, until: float) -> None:
-    """A pause or a hold has ended. It did not keep a workflow that is still waiting for a step of its own."""
+    """A pause or a hold has ended: record in `Call.kept` when it held each workflow up.
+
+    A workflow whose step is waiting for something else was not held up by it.
+    """
     for frame in run.calls.values() if wait.kind == "pause" else run.lineage(run.calls[wait.call]):
         if frame.kind == "workflow" and not frame.finished:
             own_waits = (run.wait_on(run.calls[step]) for step in frame.children)
@@ -580,7 +590,7 @@ def count(run: Run, call: Call, result: CallFinished) -> None:
 
 
 def uncount(run: Run, call: Call) -> None:
-    """Takes back a call that a person confirmed to have run, and whose own result has now come."""
+    """Take a call out of the tally: a person had confirmed that it ran, and its real result has now come."""
     for row in run.tally:
         row.count -= (row.tool, row.kind, row.outcome) == (call.tool, call.kind, "ok")
     run.tally = [row for row in run.tally if row.count]
@@ -601,8 +611,11 @@ def _is_short(value: JsonValue) -> bool:
 
 
 def _matters(run: Run, call: Call, result: CallFinished) -> bool:
-    """Besides gated calls: an answer that was not let out, an unknown outcome, a clean-up that ran early or did not
-    succeed, and a tool that has a policy or that a workflow's approval allowed."""
+    """Whether a finished call goes in the tally.
+
+    Gated calls do. So do a rejected or expired answer, an unknown outcome, a clean-up that ran early or did not
+    succeed, and a tool that has a policy or that a workflow's approval allowed.
+    """
     if call.role == "cleanup":
         return result.outcome != "ok" or result.at < (call.due or 0)
     if call.gated or result.outcome in ("rejected", "expired", "unknown") or result.turned_down == "unstaffed":

@@ -44,7 +44,7 @@ def decode(lines: bytes) -> list[ev.Event]:
 
 
 def without_endings(lines: bytes) -> bytes:
-    """Leaves out the run's endings and its top call's results, each of which repeats an answer that is kept."""
+    """Drop the run's `Ended` events and its top call's results. Each repeats an answer that another event holds."""
     return b"".join(line for line in lines.splitlines(keepends=True) if not _ENDING.match(line))
 
 
@@ -75,7 +75,8 @@ def _respelled(event: _Stored) -> _Stored:
         case "call_requested" if event.get("due") is None:
             event["type"] = "step_requested"
         case "call_requested":
-            # After the # stood the tool's place among its namesakes, which any deploy may have changed.
+            # The part after # was the tool's position among tools of the same function. A deploy may have changed that,
+            # so it is dropped.
             module, _, function = event.pop("address").partition("#")[0].partition(":")
             values = {name: event.pop(name) for name in ("arguments", "secrets") if name in event}
             event |= {"type": "deferred", "values": values, "reference": {"module": module, "function": function}}
@@ -94,7 +95,7 @@ def _respelled(event: _Stored) -> _Stored:
 def _upgrade_results(events: list[_Stored]) -> None:
     """Format 1 gave a workflow `ToolError` or None where a step had taken effect, or may have.
 
-    A workflow that has gone on from such a result must replay as it did. One that has not is told the truth.
+    A workflow that has gone on from such a result must replay as it did. For any other, the outcome is corrected.
     """
     parents: dict[int, int] = {}
     tools: set[int] = set()

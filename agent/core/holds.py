@@ -23,7 +23,7 @@ class Hold(NamedTuple):
             afresh, so leave out whatever changes from one look to the next, such as a count or the time.
         until: When the reason ends, if that is known. People are shown it. It too must not move with each look.
         every: The seconds between looks at whether the reason has ended sooner. With None, it lasts to `until`.
-        rests_on: The key of a hash in the store. The run is listed under it, so that a change there can bring a look.
+        rests_on: The key of a hash in the store. The run is listed under it, so that a change to it wakes the run.
     """
 
     reason: str

@@ -38,8 +38,8 @@ CALLBACK_SECONDS = 30
 MODEL_SECONDS = 300
 # The least time between two stored texts of one call's `ctx.progress`.
 PROGRESS_SECONDS = 2
-# For a permit: how long it can be claimed where it has no `valid_for`, how long its claimant may ask again, and the
-# default time for its report.
+# For a permit: how long it can be claimed if it has no `valid_for`, how long the same claimant may repeat its claim,
+# and the default time for its report.
 CLAIM_SECONDS = 86_400
 RECLAIM_SECONDS = 60
 REPORT_SECONDS = 3_600

@@ -18,7 +18,9 @@ from . import events as ev
 from .state import Call, Decision, Run
 
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
-# A look at a hold is the one step that time calls for, and the state never does. See holds.py.
+# "recover" deals with a tool that is stored as running. "wind_up" replays a stopped workflow to store its clean-ups.
+# "staff" looks up a wait's reviewers. "look" checks whether a hold can end: only time calls for it, so `action_for`
+# never gives it. See holds.py.
 Action = Literal["check", "start", "recover", "turn", "review", "replay", "wind_up", "staff", "look"]
 
 
@@ -38,7 +40,7 @@ def has_work(run: Run) -> bool:
 
 
 def if_wanted(step: Step, build: Decision) -> Decision:
-    """A step's slow work takes time, in which the run may have moved on. Its decision then counts for nothing."""
+    """Wrap a step's decision so that it gives no events if the run has moved on while the step was at work."""
     return lambda run, now: (
         build(run, now) if step.call in run.calls and action_for(run, run.calls[step.call]) == step.action else []
     )
@@ -62,7 +64,7 @@ def action_for(run: Run, call: Call) -> Action | None:
     if wait := run.wait_on(call):
         return None if wait.staffed else "staff"
     acted = step_that_acted(run, call)
-    # The lines after a step may defer its clean-up, so no Cancel, Pause or failure keeps a workflow from them.
+    # The code after a step may defer that step's clean-up, so it is run even after a Cancel, a Pause or a failure.
     if acted and acted.finished and (dropped(run, call) or (run.retryable and not call.wound_up)):
         return "wind_up"
     if not (live(run, call) or (acted and run.ending is None)) or stands_behind(run, call):
@@ -151,7 +153,8 @@ def subject(run: Run, event: ev.Event) -> int | None:
 def around(run: Run, number: int | None) -> set[int]:
     """The call, those above and below it, those that are listed after it, and its clean-ups."""
     call = None if number is None else run.calls.get(number)
-    # A later attempt no longer lists all of the clean-ups that it holds back.
+    # A running tool holds back all of its clean-ups. After its first attempt, `deferrals` may not list them all, so
+    # every call is checked.
     if call is None or (call.kind == "tool" and call.attempts > 1):
         return set(run.calls)
     found = {*(frame.id for frame in run.lineage(call)), *_below(run, call)}

@@ -70,14 +70,14 @@ def _reviewing(run: Run, call: Call) -> str:
 
 
 def _earlier_effects(call: Call, attempts: int) -> str:
-    """What may have happened all the same, in a call that did not succeed."""
+    """For a call that did not succeed: a sentence on what it may have done anyway, or "" if nothing."""
     if call.kind == "tool":
         return "An earlier attempt may have taken effect." if attempts > 0 else ""
     return f"By then it had called {', '.join(call.ran)}, and that is not undone." if call.ran else ""
 
 
 def taken(run: Run, call: Call, result: ev.ResultReceived) -> list[ev.Event]:
-    """Ends a call with what `returned` gave."""
+    """End a call with the result that `returned`, in runtime/results.py, has made."""
     if result.failed:
         return failed(run, call, result.value, acted=True)
     return finished(run, call, result.value, result)
@@ -149,12 +149,12 @@ def rung(run: Run, wait: Wait) -> list[ev.Event]:
 
 
 def approved(run: Run, wait: Wait) -> list[ev.Event]:
-    """Every stage has passed. A tool is left ready to start, and an answer to be given once the run is not paused."""
+    """Close a wait whose last stage has passed. The call then starts, or the answer is given, unless paused."""
     call, last = run.calls[wait.call], wait.votes[-1]
     closed = ev.WaitClosed(wait=wait.id, outcome="approved", by=last.by.id, on_behalf_of=last.on_behalf_of)
     events: list[ev.Event] = [closed]
     if wait.kind == "review" and call.heard < call.steers and call.role == "top" and call.answer:
-        # The agent has new words to answer, and believes that the requester has read this.
+        # A message came during the review. The agent's next turn assumes that the requester has read this answer.
         events.append(ev.Told(text=call.answer))
     return events
 
@@ -186,7 +186,7 @@ def denied(
 
 
 def not_asked(run: Run, call: Call, why: str, turned_down: ev.TurnedDown | None = None) -> list[ev.Event]:
-    """The call cannot be put to anyone. Where a model reads that, the requester also hears it from us."""
+    """Refuse a call for which no approval can be opened. If a model gets that result, the requester is told too."""
     result = refused(call, why, turned_down)
     has_reader = any(frame.kind == "agent" and frame.id != call.id for frame in run.lineage(call))
     return [result, ev.Told(text=why)] if has_reader else [result]

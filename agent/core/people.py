@@ -1,4 +1,4 @@
-"""People: one person, lists of them as developers write them, and who can say what those lists mean."""
+"""A person, lists of people as developers write them, and the directories that resolve those lists."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"<(?:@|mailto:)([^|>]+)(?:\|[^>]*)?>|<!subteam\^[^|>]+\|(@
 
 
 class Person(str):
-    """A user id that also knows its owner, so it fits wherever an id does.
+    """A user id that also carries a name and an e-mail address. It is a `str`, so it fits wherever an id does.
 
     Args:
         id: A Slack user id, or `service:NAME`.
@@ -82,12 +82,12 @@ def is_service(person: str) -> bool:
 
 
 def is_operator(person: str) -> bool:
-    """Someone at the `signoff` command, or a program that uses `Client`. Both have the store, so both are trusted."""
+    """Someone at the `signoff` command, or a program that uses `Client`. Both can write to the store anyway."""
     return person.startswith("operator:") or person == "client"
 
 
 def as_admin(person: str) -> str:
-    """Who acts, for someone whom the directory has just found among the admins. Only the acts say this."""
+    """The `by` value for someone who acts as an admin. Use it only after checking that they are one."""
     return f"admin:{person}"
 
 
@@ -156,7 +156,7 @@ class Directory(Protocol):
         ...
 
     async def is_closed(self, person: str, *, fresh: bool = False) -> bool:
-        """Whether the account is known to be closed. With `fresh`, an answer is not kept for long."""
+        """Whether the account is known to be closed. With `fresh`, only a recently cached answer is used."""
         ...
 
     async def unknown_groups(self, people: Sequence[str]) -> list[str]:

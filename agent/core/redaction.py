@@ -143,7 +143,8 @@ def _shared_windows(one: str, other: str) -> set[str]:
     shorter, longer = (one, other) if len(one) < len(other) else (other, one)
     # Searching a string is some hundreds of times as fast as cutting it into windows.
     if len(shorter) < 500:
-        # Cut into halves of a window, a text has a whole half inside each window. Most texts share no such half.
+        # A quick test first. Cut the text into pieces of half a window: every window contains a whole piece, so if the
+        # other text has no piece, it has no window either.
         half = FRAGMENT // 2
         halves = (shorter[start : start + half] for start in range(0, len(shorter) - half + 1, half))
         shares = any(map(longer.__contains__, halves))
@@ -185,7 +186,7 @@ Schema = dict[str, Any]
 
 
 def is_password(schema: Schema) -> bool:
-    """Whether the whole answer is one."""
+    """Whether the schema asks for a password as the whole answer."""
     return any(option.get("format") == "password" for option in _options(schema, schema))
 
 

@@ -1,4 +1,4 @@
-"""The promise, and the check that holds every new event to it.
+"""The safety rules, and `admit`, which checks every new event against them.
 
 A run changes only by having events appended to its journal. `transaction.transact` is the only code that appends,
 and it calls `admit` on each event first, against the newest state. So these rules hold whichever handler, worker or
@@ -11,7 +11,7 @@ command sent the event. Stored events are never judged again: a run from an olde
 2. What was approved is what runs. Arguments change only through a new revision, which voids every vote. Where a file
    is part of what is approved, no vote counts before it is posted.
 3. Only reviewers decide, each once, and a stage passes only with its quorum (voting.py says who counts).
-   Nothing lowers the bar: not an edit, not a deploy, and not asking again.
+   Nothing makes a stage easier to pass: not an edit, not a deploy, and not asking again.
 4. A call's start is stored before it runs, and it starts once. After an unknown outcome it starts again only if it
    is idempotent, or if Run again gets the votes that the call needed. A start does not count if the driver that
    stored it records that it never entered the tool.
@@ -19,8 +19,8 @@ command sent the event. Stored events are never judged again: a run from an olde
    that it is listed after, unless its tool is independent.
 6. Every call gets exactly one result, and a result says that nothing happened only where that is known.
 7. No finished turn, step or run is done again.
-8. A run that cannot go on tries again or says why. Of this rule, only that a hold has a reason and can end is
-   checked here. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
+8. A run that cannot go on tries again or says why. This file checks only that a hold has a reason and can
+   end. For the rest, `runtime/steps.py` turns every failure of a step into a decision.
 9. Only the requester, a trigger's owner or an operator steers or retries a run. voting.py says who else may pause,
    resume or cancel it.
 
@@ -127,7 +127,8 @@ def admit(run: Run, event: ev.Event) -> None:
             # They only note what was spent or read.
             pass
         case ev.Progressed() | ev.Told() | ev.CleanedUp() | ev.WoundUp() | ev.Chased():
-            # Words, reminders, and escalation to people whom the policy names. None starts or allows a call.
+            # These carry messages or reminders, or escalate to people whom the policy names. None starts or allows a
+            # call.
             pass
         case _:
             assert_never(event)
@@ -179,7 +180,7 @@ def is_paid_for(run: Run, call: Call, excused: Sequence[ev.Stage]) -> bool:
 
 
 def is_owed_back(call: Call) -> bool:
-    """Rule 1: it was charged, and is known to have done nothing. A workflow that has had a step never is."""
+    """Rule 1: whether a charged call is refunded, since it did nothing. A workflow that has had a step is not."""
     did_nothing = call.outcome == "error" or (call.phase in ("new", "ready") and not call.attempts)
     return bool(call.charges) and did_nothing and not (call.kind == "workflow" and call.turns)
 
@@ -194,7 +195,7 @@ def needs_approval(run: Run, call: Call) -> bool:
 def _admit_result(run: Run, call: Call, outcome: ev.CallOutcome) -> None:
     _require(not call.finished, 6, "the call has its result")
     if outcome == "ok":
-        # A tool was judged at its start. That attempt's result counts even while another attempt awaits approval.
+        # A tool's approval was checked when it started. Its result counts even while another attempt awaits approval.
         _require(call.approved or not call.gated or call.kind == "tool", 1, "the call is not approved")
         _require(call.attempts > 0 or not (call.kind == "tool" or call.excused), 6, "the call was never started")
         wait = run.wait_on(call)
@@ -209,7 +210,8 @@ def is_true(call: Call, outcome: ev.CallOutcome) -> bool:
     if call.kind != "tool":
         # The other outcomes of an agent or workflow are about its approval, its answer or its run.
         return outcome != "error" or not call.ran
-    # A tool can vouch for the attempt that is under way. A second attempt means that the first was lost.
+    # A tool's error shows only that the present attempt did nothing. If there was an earlier attempt, its outcome is
+    # unknown.
     return call.attempts == 0 or (outcome == "error" and call.attempts == 1 and call.under_way)
 
 
@@ -239,7 +241,7 @@ def _admit_wait(run: Run, call: Call, event: ev.WaitOpened) -> None:
 
 
 def answerable(run: Run, call: Call) -> list[ev.Stage]:
-    """Rule 4: the stages that allowed a call, and those that would have had to but for their budgets."""
+    """Rule 4: the stages that Run again must pass. They are those that the call passed, or was excused from."""
     authority = run.authority(call)
     excused = [stage.model_copy(update={"budget": None}) for stage in run.excusals(call)]
     return covering(authority.stages if authority else (), excused)

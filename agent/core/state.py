@@ -75,7 +75,8 @@ class Call(Stored):
     # Its arguments, as they are now, have passed every stage of its latest approval.
     approved: bool = False
     edited: bool = False
-    # The stages that budgets excuse it from, with those of a workflow's `ctx.approve`, and what it has been charged.
+    # The stages that budgets excuse it from, and what it has been charged. A workflow's `excused` also has the stages
+    # of its `ctx.approve` calls.
     excused: list[Stage] = NEW_LIST
     charges: list[Allowance] = NEW_LIST
     title: str = ""
@@ -83,7 +84,8 @@ class Call(Stored):
     may_ask: bool = False
     audited: bool = False
     untrusted: bool = False
-    # Its caller runs it. Once that has claimed it: a digest of the claimant, and when.
+    # A permit is run by its outside caller. After the claim, `claimant` is a digest of who claimed it, and `claimed` is
+    # the time.
     permit: bool = False
     claimant: str = ""
     claimed: float = 0
@@ -100,16 +102,16 @@ class Call(Stored):
     why: str = ""
     idempotent: bool = False
     attempts: int = 0
-    # How many more of its starts were taken back, because the tool was never entered.
+    # How many starts were taken back because the tool was never entered. They are not counted in `attempts`.
     not_entered: int = 0
-    # Timers since the step last succeeded, and how many of them a server asked for.
+    # How many retries there have been since the step last succeeded, and how many of them a server asked for.
     retries: int = 0
     throttles: int = 0
     # The messages of `ctx.tell` that must not be repeated: all of a tool's, and a workflow's since its latest step.
     told: list[str] = NEW_LIST
     deferrals: list[Deferral] = NEW_LIST
     progress: str = ""
-    # An outside result that has yet to be taken in.
+    # A result that has come from outside, and has not finished the call yet.
     early: ResultReceived | None = None
     outcome: CallOutcome | None = None
     # The start of its result or error, or of our note to the model in place of one.
@@ -119,14 +121,15 @@ class Call(Stored):
     # For a clean-up.
     due: float | None = None
     reference: Reference | None = None
-    # For a frame: its open turn or step, and how many it has had.
+    # For a frame: the calls of its present turn or step, and how many turns or steps it has had.
     children: list[int] = NEW_LIST
     turns: int = 0
     # For a frame: how many calls of each tool, at any depth below it, have taken effect or may have.
     ran: dict[str, int] = NEW_DICT
-    # For a workflow in a failed run: the lines after its latest result have been run.
+    # For a workflow in a failed run: it has been replayed past its latest result, so its clean-ups are stored.
     wound_up: bool = False
-    # For a workflow: from when to when pauses and holds have kept it, since it last started a tool.
+    # For a workflow: the start and end of the time for which pauses and holds have held it up, since it last started a
+    # tool. Its approval can lapse only in that time.
     kept: tuple[float, float] | None = None
     # For an agent: how many messages have come in since its request, and how many its latest turn had read.
     steers: int = 0
@@ -140,12 +143,12 @@ class Call(Stored):
 
     @property
     def under_way(self) -> bool:
-        """Its latest attempt has started, and has not been accounted for or written off."""
+        """Its latest attempt has started, and the call has neither finished nor been made ready for another attempt."""
         return self.phase in ("running", "unsettled")
 
     @property
     def follows(self) -> bool:
-        """It waits for the gated calls that are listed before it, and falls with them."""
+        """It waits for the gated calls that are listed before it, and is skipped if one of them does not succeed."""
         return self.phase == "ready" and not (self.gated or self.independent)
 
     def identity(self, names: Sequence[str] | None = None) -> str:
@@ -190,7 +193,7 @@ class Standing(Stored):
     used: int = 0
     ended: StandingEnd | None = None
     ended_by: str | None = None
-    # The open waits that lost a vote of this one when it ended.
+    # The open waits from which its vote was withdrawn when it ended.
     withdrawn_from: list[int] = NEW_LIST
 
     def holds(self, now: float) -> bool:
@@ -234,11 +237,11 @@ class Wait(Stored):
     call: int
     kind: WaitKind
     opened: float
-    # The run's `added` when this opened.
+    # The requester's latest follow-up (`Run.added`) when this wait opened.
     added: str = ""
     # Who last wrote to the run while this was open, and what.
     written_since: tuple[str, str] | None = None
-    # When this opened, one of its stages applied to every call of the tool. See `Run.barred`.
+    # One of its stages had rejected an earlier call of the tool, or let it expire. See `Run.barred`.
     after_refusal: bool = False
     # The run's `untrusted` when this opened.
     untrusted: list[str] = NEW_LIST
@@ -254,7 +257,7 @@ class Wait(Stored):
     answer_schema: dict[str, Any] | None = None
     until: float | None = None
     overdue: bool = False
-    # For a hold: the seconds between looks at whether it can end.
+    # For a hold: the seconds between checks of whether it can end.
     every: float | None = None
     rests_on: str = ""
 
@@ -269,7 +272,7 @@ class Wait(Stored):
     assigned: list[str] | None = None
     # The admins who have chosen its reviewers, and so decide nothing on it.
     assigners: list[str] = NEW_LIST
-    # The open stage is known to have enough people who may decide, and has had its standing votes.
+    # A driver has checked that the open stage has enough reviewers, and has cast any standing votes there.
     staffed: bool = True
 
     revision: int = 0
@@ -320,7 +323,7 @@ class Run(Stored):
     id: str
     agent: str = ""
     request: str = ""
-    # The requester's latest words since then.
+    # The requester's latest follow-up to the request.
     added: str = ""
     requester: Person = Person("")
     origin: Origin | None = None
@@ -333,7 +336,7 @@ class Run(Stored):
     started_by: Person | None = None
     # Those besides the requester who have set it off or steered it. Like the requester, they approve nothing in it.
     involved: list[str] = NEW_LIST
-    # With only the start of its outside text.
+    # For a run that a trigger started. Only the start of the outside text is kept here.
     trigger: Occasion | None = None
     # The sources of outside text that it has read, in order: tools by name, "thread", "file" and "trigger".
     untrusted: list[str] = NEW_LIST
@@ -367,7 +370,7 @@ class Run(Stored):
     turns: int = 0
     tokens: int = 0
     steps: int = 0
-    # Turns, tokens and the time at the last pause.
+    # The turns, tokens and time from which `pause_when` counts: those at the latest resume, fork or reopening.
     baseline: tuple[int, int, float] | None = None
 
     ending: Ending | None = None
@@ -408,7 +411,7 @@ class Run(Stored):
         return wait if wait and wait.kind == "claim" and self.ending is None and self.pause is None else None
 
     def is_asking(self, wait: Wait, query: Query) -> bool:
-        """Whether anything still waits that this one of the wait's queries is about."""
+        """Whether the query's own wait, or any other that it is about, is still open."""
         return wait.open or any(self.waits[number].open for number in query.waits if number in self.waits)
 
     @property
@@ -422,7 +425,7 @@ class Run(Stored):
         ]
 
     def is_triggered(self, call: Call) -> bool:
-        """Whether this is a trigger's own agent or workflow, whose `users` count the trigger in."""
+        """Whether this is the top call of a run that a trigger started, which is not checked against `users`."""
         return self.trigger is not None and call.id == ROOT
 
     def call_id(self, call: int) -> str:

@@ -10,7 +10,7 @@ from .state import Decision, Run
 
 
 def nothing(run: Run, now: float) -> list[Event]:
-    """The decision of someone who only wants time to catch up."""
+    """A decision with no events, for applying only what has come due, such as an expiry."""
     return []
 
 

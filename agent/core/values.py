@@ -77,7 +77,7 @@ class Unstorable(ValueError):
 
 
 def numpy_item(value: Any) -> Any:
-    """A NumPy scalar as Python's own. Any other value is given back. A time's `item()` can be a bare number."""
+    """A NumPy scalar as a Python value. Anything else is unchanged, as is a time, whose `item()` may be a number."""
     numpy = sys.modules.get("numpy")
     return value.item() if numpy and isinstance(value, numpy.generic) and value.dtype.kind not in "mM" else value
 
@@ -122,7 +122,7 @@ def plain(value: Any, secret: Callable[[Any], Any] = _revealed, *, strict: bool 
 
 
 def _simpler(value: Any) -> Any:
-    """A value that is no container of ours as one that `plain` knows, or `Unstorable`."""
+    """Convert any other value to one that `plain` handles, or raise `Unstorable`."""
     if isinstance(value, Iterator | range | deque):
         if len(items := list(itertools.islice(cast(Iterator[Any], value), YIELDED_ITEMS + 1))) > YIELDED_ITEMS:
             raise Unstorable(f"a {type(cast(object, value)).__name__} of over {YIELDED_ITEMS:,} items")
@@ -163,5 +163,5 @@ def as_duration(seconds: float) -> str:
 
 
 def digest(value: object) -> str:
-    """Stands for a JSON value where only equality matters."""
+    """A short hash of a JSON value, for where only equality matters."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

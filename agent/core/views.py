@@ -92,7 +92,7 @@ class _View:
         return Masked(redact(text, self._run.secrets) if text else "")
 
     def in_words(self, arguments: Arguments) -> Arguments:
-        """Masked arguments that are fit to name a call by, and not to approve it."""
+        """Masked arguments for naming a call. Some are changed or left out, so never show these for approval."""
         return self.mask_data(_in_words(self._run, arguments))
 
     def mask_data(self, value: JsonValue, *, guess: bool = False) -> Any:
@@ -105,7 +105,7 @@ class _View:
             masked: dict[str, Any] = {}
             for number, (key, inner) in enumerate(value.items(), 1):
                 name = self.mask_data(key, guess=guess)
-                # Two secret keys look alike, and neither value may go missing.
+                # Two secret keys are equal once masked. Number them, so that neither value goes missing.
                 while name in masked:
                     name = f"{name} ({number})"
                 masked[name] = self.mask_data(inner, guess=guess)
@@ -260,7 +260,7 @@ class MaskedCall(_View):
 
     @property
     def tool(self) -> str:
-        """A developer's name for it, which no secret may hide, unless a model made it up."""
+        """The tool's name. It is masked only in a refused call, where a model may have made it up."""
         return self.mask(self._call.tool) if self.refused else self._call.tool
 
     @property
@@ -389,7 +389,7 @@ class MaskedWait(_View):
         ]
 
     def is_asking(self, query: Query) -> bool:
-        """Whether anything still waits that this one of its queries is about."""
+        """Whether this wait, or any other that the query is about, is still open."""
         return self._run.is_asking(self._wait, query)
 
     @property

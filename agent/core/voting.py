@@ -8,7 +8,7 @@
 - A person counts once for a call, across all of its stages. So someone without whom a later stage could not pass
   is turned away from an earlier one.
 - One reviewer's no is enough. It runs nothing, so it is taken even from someone who has voted.
-- At a `delegable` stage, a delegate decides for a reviewer who is away. A vote of theirs uses up both people.
+- At a `delegable` stage, a delegate decides for a reviewer who is away. After that vote, neither can vote again.
 - A standing vote is its giver's own vote, cast for them on later calls within its terms (`is_covered`).
 - Only the requester, or an operator, steers a run. Whoever may decide one of its waits can pause it, and whoever
   approved something in it can have its clean-ups run early.
@@ -52,7 +52,10 @@ def may_be_listed(run: Run, wait: Wait, person: str) -> bool:
 
 
 def listed_in_library(run: Run, wait: Wait, person: str) -> bool:
-    """The library has no directory, and whoever can edit a continuation file could forge any vote in it."""
+    """Whether the person counts as a reviewer where there is no directory.
+
+    `FILE_EDITOR` counts outside Slack, since whoever can edit a continuation file could forge any vote in it.
+    """
     people = run.reviewers(wait)
     return (person == FILE_EDITOR and run.origin is None) or not people or listed_by_id(people, person)
 
@@ -108,7 +111,11 @@ def may_stand_in(run: Run, wait: Wait, delegate: str, absent: str) -> bool:
 
 
 def offers_standing(run: Run, wait: Wait) -> bool:
-    """Not once a stage has passed to other people, who would have no vote on the next call, nor with a file to read."""
+    """Whether the card offers a standing vote.
+
+    It does not if the stage was escalated or reassigned, since the added reviewers would have no vote on the next call.
+    Nor does it for a call that has a file to read, has been started before, or is over its budget.
+    """
     usual = not (wait.escalated or wait.assigned or wait.file or run.calls[wait.call].attempts)
     return wait.kind == "approval" and wait.stage.standing is not None and wait.stage.budget is None and usual
 
@@ -120,7 +127,11 @@ def require_granter(run: Run, wait: Wait, person: str) -> None:
 
 
 def is_covered(run: Run, wait: Wait, given: Standing, now: float) -> bool:
-    """Only on a later call's first card, at the same stage of the same policy, and never for a repeat."""
+    """Whether a standing vote covers this wait.
+
+    It covers only the first card of a later call, at the same stage of the same policy, and never a repeat of the same
+    arguments.
+    """
     call = run.calls[wait.call]
     first_card = wait.id >= given.first_wait and not (wait.revision or call.floor or run.approval_of(call))
     same_stage = (wait.stage.place, wait.stage.standing) == (given.stage.place, given.terms)
@@ -194,7 +205,7 @@ def require_requester_or_approver(run: Run, person: str) -> None:
 
 
 def require_reader(run: Run, wait: Wait, person: str, listed: bool) -> None:
-    """For the whole of what a card had to cut."""
+    """For Show all, which has what did not fit on a card."""
     if person == run.requester and wait.kind == "review":
         # An answer under review is not the requester's to read yet.
         require_decider(run, wait, person, listed)
@@ -212,7 +223,7 @@ def require_assignees(run: Run, wait: Wait, people: Sequence[str], by: str) -> N
 
 
 def lists_to_fill(run: Run, wait: Wait, people: Sequence[str]) -> list[list[str]]:
-    """`people`, as the reviewers of the open stage, then whoever could be asked at each later one."""
+    """A list of reviewers for each stage left: `people` for the open one, then all who may be asked at the others."""
     later = wait.stages[wait.passed + 1 :]
     named = (run.owners if stage.reviewers is None else stage.reviewers for stage in later)
     return [list(people), *([*entries, *stage.escalate_to] for entries, stage in zip(named, later, strict=True))]
@@ -224,7 +235,7 @@ def can_pass(run: Run, wait: Wait, pools: Sequence[Pool]) -> bool:
 
 
 def is_needed_later(run: Run, wait: Wait, people: Collection[str], pools: Sequence[Pool]) -> bool:
-    """Whether one vote that used up these people would leave too few for the rest."""
+    """Whether a vote that counted for these people would leave too few reviewers for the stages that remain."""
     seats = _seats(run, wait, pools)
     (pool, needed), *later = [(pool and pool - set(people), count) for pool, count in seats]
     return _can_fill(seats) and not _can_fill([(pool, needed - 1), *later])
@@ -260,10 +271,10 @@ def _can_fill(stages: Sequence[_Seats]) -> bool:
 
 
 def still_to_pass(approval: Wait, stages: Sequence[Stage]) -> tuple[list[Stage], list[str]]:
-    """Holds a past approval against other stages, such as those of a newer policy.
+    """Compare a past approval with other stages, such as those of a newer policy.
 
-    Gives the stages that it had no equal of, and the voters who are left over to pass them. A delegate's vote and a
-    standing vote count only at the stage that allowed them.
+    Gives the stages that have no equal in the approval, and the voters whose votes are free to count for those stages.
+    A delegate's vote and a standing vote count only at the stage that allowed them.
     """
     unused = dict(enumerate(approval.stages))
     new: list[Stage] = []

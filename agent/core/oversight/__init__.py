@@ -1,1 +1,1 @@
-"""What a company puts over all of its runs: freezes and windows."""
+"""Company-wide limits on when calls may start: freezes and windows."""

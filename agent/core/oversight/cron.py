@@ -50,7 +50,7 @@ class Cron(NamedTuple):
     def after(self, at: float) -> float:
         """Its first time that is later than `at`, or infinity."""
         times = (time.timestamp() for time in self._from(at))
-        # From within a repeated hour, the library may begin with a time in the first of the two.
+        # In the hour that is repeated when summer time ends, cronsim may first give a time that has already passed.
         return next((time for time in times if time > at), math.inf)
 
     @property
