@@ -77,7 +77,7 @@ def query(waits: Sequence[MaskedWait], ref: Ref) -> Block:
 
 
 def reply(wait: MaskedWait, number: int) -> Block:
-    """It leaves out the details, since an answer under review is not the requester's to read yet."""
+    """The requester's form for a reply. It has no details, since they may not read an answer under review yet."""
     query, hint = wait.queries[number], "Everyone who sees the card will read this, and so will the agent."
     waits = [one for number in query.waits if (one := wait.run.wait(number))]
     about = card.calls_of(waits) if waits[1:] else subject(wait)
@@ -93,7 +93,7 @@ def instruct(run: MaskedRun) -> Block:
 
 
 def clean_up(run: MaskedRun) -> Block:
-    """Clean up now asks first, since it may have taken the place of the button that was tapped."""
+    """The confirmation of Clean up now. That button can appear where another just was, so a tap may be a mistake."""
     lines = t.at_most([planned(timer) for timer in run.cleanups], MOST_CLEANUPS)
     blocks = [section("*Do this now, ahead of its time?*"), section("\n".join(lines))]
     return modal("Clean up now", blocks, submit="Clean up", callback="clean_up", about=Ref(run.id))

@@ -64,7 +64,7 @@ def listing(freezes: Sequence[Freeze], unknown: Sequence[str], most: int) -> lis
 
 
 def heading(freezes: Sequence[Freeze]) -> Block:
-    """With Freeze. It is always as tall, so that on Home a change of freezes moves no card under a finger."""
+    """The heading, with the Freeze button. Its height is fixed, so that a new freeze moves no card on Home."""
     state = f"🧊 {len(freezes):,} in force" if freezes else "Nothing is frozen."
     state = "🧊 Everything is frozen." if any(freeze.name == EVERYTHING for freeze in freezes) else state
     return section(f"*Freezes*\n{state}") | {"accessory": button("Freeze", "admin_freeze_form", "form", "danger")}

@@ -1,4 +1,4 @@
-"""What an admin sees of the whole: the freezes, the oldest waits and the tools, as a message or as a part of Home."""
+"""The admin's overview: the freezes, the oldest waits and the tools, as a message or as a part of Home."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ TOOL_CHARS = 1_200
 
 
 class Tools(NamedTuple):
-    """Names of tools and permits. One that two agents have in two ways may be in both lists."""
+    """Names of tools and permits. A name is in both lists if one agent has it with a policy and another without."""
 
     without_policy: Sequence[str]
     with_policy: Sequence[str]
@@ -57,7 +57,7 @@ def _tools(tools: Tools | None) -> list[Block]:
 
 
 def details(seen: Oversight, most_freezes: int = MOST_FREEZES_AT_HOME) -> list[Block]:
-    """All but the heading of the freezes."""
+    """The whole overview, except for the heading of the freezes."""
     listed = freezes.listing(seen.freezes, seen.unknown, most_freezes)
     return [*listed, divider(), *waits.oldest(seen.cards, seen.open), divider(), *_tools(seen.tools)]
 

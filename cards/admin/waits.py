@@ -19,7 +19,7 @@ MOST_REASSIGNED = 400
 
 
 def _lines(waits: Sequence[MaskedWait]) -> str:
-    """For the waits of one card."""
+    """What one card is about, and whom it has waited for since when."""
     wait, run = waits[0], waits[0].run
     reviewers = yet_to_vote(wait)
     more = f" and {len(reviewers) - MOST_NAMED} more" if len(reviewers) > MOST_NAMED else ""
@@ -41,7 +41,7 @@ def oldest(cards: Sequence[Sequence[MaskedWait]], total: int) -> list[Block]:
 
 
 def manage(waits: Sequence[MaskedWait]) -> Block:
-    """For the waits of one card. The form carries how many stages they had passed, so that it hands over no other."""
+    """The Manage form for the waits of one card. It carries their stage, so that it cannot reassign a later one."""
     wait, run = waits[0], waits[0].run
     toggle = ("Resume run", "admin_resume") if run.paused else ("Pause run", "admin_pause")
     people = {"type": "multi_users_select", "action_id": "value", "placeholder": label("Pick people", 150)}

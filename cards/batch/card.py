@@ -26,7 +26,7 @@ OUTCOME_CHARS = 1_200
 
 
 def likeness(wait: MaskedWait) -> str:
-    """Equal for approvals that may share a card. It changes when a wait needs other people, or a fresh look."""
+    """A digest that is equal for approvals that may share a card. It changes with the reviewers or the revision."""
     stages = [[s.position, s.quorum, s.allow_self, s.channel, s.editable] for s in wait.stages]
     later = [stage.reviewers for stage in wait.stages[wait.passed + 1 :]]
     people = [sorted(wait.reviewers), later, wait.escalated, bool(wait.assigned)]
@@ -34,7 +34,7 @@ def likeness(wait: MaskedWait) -> str:
 
 
 def is_batchable(wait: MaskedWait) -> bool:
-    """An agent's open calls are all of one turn, since its next turn waits for them. A file needs its own card."""
+    """Only approvals of a model's calls are batched. A call with a file needs a card of its own."""
     return wait.kind == "approval" and wait.call.role == "turn" and not wait.file_id
 
 
@@ -157,6 +157,6 @@ def _outcomes(waits: Sequence[MaskedWait], like: str) -> list[str]:
 
 
 def _spans(numbers: Sequence[int]) -> str:
-    """With consecutive numbers as ranges."""
+    """The numbers as text, with consecutive ones as ranges."""
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     return ", ".join(f"{run[0]}\N{EN DASH}{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

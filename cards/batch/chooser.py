@@ -39,7 +39,7 @@ class Picks(NamedTuple):
 
     @classmethod
     def of(cls, view: Block) -> Self | None:
-        """From the list, with its ticks as they are now, or from a form that was opened from it."""
+        """Read from a view: the list itself, with its ticks as they are now, or a form that was opened from it."""
         if not (stored := view.get("private_metadata", "").partition("|")[2]):
             return None
         batch, page, listed, drawn = stored.split("/")
@@ -52,7 +52,7 @@ class Picks(NamedTuple):
 
 
 def pages(waits: Sequence[MaskedWait]) -> list[list[MaskedWait]]:
-    """The same for everyone, whatever they may decide."""
+    """Split the waits into pages, which are the same for everyone, whatever they may decide."""
     found: list[list[MaskedWait]] = []
     blocks = heavy = 0
     for wait in waits:

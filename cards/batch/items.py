@@ -24,7 +24,7 @@ PREVIEW_LINES = 8
 
 class Item(NamedTuple):
     wait: MaskedWait
-    # Its number and, once it has left the card's buttons, a mark for where it stands.
+    # Its number and, once the card's buttons no longer cover it, a mark for its state.
     label: str
 
 

@@ -1,8 +1,9 @@
-"""The Home tab, on which nothing moves under a finger.
+"""The Home tab. After a click, no card moves.
 
-A second tap lands where the first did, on whatever is there by then. So a click never draws the cards again. It
-keeps the blocks that were shown, and puts a receipt where the buttons were. Only Refresh and the buttons for pages
-bring other cards, and they stand above them all. Each card says what it showed in the id of its first block.
+The second tap of a double tap lands on whatever is in that place by then, which must not be another card's button.
+So a click keeps the blocks that were shown, and puts a receipt where the buttons were. Only Refresh and the paging
+buttons bring other cards, and those buttons are above all the cards. The id of a card's first block records which
+waits the card showed.
 """
 
 import re
@@ -29,7 +30,7 @@ from .receipts import Receipt
 HOME_CARDS = 6
 HOME_CARD_BLOCKS = 56
 HOME_CARD_BYTES = 180_000
-# A block's id may have 255 characters, and each wait's number after the first takes a bit of one.
+# A card's block id holds its waits as a bit mask, and may have 255 characters. So their numbers span at most this.
 WIDEST_BATCH = 800
 PHONE_CHARS = 44
 BUTTON_MARGIN_CHARS = 5
@@ -109,7 +110,7 @@ def home(
     frozen: Frozen = IN_A_MESSAGE.frozen,
     oversight: admin.Oversight | None = None,
 ) -> Block:
-    """An admin's `oversight` goes above and below the cards, and takes its room from theirs."""
+    """The Home view. An admin's `oversight` goes above and below the cards, and leaves less room for them."""
     above, below = list[Block](), list[Block]()
     if oversight:
         above = [freezes.heading(oversight.freezes)]
@@ -210,7 +211,7 @@ class Page:
         self.cards[slot] = [heading, *details, text, *_filler(lines_lost), end]
 
     def redraw(self, slot: Slot, waits: Sequence[MaskedWait]) -> None:
-        """Show the arguments as the reader has edited them. That took a form, so no finger is on the card."""
+        """Show the arguments as the reader has edited them. The edit was in a form, so no second tap can go astray."""
         title, *_, end = self.cards[slot]
         details = (
             Listing(waits[0].call.arguments, waits[0].before, meanings=waits[0].call.meanings).blocks
@@ -234,7 +235,7 @@ class Page:
                 self.top[number] = row | {"elements": buttons}
 
     def update(self, overview: Overview, command: str) -> None:
-        """Bring up to date what moves no card: the count, and all that is below them."""
+        """Update the parts that cannot move a card: the count, and all that is below the cards."""
         self.top = [_count(overview) if _id(block) == "count" else block for block in self.top]
         shown = {(slot.run, wait) for slot in self.cards if not self.is_settled(slot) for wait in slot.waits}
         unseen = sum(any((wait.run.id, wait.id) not in shown for wait in entry.waits) for entry in overview.waits)

@@ -1,4 +1,4 @@
-"""What one person sees of their own: the status list, and the parts of it that the Home tab shares."""
+"""One person's waits and runs: the status list, and the parts of it that the Home tab shares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Away(NamedTuple):
 @dataclass(frozen=True)
 class Overview:
     waits: Sequence[Entry]
-    # All that name the person, which for a long inbox includes a few that they cannot decide.
+    # How many waits name the person. For a long inbox, that includes a few that they cannot decide.
     total: int
     # Where in the inbox the next page begins, if there is one.
     next: int | None

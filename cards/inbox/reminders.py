@@ -38,7 +38,7 @@ def _gist(entries: Sequence[Entry]) -> str:
     """For the notification, which may be all that a phone shows."""
     names: list[str] = []
     for entry in entries:
-        # Its line in the message reports a wait that cannot be named.
+        # A wait that cannot be named is skipped here. `entry_lines` reports it in the message itself.
         with contextlib.suppress(Exception):
             names.append(subjects(entry.waits, 80))
     return ", ".join(names)

@@ -30,7 +30,7 @@ BETWEEN = "  ·  "
 
 class Row(NamedTuple):
     value: JsonValue
-    # How far down a list or an object it stands, at whichever depth that is furthest.
+    # The greatest index on its path through lists and objects. Rows with a low rank are the last to be cut.
     rank: float
     # The path of the record that it is a field of, if it is one.
     record: str = ""
@@ -88,7 +88,7 @@ def excerpt(text: str, most: int, lines: int = MOST_LINES) -> str:
 
 
 def ends(text: str, most: int, lines: int) -> tuple[str, str]:
-    """The start and the end of a long text, since a plan ends with its total. A short text is all start."""
+    """The start and the end of a long text, since a total often comes last. A short text has an empty end."""
     if excerpt(text, most, lines) == text:
         return text, ""
     start = excerpt(text, most * 2 // 3, lines * 2 // 3)
@@ -163,7 +163,7 @@ class Listing:
         self._add(words(self._short(was.replace("\n", "⏎")), "strike"), words(" → "))
 
     def _changed_lines(self, old: str, new: str) -> None:
-        """The start of a long text, which is all that a card has room for, may be just as it was."""
+        """List the lines that an edit changed, since they may be beyond the part of a long text that a card shows."""
         room = min(changes.MOST_LINES, max(self._room // (4 * changes.LINE_CHARS), 0))
         paragraphs, _ = changes.listed(changes.in_place(old.split("\n"), new.split("\n")), room)
         self._add(words("changed:", "italic"))
@@ -213,7 +213,7 @@ def _fit_a_phone(found: dict[str, Row]) -> bool:
 
 
 def _stored(row: Row | None) -> str | None:
-    """Tells 1 from true, as `==` does not."""
+    """The value as JSON, for comparing: Python's `==` takes 1 and True for equal."""
     return row and json.dumps(row.value)
 
 

@@ -144,7 +144,7 @@ def quote(text: str, most: int) -> list[Block]:
 
 
 def quoted(text: str, most: int = SUMMARY_CHARS) -> list[Block]:
-    """A quote without blank lines, with which a model could push the buttons away from what they decide."""
+    """A short quote. Blank lines are dropped, or a model could use them to push the buttons out of sight."""
     lines = [one for one in text.splitlines() if one.strip()]
     return quote("\n".join(lines[:QUOTED_LINES]) + " …" * (len(lines) > QUOTED_LINES), most)
 

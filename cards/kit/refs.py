@@ -1,4 +1,4 @@
-"""The value of a button or a form. Its shape is a promise, since posted cards carry it."""
+"""The value of a button or a form. Its format must stay readable, since cards already posted carry it."""
 
 from typing import NamedTuple, Self
 

@@ -22,12 +22,12 @@ from .blocks import Block, context, label, paragraph, rich, words
 from .text import inert, line, size, visible
 
 INPUT_CHARS = 3_000
-# Of the 100 that a view may have.
+# A view may have 100 blocks.
 MOST_BLOCKS = 90
 MOST_OPTIONS = 100
 # A phone cuts a longer label of a button or an option.
 LABEL_CHARS = 30
-# Of the 250 kB that a view may have.
+# A view may have 250 kB.
 FORM_BYTES = 180_000
 # The name of the one field of a form for something that is not an object.
 WHOLE = "answer"
@@ -97,7 +97,7 @@ def spelled_choices(options: Sequence[tuple[str, Any]]) -> str:
 
 
 def _key(value: JsonValue) -> str:
-    """Stands for an option. Its position would not do: a deploy may reorder them while a form is open."""
+    """An option's id, from its value. Its position would not do: a deploy may reorder them while a form is open."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
@@ -163,7 +163,7 @@ class Field:
 
     @property
     def editable(self) -> bool:
-        """An input holds only so much, and would have to show any secret inside its value."""
+        """False if the value is too long for an input, or contains a secret that the input would have to show."""
         hidden = any(isinstance(leaf, str) and MASK in leaf for leaf in leaves(self.initial))
         return not hidden and (self.kind == "choices" or size(self.text) <= INPUT_CHARS)
 
@@ -368,7 +368,7 @@ class Form:
         problems: dict[str, str] = {}
         for field in self.fields:
             given: Block = state.get(field.block_id, {}).get("value", {})
-            # A field that the person was never shown, which a deploy has added since, is not theirs to blank.
+            # Skip a field that a deploy has added since the form opened, and one that an edit left as it was.
             if not given or (self._editing and field.untouched(given)):
                 continue
             try:

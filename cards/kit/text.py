@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from ...agent.core.people import OPERATORS, is_id, is_service, person_behind
 
-# Letters and marks that draw nothing, beyond the categories that say so.
+# Letters and marks that draw nothing, although Unicode does not class them as controls or separators.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 # Joiners, emoji styles, and the blocks in which emoji newer than this Python are added.
 _IN_PROSE = re.compile("[\u200c\u200d\ufe0e\ufe0f\U0001f300-\U0001faff]")

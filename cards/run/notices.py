@@ -22,7 +22,8 @@ CALLER_RESULT_CHARS = 1_000
 MOST_DENIED = 8
 _MENDING = "A Slack admin may be able to mend that. I try what is unsent for a day, and whenever the run changes."
 Cause = Literal["run", "doubt", "abandoned", "call", "cleanup"]
-# In a run that a trigger started, a message calls on its owners, and `mentions` has the markup that notifies them.
+# The default for `mentions`. In a run that a trigger started, messages address its owners, and `mentions` has the
+# markup that notifies them.
 UNNAMED: t.Mentions = MappingProxyType({})
 
 
@@ -52,7 +53,7 @@ def answer(run: MaskedRun, text: Masked) -> list[Message]:
         f"{tally.mark(run)} {addressed}{_agent(run)} {'was reported as done' if _claimed(run) else 'has finished'}."
     )
     verb = "was reported as done for" if _claimed(run) else "answered"
-    # An answer needs nothing of a trigger's owners, so it does not call on them.
+    # An answer needs nothing of a trigger's owners, so it does not mention them.
     return _said(run, parts, verb, "" if run.owners else t.user(run.requester)) or [notice(finished)]
 
 
@@ -76,7 +77,7 @@ def _agent(run: MaskedRun) -> str:
 
 
 def _said(run: MaskedRun, parts: Sequence[Block], verb: str, to: str, *, previewed: bool = True) -> list[Message]:
-    """An agent's or a tool's words, each message marked as not ours. A locked phone shows what is `previewed`."""
+    """An agent's or a tool's words, each message marked as not ours. `previewed` puts them in the notification."""
     messages: list[Message] = []
     for number, block in enumerate(parts, 1):
         intro = f"{_agent(run)} {verb} {to}".rstrip() if number == 1 else f"{_agent(run)}, continued"
@@ -150,7 +151,7 @@ def denied(waits: Sequence[MaskedWait], mentions: t.Mentions = UNNAMED) -> Messa
     if wait.outcome == "expired":
         return notice(f"⌛ {requester}, the approval of {about} expired before anyone decided.", *details)
     by = t.user(wait.closed_by or "a reviewer")
-    # The no of one owner is no reason to call on the others.
+    # If the owners were the reviewers, one's rejection is no reason to notify the others.
     to = "" if wait.reviewers == wait.run.owners else f"{requester}, "
     return notice(f"🚫 {to}{about} {'were' if waits[1:] else 'was'} rejected by {by}.", *details)
 

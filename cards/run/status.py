@@ -27,7 +27,7 @@ MOST_LINES = 6
 MOST_NAMED = 3
 MOST_SPELLED = 2
 DETAIL_CHARS = 200
-# A line that begins with the word for the state is joined to it in a list.
+# In a waiting run, a first line that begins with this word is joined to the headline, which ends with it.
 WAITING = "Waiting"
 
 # For each wait that has one, a link to its card.
@@ -139,7 +139,7 @@ def in_brief(run: MaskedRun, links: CardLinks, most: int) -> str:
 
 
 def _pause_button(run: MaskedRun) -> Block | None:
-    """It stands beside the heading, where no other button ever does. A second tap then cannot resume the run."""
+    """Pause is beside the heading, where no other button ever is, so that a second tap cannot land on Resume."""
     is_with_caller = any(wait.kind == "report" for wait in run.open_waits)
     return None if run.ending or run.paused or is_with_caller else button("Pause", "pause", Ref(run.id))
 
@@ -147,7 +147,7 @@ def _pause_button(run: MaskedRun) -> Block | None:
 def controls(run: MaskedRun) -> list[Block]:
     """The row of buttons. Cancel keeps the first place, so that it never moves under a tap on Resume or Retry."""
     ref = Ref(run.id)
-    # A program cannot click, which leaves what its reviewers may do.
+    # A program cannot click, so its run gets only the buttons that reviewers may use.
     has_person = not is_service(run.requester) or bool(run.owners)
     buttons = [button("Cancel", "cancel", ref)] if has_person and (run.retryable or not run.ending) else []
     if run.retryable and has_person:
@@ -196,7 +196,7 @@ def _request(run: MaskedRun) -> list[Block]:
     whom = f"the trigger {t.inert(run.trigger, 64)}" if run.trigger else t.user(run.requester)
     about = f"*{t.escape(run.agent)}* for {whom}"
     blocks = aside(f"{about}:", run.request if run.has_request else "", SUMMARY_CHARS) or [context(about)]
-    # A message that set it off is right above, and a body is nowhere else to be seen.
+    # Show a webhook's body, which is seen nowhere else. A Slack message that started the run is right above this one.
     if run.outside and not (run.origin and run.origin.thread):
         blocks += aside("It was sent this outside text:", run.outside, DETAIL_CHARS)
     if run.token:
@@ -230,7 +230,7 @@ def _votes(waits: Sequence[MaskedWait]) -> list[str]:
 
 
 def _open_question(run: MaskedRun, links: CardLinks) -> list[str]:
-    """The first that a reviewer has asked the requester, and that has no reply."""
+    """A line for the first reviewer's question that the requester has not replied to."""
     asked = ((wait.queries[number], links.get(wait.id)) for wait, number in run.unreplied[:1])
     return [f"💬 {t.user(query.by)} {t.link(url, 'asks')}: {t.inert(query.text, 80)}" for query, url in asked]
 
@@ -255,7 +255,7 @@ def _remarks(run: MaskedRun, moved: bool) -> Iterator[str]:
     elif run.ending == "cancelled" and run.ended_by != run.requester:
         yield "Its caller cancelled it." if is_service(run.ended_by or "") else "An operator cancelled it."
     if run.error:
-        # The notice there is what notifies the requester, so it is the one that has the cause.
+        # The cause is left to the failure notice in the thread, since that is what notifies the requester.
         yield "The thread says what went wrong."
     if moved and run.origin:
         yield f"This is here because I cannot post in {t.channel(run.origin.channel)}."

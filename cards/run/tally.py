@@ -1,4 +1,4 @@
-"""What came of a run's gated calls. It is said from the journal, whatever the model has made of it."""
+"""What came of a run's gated calls, according to the journal and not to the model's account of them."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ SAME_TIME_SECONDS = 600
 
 class _Ending(NamedTuple):
     mark: str
-    # They follow the name of the calls.
+    # The words that follow the name of the calls, such as "ran".
     words: str
 
 
@@ -36,14 +36,14 @@ def happened(run: MaskedRun, *, naming: bool = True) -> list[str]:
 
 
 def _rows(run: MaskedRun) -> list[tuple[Tally, _Ending]]:
-    """A workflow's own approval that passed is left out, since the steps that it allowed speak for it."""
+    """The tally's rows with their wording. A `ctx.approve` that passed is left out, since its steps are listed."""
     rows = [row for row in run.tally if (row.kind, row.outcome) != ("approve", "ok")]
     latest = {row.tool: row for row in rows}
     return [(row, _ending(row, asked_again=latest[row.tool] is not row)) for row in rows]
 
 
 def _is_answer(row: Tally) -> bool:
-    """An agent that was at work can be refused only in a review."""
+    """Whether the row is about an agent's answer. Once an agent has started, only its answer can be refused."""
     return row.kind == "agent" and row.started and bool(row.outcome in ("rejected", "expired") or row.turned_down)
 
 

@@ -1,4 +1,4 @@
-"""Ask: a reviewer's question to the requester, on the card and in the messages that call each of them to it."""
+"""The Ask button: a reviewer's question to the requester, on the card and in the messages that notify each."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,9 @@ from ..kit.blocks import Block, Message, actions, button, context, quote, sectio
 from ..kit.refs import Ref
 from .details import Details
 
-# On a card. Show all has the rest.
+# How much of a question or reply a card shows. Show all has the rest.
 SHOWN_CHARS = 250
-# Slack counts some characters twice, and unseen ones are spelled out.
+# Room for a whole question or reply. It is above their limit, since some characters count twice or are spelled out.
 WHOLE_CHARS = 2_900
 
 

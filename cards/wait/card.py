@@ -39,7 +39,7 @@ def ref_of(wait: MaskedWait) -> Ref:
 def card(wait: MaskedWait, mentions: t.Mentions, scene: Scene = IN_A_MESSAGE) -> Message:
     shown, asked = details(wait, scene.links.get(wait.id) if scene.at_home else None), ask.discussion([wait])
     stop = standing.stop_button([wait], scene.now)
-    # Show all only opens a form, so it is what a second tap on Approve may land on.
+    # Show all comes before Stop allowing, so that a second tap on Approve lands on a button that only opens a form.
     more = [button("Show all", "show_all", ref_of(wait))] * (shown.cut or asked.cut or bool(stop)) + stop
     later = [*asked.blocks, *background(wait), *allowed([wait], scene)]
     if not wait.open:
@@ -81,7 +81,7 @@ def _settled(wait: MaskedWait, shown: list[Block], later: list[Block], more: lis
 
 
 def cleanups_after(wait: MaskedWait) -> list[Block]:
-    """Those who approved something may end it early, and the status message may be out of their reach."""
+    """List the clean-ups on an approved card. Approvers may run them early, and may not see the status message."""
     if (wait.kind, wait.outcome) != ("approval", "approved") or not (timers := wait.run.cleanups):
         return []
     lines = [planned(timer) for timer in timers[:MOST_CLEANUPS]]
@@ -104,7 +104,7 @@ def without_buttons(message: Message) -> Message:
 
 
 def _is_named(wait: MaskedWait) -> bool:
-    """A question, or a workflow's own words, stand under the heading and not in it."""
+    """Whether the heading names the call. A question or a `ctx.approve` has its text under the heading instead."""
     return wait.kind in VOTED_ON and wait.call.kind != "approve"
 
 

@@ -33,7 +33,7 @@ def _joined(*parts: Details) -> Details:
 
 
 def details(wait: MaskedWait, card_url: str | None = None) -> Details:
-    """`card_url` is for a copy that has no thread of its own, and so no file."""
+    """What there is to decide. `card_url` links to the card whose thread has the file, for a copy on the Home tab."""
     match wait.kind:
         case "review":
             return _passage(t.visible(wait.preview or "", prose=True), PREVIEW_CHARS, _spoken)
@@ -84,7 +84,7 @@ def not_sent(defaults: Arguments) -> Details:
 
 
 def note_of(wait: MaskedWait) -> Details:
-    """Its figures keep moving, so a settled card leaves it out."""
+    """The tool's note. A settled card leaves it out, since its figures go out of date."""
     if not (note := wait.note.strip() if wait.open else ""):
         return Details([])
     if "\n" not in note and t.size(t.visible(note, prose=True)) <= NOTE_CHARS:
@@ -99,7 +99,7 @@ def readable(preview: str | None) -> str:
 
 def preview_of(wait: MaskedWait, card_url: str | None = None) -> Details:
     preview = readable(wait.preview) if wait.preview else ""
-    # One line has no columns to keep in line.
+    # Only a preview of several lines needs a fixed-width font to keep its columns aligned.
     text = _passage(preview, PREVIEW_CHARS, preformatted if "\n" in preview else _spoken)
     if not wait.file_id:
         return text

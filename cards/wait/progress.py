@@ -36,7 +36,7 @@ IN_A_MESSAGE = Scene()
 
 
 def window_change(wait: MaskedWait, now: float) -> tuple[bool, float] | None:
-    """For an approval that has a window: whether that is open, and until when it stays as it is."""
+    """For an approval that has a window: whether the window is open, and when it next closes or opens."""
     if wait.kind not in ("approval", "doubt") or not (terms := windows.of(wait.stages)):
         return None
     opens = windows.first_open(terms, now)

@@ -24,7 +24,7 @@ _ENDS: dict[StandingEnd, str] = {
 
 
 def is_offered(waits: Sequence[MaskedWait]) -> bool:
-    """A batch offers one only if its calls agree in the parameters that it would go by."""
+    """Whether the card offers a standing vote. A batch does only if its calls agree in the `same` parameters."""
     if not ((terms := waits[0].stage.standing) and all(wait.offers_standing for wait in waits)):
         return False
     values = {as_text([wait.call.arguments.get(name) for name in terms.same]) for wait in waits}
@@ -48,7 +48,7 @@ def given_on(waits: Sequence[MaskedWait]) -> list[tuple[MaskedWait, Standing]]:
 
 
 def _holds(wait: MaskedWait, given: Standing, now: float | None) -> bool:
-    """One outlasts the end of its run, which a follow-up continues, unless that was cancelled."""
+    """A standing vote outlasts the end of its run, which a follow-up may continue, unless the run was cancelled."""
     return given.holds(clock.now() if now is None else now) and wait.run.ending != "cancelled"
 
 

@@ -73,7 +73,7 @@ def fate(wait: MaskedWait, links: Mapping[int, str] | None = None) -> tuple[str,
     if (again := call.wait) and again.kind == "approval":
         where = f"<{url}|another card>" if (url := (links or {}).get(again.id)) else "another card"
         return f"It needs a new approval, on {where}. {t.escape(again.asked_because)}".strip(), ""
-    # Our own notes are for the model.
+    # A summary that is the engine's own note was written for the model, so people are not shown it.
     words = "" if call.summary_is_note else call.summary
     match call.outcome:
         case None:
