@@ -1,4 +1,4 @@
-"""Every action id and form id, each with what it does. An id is a promise: posted cards still carry it.
+"""Every action id and form id, each with what it does. Never rename an id: posted cards still carry it.
 
 clicks.py and forms.py listen, look an id up here, and tell the person what came of it. Any other id is refused.
 """
@@ -192,7 +192,7 @@ async def _reply_form(on: On) -> Block:
     """A Reply button has the number of its question where others have a revision."""
     run = on.bound.run
     wait = decisions.queried(run, on.ref.wait, on.ref.revision)
-    # Whatever would refuse the reply refuses the form.
+    # Try the decision without storing it, so that the form opens only if a reply would be taken.
     decisions.reply(run, wait, on.user, on.ref.revision, "…")
     return modals.reply(MaskedWait(run, wait), on.ref.revision)
 
@@ -214,7 +214,7 @@ def _control(act: Callable[..., Awaitable[object]]) -> Action:
 
 
 async def _clean_up_form(on: On) -> Block:
-    # Whatever would refuse the clean-up refuses the form.
+    # Try the decision without storing it, so that the form opens only if the clean-up would be allowed.
     voting.require_requester_or_approver(on.bound.run, await acts.in_role(on.bound, on.user))
     decisions.clean_up(on.bound.run, on.user)
     return modals.clean_up(MaskedRun(on.bound.run))
@@ -229,7 +229,7 @@ async def _pause(on: On) -> None:
 
 
 async def _tick(backend: Backend, body: Json) -> None:
-    """The form holds its ticks until it is submitted."""
+    """Does nothing: Slack keeps the ticks in the form until it is submitted."""
 
 
 async def _turn_home(backend: Backend, body: Json) -> None:

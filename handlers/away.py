@@ -17,7 +17,7 @@ from .shared import dates, typed_text
 LONGEST = timedelta(days=366)
 PAGE = 100
 _AWAY = re.compile(r"[\s*_`]*away\s+until\b(.*)", re.IGNORECASE | re.DOTALL)
-# Ways of saying it that name no day, or leave open whether that day is included.
+# Near misses of `away until DATE`, which get advice. They name no day, or leave open whether that day is included.
 _NEARLY = re.compile(
     r"(i[’']?m |i am )?(away|ooo|out of office)"
     r"($| (<@|\d|(until|untill|till?|to|through|thru|for|from|on|today|tomorrow|next|this|\w+day)\b))"
@@ -66,7 +66,7 @@ async def _leave(backend: Backend, user: str, wire: str) -> Message:
 
 
 async def _cover(backend: Backend, user: str, delegate: str) -> str:
-    """What a delegate can really do. A policy allows none unless it says so."""
+    """Tell the user how many of their waits the delegate can decide. Only a `delegable` stage allows one."""
     entries, _ = await names_for(backend, user)
     found, total = await backend.store.inbox(entries, 0, PAGE)
     waits = [(run, wait) for run, wait in found if voting.awaits(run, wait, user)]

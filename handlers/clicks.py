@@ -23,7 +23,7 @@ from .shared.start_run import open_modal
 
 T = TypeVar("T")
 SLOW = "Your click has not counted yet, because I am slow just now. If nothing changes, click again."
-# What is left of Slack's three seconds in which to say so.
+# The part of Slack's three seconds that is left for sending `SLOW`.
 SLOW_SECONDS = 0.5
 
 
@@ -53,7 +53,8 @@ async def _click(backend: Backend, body: Json) -> None:
     except Exception as error:
         await _refuse(backend, body, explain(error))
     finally:
-        # A message with Reply is about a wait, but is no copy of its card.
+        # Record the clicked message as a card or status message of its run, in case the record of its posting was lost.
+        # A message with Reply is neither.
         if ref and name != "reply" and "channel" in body and (clicked := body.get("message")):
             posted = Posted(channel=body["channel"]["id"], ts=clicked["ts"], thread=_thread_of(body))
             backend.spawn(backend.outbox.adopt(ref.run, _name_of(clicked, ref), posted))
@@ -119,7 +120,7 @@ def _thread_of(body: Json) -> str | None:
 
 
 async def _whisper(backend: Backend, body: Json, text: str) -> None:
-    """Needs no store, so it works when that is what failed."""
+    """Tell only the person who clicked. This needs no store, so it works when the store is what failed."""
     user = body["user"]["id"]
     if "channel" not in body:
         await backend.slack.post(user, notice(text))

@@ -1,4 +1,4 @@
-"""Listens for submitted forms. One closes only once what it held is stored."""
+"""Listens for submitted forms. A form closes only once its content is stored."""
 
 import asyncio
 import contextlib

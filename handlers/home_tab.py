@@ -14,7 +14,7 @@ from ..store.redis.connection import Unavailable
 from .admin import oversight
 from .admin.access import is_admin
 
-# Seconds between looks at what has come of a click, for as long as that is about to change.
+# After a click, the seconds between updates of its receipt, for as long as the call is still at work.
 LOOKS = (0.1, 0.2, 0.4, 0.8, 1.5, 2, 3)
 
 
@@ -89,7 +89,7 @@ async def refused(backend: Backend, body: Json, problem: str) -> None:
 
 
 async def submitted(backend: Backend, user: str) -> None:
-    """Like `clicked` for a form, whose submission does not bring the tab that it may have been opened from."""
+    """Like `clicked`, for a form. Slack does not send the Home tab with a submission, so the stored copy is used."""
     kept = await backend.outbox.home(user)
     if kept and (page := Page.of(kept)).cards:
         await _follow(backend, user, page, None)
@@ -98,7 +98,7 @@ async def submitted(backend: Backend, user: str) -> None:
 
 
 async def overseen(backend: Backend, body: Json) -> None:
-    """Draw an admin's tab afresh after they have acted in a form. It stays open, so no finger is on the tab."""
+    """Redraw an admin's tab after they have acted in a form. The form covers the tab, so no tap can go astray."""
     if body.get("view", {}).get("type") == "modal":
         kept = await backend.outbox.home(user := body["user"]["id"])
         await publish(backend, user, start=Page.of(kept).start if kept else 0)
@@ -114,7 +114,7 @@ async def _follow(backend: Backend, user: str, page: Page, clicked: Slot | None)
             try:
                 shown, shown_hash = page.view, await _show(backend, user, page.view, shown_hash)
             except SlackFailure as failure:
-                # The person has moved on.
+                # The tab has been drawn again since, so this copy is out of date.
                 if failure.among("hash_conflict"):
                     return
                 raise

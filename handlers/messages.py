@@ -154,7 +154,7 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     if earlier and typed_answer.is_awaited(earlier.run, text, keyword):
         return await typed_answer.take(incoming, earlier, user)
     if admin.is_meant(backend, text):
-        # An agent might answer as if it had done it.
+        # An admin's command must not reach an agent, which might answer as if it had carried it out.
         raise Refused(f"Nothing was changed. Send that as a slash command: {backend.command} admin …")
     await admin.refuse_if_mistyped(backend, user, text)
     if keyword == "help":
@@ -166,7 +166,8 @@ async def _from_person(incoming: Incoming, user: Person) -> Message | None:
     if astray and (told := await under_card.under_card(backend, user, incoming.event["channel"], thread or "", own)):
         return told
     goes_on = earlier and _continues(backend, earlier.run, text)
-    # An agent that has finished may be able to cancel what it did, but its clean-ups are not in its hands.
+    # "Cancel" goes to the agent, which may be able to undo what it did. The exception is an ended run with clean-ups to
+    # come, which only Clean up now can bring forward.
     is_for_agent = own and goes_on and not (own.ending and own.cleanups)
     if not (is_for_agent or incoming.has_more or start_run.named(backend, text)) and typed_text.means_cancel(text):
         return notices.not_cancelled(MaskedRun(own) if own else None, backend.command)
@@ -232,7 +233,7 @@ async def _steer(incoming: Incoming, bound: BoundRun, sender: Person) -> Message
     if not (callee := backend.host.top(run)):
         raise Missing(f"the agent {run.agent}")
     if run.trigger:
-        # The agent's `users` count the trigger in, and its owners speak for it.
+        # A trigger's owners may steer its run, whether or not they are among the agent's `users`.
         await start_run.require_pace(backend, sender)
         by = await acts.in_role(bound, sender)
     else:

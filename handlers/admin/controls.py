@@ -22,7 +22,7 @@ Control = Callable[[Backend, Json], Awaitable[Block]]
 
 
 async def click(backend: Backend, body: Json, control: Control, *, acts: bool = False) -> None:
-    """Answer a click in a form: a new one, or the one that the button was in. A refusal is shown there too.
+    """Answer a click with a modal: a new one, or the one that the button was in. A refusal is shown there too.
 
     With `acts`, the click itself changes something. That is done first, whether or not Slack then shows the answer.
     """

@@ -19,7 +19,7 @@ from ...store.oversight import emergency
 log = logging.getLogger("signoff")
 # How long a freeze waits for Slack to give the admin's name. Without it, their id is shown.
 NAME_SECONDS = 0.2
-# How long its answer waits for the facts, which leaves time to acknowledge.
+# How long the reply to a freeze waits to learn what it covers. The rest of Slack's three seconds is for the reply.
 FACT_SECONDS = 1.2
 MOST_OFFERED = 3
 _WORDS_FOR_EVERYTHING = ("", "all", "everything")
@@ -41,7 +41,7 @@ async def _name_of(backend: Backend, user: str) -> str:
 
 @contextlib.contextmanager
 def _at_best() -> Generator[None]:
-    """For what is read after a change has been stored."""
+    """Log an error and go on. For reads after a freeze or thaw is stored, which must not make it look failed."""
     try:
         yield
     except Exception as error:
@@ -75,7 +75,7 @@ async def _effect(backend: Backend, made: Freeze) -> Effect:
 
 
 async def _others(backend: Backend, made: Freeze, fit: emergency.Fit) -> list[str]:
-    """Names that are close to one that fits nothing, and those in the reason, as in "freeze refund, deploy"."""
+    """Other names that the admin may have meant: near misses, and names in the reason ("freeze refund, deploy")."""
     in_force, words = (await backend.store.freezes.read()).freezes, re.findall(r"[\w-]+", made.reason.lower())
     every = (await emergency.fit(backend.store, EVERYTHING)).names
     # If the name fits, only the reason's first word is tried as a further name, since a sentence may mention any tool.

@@ -1,4 +1,4 @@
-"""Gathers what an admin sees of the whole. It reads a bounded number of runs, and asks Slack nothing."""
+"""Gathers the admin's overview. It reads a bounded number of runs, and asks Slack nothing."""
 
 from ...agent.core.oversight.freezes import EVERYTHING, fits
 from ...cards.admin.overview import MOST_WAITS, Oversight, Tools

@@ -50,7 +50,7 @@ def card_of(run: Run, wait: Wait) -> list[MaskedWait]:
 
 
 def only_wait(run: Run, call: int | None) -> Wait:
-    """For a run, or one of its calls, that was named in the place of a wait."""
+    """The one open wait of a run, or of its `call`, for an admin who gave that id instead of a wait's."""
     waits = [wait for wait in run.open_waits if wait.kind in DECIDED and call in (None, wait.call)]
     if len(waits) == 1:
         return waits[0]

@@ -1,4 +1,4 @@
-"""Who is behind a message: a person, a bot or Slack workflow that is listed in `users`, or nobody to listen to."""
+"""Who wrote a message: a person, a bot or Slack workflow that is listed in `users`, or someone to ignore."""
 
 from ...agent.core.people import Person, service
 from ...agent.define.tools import Callee
@@ -11,7 +11,7 @@ _SLACK_ITSELF = ("USLACKBOT", "USLACK")
 
 
 async def of(backend: Backend, event: Json) -> Person | None:
-    """A person's id, or a service."""
+    """The author as a person or a service, or None if the message is to be ignored."""
     if event.get("user") in (*_SLACK_ITSELF, backend.slack.identity["user_id"]):
         return None
     bots = (listed_bot(event, callee) for callee in backend.host.served.values())

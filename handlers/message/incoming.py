@@ -17,7 +17,7 @@ from ..shared import start_run
 from . import attachments, thread_history
 from .rich_text import Content, content_of
 
-# Someone hears once in this time that a thread is closed to us.
+# A sender is told at most once in 30 days that we cannot read a thread.
 ONCE = Pace(30 * 86_400, 1)
 
 

@@ -75,7 +75,7 @@ class _Reader:
                 self.unread.append(f"a block of the kind {kind}")
             parts += read
         known = _gist(message.get("text") or "")
-        # A message without text may have nothing but marks, such as "?", which have no gist.
+        # Drop the parts that the text repeats. With no text, keep them all: `_gist` would reduce a "?" to nothing.
         return [p for p in parts if p and not (message.get("text") and all(_gist(n) in known for n in p.split("\n")))]
 
     def read(self, node: Any) -> str:

@@ -37,7 +37,7 @@ async def read(backend: Backend, event: Json, most: int, since: str, skip: Calla
     if not messages:
         return None
     first = [messages.pop(0)] if messages[0]["ts"] == event["thread_ts"] else []
-    # In the order in which they get their share of the limits.
+    # The first message, then the newest first, so that the limits drop the oldest replies.
     chosen = [*first, *reversed(messages)][:most]
     kept: list[ThreadMessage] = []
     room = THREAD_CHARS

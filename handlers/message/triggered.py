@@ -20,7 +20,7 @@ from ..shared import start_run
 from . import author
 from .incoming import Incoming, key_of, thread_of
 
-# For each trigger: replies to messages that found it full.
+# How often a trigger may reply that it has too many open runs to start another.
 REPLIES = Pace(600, 3)
 
 
@@ -78,7 +78,7 @@ async def _is_listed(backend: Backend, trigger: OnMessage, event: Json, person: 
 
 
 async def runs_in_thread(backend: Backend, channel: str, thread: str) -> list[BoundRun]:
-    """Each trigger's latest run there."""
+    """Each trigger's latest run in this thread."""
     requesters = (trigger.requester for trigger in backend.triggers.values())
     journals = await asyncio.gather(*(backend.store.in_thread(channel, thread, each) for each in requesters))
     return [BoundRun(backend.host, journal) for journal in journals if journal and journal.run.trigger]

@@ -40,7 +40,7 @@ def is_awaited(run: Run, text: str, keyword: str | None) -> bool:
 
 
 def takes_typed_words(run: Run) -> bool:
-    """Only while they could answer just one thing."""
+    """Whether a typed message can be an answer, which it can only while exactly one question is open."""
     return len(_questions(run)) + len(run.unreplied) == 1
 
 

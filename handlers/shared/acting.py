@@ -52,7 +52,10 @@ async def held(bound: BoundRun, numbers: Sequence[int]) -> list[tuple[Run, Wait]
 
 
 async def require_reader(bound: BoundRun, run: Run, wait: Wait, user: str, listed: bool) -> None:
-    """A reviewer of a later stage is told that their turn comes. Owners read what a requester could."""
+    """Refuse anyone who may not read the wait in full.
+
+    A trigger's owners may read what a requester could. A reviewer of a later stage is told when their turn comes.
+    """
     if not listed and run.owners and wait.kind != "review":
         listed = await bound.host.directory.includes(run.owners, user)
     try:

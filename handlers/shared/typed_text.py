@@ -63,7 +63,7 @@ def _abridges(label: str, address: str) -> bool:
 
 
 def first_word(text: str) -> tuple[str, str]:
-    """The first word past any colleagues whom a text opens by mentioning, and the text without that word."""
+    """The first word after any opening @mentions, and the text without that word."""
     start = found.end() if (found := _ADDRESSEES.match(text)) else 0
     word, rest = [*text[start:].split(None, 1), "", ""][:2]
     return word, (text[:start] + rest).rstrip()
