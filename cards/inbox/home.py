@@ -227,7 +227,7 @@ class Page:
         blocks.insert(len(blocks) - bool(slot), _with_id(section(text), f"remark:{slot}"))
 
     def skip_none(self, closed: int) -> None:
-        """The next page begins earlier by as many waits as have left the inbox from this one."""
+        """Move the next page's start back by the `closed` waits that have left this page, so that none is skipped."""
         for number, row in enumerate(self.top):
             if (then := _id(row).removeprefix("pages:")).isdecimal() and _id(row).startswith("pages:"):
                 moved = {"value": str(max(int(then) - closed, 0))}
