@@ -22,4 +22,4 @@ def test_a_click_asks_the_same_of_redis_however_long_the_history(tmp_path):
 def test_results_that_are_missing_are_not_published(tmp_path):
     done = benchmarks("--publish", "--file", tmp_path / "results.json")
     assert done.returncode == 1
-    assert "no full result for: cycle grown" in done.stderr
+    assert "no full result for: whole-cycle sustained" in done.stderr

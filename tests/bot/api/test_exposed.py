@@ -101,7 +101,8 @@ async def test_a_doubt_with_no_reviewers_goes_to_the_requester_or_for_a_service_
     assert (await ci.get(call_id))["status"] == "unknown"
 
 
-async def test_a_call_whose_tool_is_no_longer_exposed_fails_for_good(world, deploy, caller):
+async def test_a_call_whose_tool_is_no_longer_exposed_fails_for_good(world, deploy, caller, monkeypatch):
+    monkeypatch.setattr("signoff.agent.runtime.steps.HANDOVER_TRIES", 1)
     await world.serve(exposed=[deploy])
     call_id = await (ci := await caller()).start()
     card = await world.card()
