@@ -38,7 +38,8 @@ def is_exactly(pattern: str, name: str) -> bool:
 
 def fits(pattern: str, name: str) -> bool:
     """Whether `pattern`, from `name_typed`, is or matches the name of a tool, workflow or agent."""
-    return is_exactly(pattern, name) or fnmatchcase(name.lower(), pattern)
+    spellings = (name, name.replace("-", "_"), name.replace("_", "-"))
+    return is_exactly(pattern, name) or any(fnmatchcase(spelling.lower(), pattern) for spelling in spellings)
 
 
 class Freeze(Stored):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import ADA, play
 from signoff.agent import Agent, tool
+from signoff.agent.core.oversight.freezes import fits
 from signoff.sandbox import Call
 from signoff.store.oversight import emergency, inventory
 from signoff.store.redis import replication
@@ -49,6 +50,19 @@ async def test_a_name_that_fits_nothing_is_frozen_and_is_no_success(shop, signof
     assert "Did you mean refund?" in await signoff.refusal("freeze", "refnud")
     assert "leave the name out" in await signoff.refusal("freeze", "all")
     assert await frozen(shop) == ["ref*", "refnud", "all"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["refund --reason “The bank is down” --by kim", "--by “kim” --reason ‘The bank is down’ refund"]
+)
+async def test_a_reason_in_smart_quotes_does_not_delay_a_freeze(shop, signoff, typed):
+    await signoff("freeze", *typed.split())
+    assert [each.words for each in (await shop.store.freezes.read()).freezes] == ["kim froze refund: The bank is down."]
+
+
+@pytest.mark.parametrize("pattern", ["git_*", "git-*", "git[-_]p*"])
+def test_a_pattern_fits_a_name_in_either_spelling(pattern):
+    assert [fits(pattern, name) for name in ("git-push", "Git_Push", "gitpush")] == [True, True, False]
 
 
 async def test_a_thaw_that_is_not_of_a_freeze_lifts_nothing(shop, signoff):
