@@ -125,6 +125,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def in_words(names: Sequence[str], most: int) -> str:
+    """As in "a, b and c", or "a, b and 3 more"."""
+    *first, last = [*names[:most], *([f"{len(names) - most:,} more"] if names[most:] else [])] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def at_most(lines: Sequence[str], most: int) -> list[str]:
     """The first lines, and how many are left out."""
     return [*lines[:most], *([f"…and {len(lines) - most:,} more"] if len(lines) > most else [])]

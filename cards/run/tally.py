@@ -78,7 +78,7 @@ def _ending(row: Tally, *, asked_again: bool) -> _Ending:
     if row.cleanup and row.outcome == "ok":
         return _Ending(FINE, "ran early")
     if row.unclaimed:
-        return _Ending(EXPIRED, "allowed, and never claimed")
+        return _Ending(EXPIRED, "allowed, but its caller never came back for it")
     match row.outcome:
         case "ok" if row.permit:
             return _Ending(FINE, "reported as done")

@@ -133,8 +133,7 @@ def written_since(wait: MaskedWait) -> list[Block]:
 def outside_text(wait: MaskedWait) -> list[str]:
     """A warning, as mrkdwn, if strangers may have swayed the run."""
     sources = [_SOURCES.get(name) or t.inert(name, 64) for name in wait.untrusted if name != "thread"]
-    *most, last = t.at_most(sources, MOST_SOURCES) or [""]
-    named = f"{', '.join(most)}{', ' if sources[MOST_SOURCES:] else ' and '}{last}" if most else last
+    named = t.in_words(sources, MOST_SOURCES)
     return [f"⚠️ This run has read text that strangers may have written, from {named}."] if sources else []
 
 

@@ -38,8 +38,8 @@ def offer(waits: Sequence[MaskedWait]) -> list[str]:
 
 
 def _covered(wait: MaskedWait, terms: StandingTerms) -> str:
-    *most, last = t.at_most([t.inert(name, 40) for name in terms.same], MOST_NAMED) or [""]
-    same = f"the same {', '.join(most)}{' and ' * bool(most)}{last}" if last else "any arguments"
+    named = t.in_words([t.inert(name, 40) for name in terms.same], MOST_NAMED)
+    same = f"the same {named}" if named else "any arguments"
     return f"up to {t.count(terms.times, 'more call')} of {t.inert(wait.call.tool, 64)} with {same} in this run"
 
 

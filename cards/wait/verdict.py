@@ -137,7 +137,7 @@ def _cut_short(call: MaskedCall) -> str:
     if call.may_have_acted:
         return _UNKNOWN if call.kind == "tool" else "It was stopped part of the way, and what it had done stands."
     if call.permit:
-        return "It was never claimed, so Signoff let nothing run."
+        return "Signoff never told its caller to go ahead."
     return "It was stopped before it took effect." if call.attempts else "It did not run."
 
 

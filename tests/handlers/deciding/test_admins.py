@@ -186,7 +186,7 @@ async def test_an_admin_sees_the_tools_but_no_secret_and_no_answer_under_review(
     await world.serve(Agent("keys", tools=[rotate, wipe]), Agent("writer", review=FINANCE), admins=DAN)
     await world.ask("keys go")
     await world.ask("writer go", DAN)
-    await world.until(lambda: len(world.cards()) == 2)
+    await world.until(lambda: world.cards(text="rotate") and world.cards(text="Layoffs"))
     await world.until(lambda: inventory.read(world.store.connection))
     screens = [listed := await admin(world), await home(world)]
     for index in range(2):
