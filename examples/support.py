@@ -65,7 +65,8 @@ def purchase(order: str) -> str:
 
 
 def earlier_refunds(order: str) -> str:
-    return "Refunded so far: ${refunded}".format(**find_order(order))
+    refunded = find_order(order)["refunded"]
+    return f"Refunded so far: ${refunded}" if Decimal(refunded) else ""
 
 
 @tool(

@@ -79,7 +79,7 @@ def _support(task: Task) -> Reply | None:
     if amount > left:
         return f"Order {order} has only ${left} left to refund, so I did nothing."
     share = "all" if amount == Decimal(details["paid"]) else "part"
-    return [f"{bought}, and gets {share} of it back.", Call("refund", order=order, amount=str(amount))]
+    return [f"This is {share} of the price.", Call("refund", order=order, amount=str(amount))]
 
 
 def _refund_all(task: Task, amount: str) -> Reply:

@@ -149,7 +149,7 @@ def background(wait: MaskedWait) -> list[Block]:
     elif run.trigger:
         started = f"The trigger {t.inert(run.trigger, 64)} started {path}"
         blocks = aside(f"{started}:", run.request) or [context(started)]
-        blocks += aside("Set off by outside text:", run.outside)
+        blocks += aside("It was sent this outside text:", run.outside)
     else:
         blocks = aside(f"{who} asked {path}:", run.request * run.has_request) or [context(f"{who} started {path}")]
     blocks += aside("and last added:", wait.added)
