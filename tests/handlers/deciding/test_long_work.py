@@ -57,7 +57,7 @@ async def test_a_workflow_shows_its_progress_while_it_waits(world):
 
     await world.serve(rollout)
     await world.ask("rollout")
-    await world.saying("1 of 3 regions")
+    await world.showing(await world.saying("Sleeping until"), "1 of 3 regions")
     await world.later(hours=2)
     await world.saying("Done")
     assert len(await events(world, "progressed")) == 1
