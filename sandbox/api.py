@@ -1,4 +1,4 @@
-"""The Web API's front door: tokens, scopes, rate limits, injected faults and the log of calls."""
+"""Serves the Web API: tokens, scopes, rate limits, injected faults and the log of calls."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from .records import SlackError
 from .views import Views
 from .workspace import Workspace
 
-# Errors that no state of the workspace excuses. Injected faults never count.
+# Errors that mean a bug in the app, whatever the workspace's state. They go in `violations`, unless injected.
 _MISTAKES = {
     "exchanged_trigger_id",
     "invalid_arguments",

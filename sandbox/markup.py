@@ -66,7 +66,7 @@ class Markup:
         return re.sub(pattern, convert, escape(typed)) if link else escape(typed)
 
     def parse(self, text: str, *, names: bool, urls: bool, styles: bool = True) -> Json:
-        """A rich_text block. `names` and `urls` say whether bare ones come alive."""
+        """A rich_text block. `names` and `urls` say whether bare @names and addresses become mentions and links."""
 
         def part(kind: str, source: str, pattern: re.Pattern[str]) -> Json:
             elements = list(self._inline(source, pattern, {}, names, urls))

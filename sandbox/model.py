@@ -45,8 +45,8 @@ Script = Callable[[Turn], Reply | Awaitable[Reply]]
 class ScriptedModel:
     """Serves Chat Completions and Responses at `base_url`. Use with `async with`.
 
-    What any provider would refuse is noted in `violations`. The attributes below make it stand for a more limited
-    one, whose refusals a client can learn of only by trying. Those are noted in `refusals`.
+    What any provider would refuse is noted in `violations`. The attributes below imitate a provider with tighter
+    limits, which a client can discover only by trying. Requests that break those are noted in `refusals`.
     """
 
     #: How many tokens a request may have, at four characters each. Files are not counted.
@@ -214,7 +214,7 @@ def _call_id() -> str:
 
 
 def _text_tokens(turn: Turn, sent: bytes) -> int:
-    """Of a request without its files, whose base64 has four characters for three bytes."""
+    """The tokens of a request, less those of its files' base64, which has four characters for three bytes."""
     return _tokens(sent) - sum(len(file.content) // 3 for file in turn.files)
 
 

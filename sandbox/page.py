@@ -224,11 +224,11 @@ class Page:
         return [id for id in workspace.people if id in found]
 
     def _waiting(self, message: Message) -> Json | None:
-        """A message that has buttons and calls for people is taken to be waiting for one of them."""
+        """Whom a message waits for, if anyone. One that has buttons is taken to wait for those whom it notifies."""
         called = self._people(message.addressed, message.channel)
         if not (called and message.controls):
             return None
-        # A member of a group who is also named on the card has asked for this, or has voted already.
+        # Leave out a group's member who is also named in the card's blocks: they are the requester, or have voted.
         others = [id for id in called if id in message.addressed or id not in message.pings]
         title, button = message.shown.partition("\n")[0], message.controls[0][2]
         return {"for": others or called, "title": title, "key": button.get("value", message.ts)}

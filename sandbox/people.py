@@ -1,4 +1,4 @@
-"""What a person can do in the workspace. What Slack's own client would not let them do raises."""
+"""What a person can do in the workspace. An action that Slack's own client would not allow raises an error."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -13,7 +13,7 @@ from .workspace import Workspace
 
 
 class People(Workspace):
-    """`replica` is the index of the connection or request URL to use; without it they take turns."""
+    """A workspace in which people act. `replica` picks a connection or request URL; by default, each in turn."""
 
     def __init__(self, manifest: Json) -> None:
         super().__init__(manifest)

@@ -165,7 +165,7 @@ class Workspace:
         return self.shelve(Message(channel=channel, ts=self.next_ts(), thread_ts=thread_ts, user=user, **content))
 
     def reached(self, message: Message) -> set[str]:
-        """The people whom a message notified: the reader of a DM, and the channel's members whom it called for."""
+        """The people whom a message notified: the reader of a DM, and the channel's members whom it mentioned."""
         channel, called = self.channels[message.channel], set(message.notified)
         inside = channel.members if message.audience is None else message.audience
         if channel.direct or called.intersection(BROADCASTS):

@@ -53,7 +53,7 @@ function suggest({ text, draft, thread_in, channel, sender }) {
     const blank = text.indexOf("=") + 1 || text.length;
     return box.setSelectionRange(blank, blank);
   }
-  // Whoever asks cannot approve, so suggestions come from the first person and leave the reviewers free.
+  // A requester cannot approve their own request, so by default the first person sends it, and not a reviewer.
   const thread = world.messages.find((m) => m.channel === thread_in)?.ts ?? null;
   go({ user: sender ?? world.people[0].id, channel: thread_in ?? channel ?? ui.channel, thread });
   if (thread) return send(text, [], thread);

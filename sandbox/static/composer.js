@@ -3,7 +3,7 @@
 import { h, iconButton, toast } from "./dom.js";
 import { world } from "./session.js";
 
-// With base64's third on top, this stays under the socket's limit.
+// Base64 adds a third, and the result must stay under the socket's limit.
 const MAX_BYTES = 10e6;
 
 function encode(file) {

@@ -1,4 +1,4 @@
-// Getting about with the keyboard alone. A row of like things is one stop for Tab, and the arrows move within it.
+// Keyboard navigation. Each list is one stop for Tab, and the arrow keys move within it.
 
 import { $ } from "./dom.js";
 

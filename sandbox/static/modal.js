@@ -9,7 +9,7 @@ import { act, ui, world } from "./session.js";
 const dialog = $("modal");
 // What has been entered, by view. A view that is covered by another comes back with it.
 const typed = new Map();
-// The same for forms that were taken from this tab, by whose they are and what for, until they are opened again.
+// What was entered in forms that a reload or a lost connection closed, by `purpose`, until they are opened again.
 const rescued = new Map(JSON.parse(sessionStorage.getItem("forms"))?.map(([key, fields]) => [key, new Map(fields)]));
 sessionStorage.removeItem("forms");
 const purpose = (view) => `${view.owner} ${view.callback_id} ${view.private_metadata}`;

@@ -22,7 +22,7 @@ export function markRead(messages) {
   for (const message of messages) ui.read[readKey(ui.user, message)] = message.ts;
 }
 
-/** How many of these messages are new to a person, and how many of those call for them. */
+/** How many of these messages are new to a person, and how many of those mention them or are DMs. */
 export function unread(user, messages) {
   const fresh = messages.filter((m) => m.user !== user && m.ts > (ui.read[readKey(user, m)] ?? ""));
   const urgent = fresh.filter((m) => m.pinged.includes(user) || channelOf(m.channel).direct);
