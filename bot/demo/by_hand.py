@@ -25,7 +25,7 @@ _WORD = re.compile(rf"(?P<name>[^\s=]+)=(?:(?P<quoted>{_QUOTED})|(?P<bare>\S+))|
 
 
 def offers(served: Sequence[Callee], *, by_hand: bool) -> list[Suggestion]:
-    """Each workflow, and each agent or, `by_hand`, each of its tools. Only a click on Send runs anything."""
+    """The page's suggestions: each workflow and agent or, with `by_hand`, each agent's tools. All are drafts."""
     found: list[Suggestion] = []
     for top in served:
         start = f"/signoff {top.name}" if len(served) > 1 else "/signoff"
@@ -51,7 +51,10 @@ def blank(name: str, schema: dict[str, Any]) -> str:
 
 
 def play(turn: Turn, names: Markup | None = None) -> Reply:
-    """Reads `tool name=value …`, or `sub_agent` and then the same, and answers with the result. `names` are Slack's."""
+    """Call the tool that a request of the form `[sub_agent] tool name=value …` names, and answer with its result.
+
+    `names` has the workspace's names, with which mentions are turned back into what was typed.
+    """
     task = Task.of(turn)
     if "=" not in task.request and (known := as_example(turn)):
         return known
@@ -92,7 +95,8 @@ def _call(name: str, words: str, schemas: dict[str, Any]) -> Reply:
         return Call(name, **given)
     has_secret = any("password" in json.dumps(fields.get(key)) for key in given)
     if has_secret and schemas[name].get("additionalProperties") is False:
-        # A run masks a secret only once it has been in a call. The extra argument has this one refused.
+        # A run masks a secret only after it has been in a call. So make the call, with an extra argument that gets it
+        # refused before it runs.
         return Call(name, **given, **{problems[0]: None})
     return _usage(problems[0], schemas)
 

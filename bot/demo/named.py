@@ -1,4 +1,4 @@
-"""Whom and which channels an agents file names. Policies inside workflows are read from the source."""
+"""The people and channels that an agents file names. Policies inside workflows are read from the source."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ from ...agent.define.tools import Callee
 from ..setup.agents_file import people_named, stages_named
 
 _PERSON = re.compile(r"@\w[\w.-]*|[\w.+-]+@[\w-]+(\.[\w-]+)+|[UW](?=\w*\d)[A-Z0-9]{4,12}")
-# A file full of addresses holds data, not reviewers.
+# The most people taken from strings in the source. A file with many more addresses holds data, not reviewers.
 MOST_FROM_SOURCE = 20
 
 

@@ -19,7 +19,7 @@ NAME = "demo"
 
 
 async def token(store: Store, kept: Path, trigger: str | None = None) -> str:
-    """The same at each start, so that a command which is waiting outlasts a restart of the demo."""
+    """A token that is the same at each start, so that a waiting command outlasts a restart of the demo."""
     tokens, name = Tokens(store), trigger or NAME
     if kept.exists() and (found := await tokens.find(secret := kept.read_text())) and found.state == "active":
         return secret

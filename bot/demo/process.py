@@ -85,7 +85,7 @@ async def _run(settings: Settings, contents: AgentsFile, file: Path | None, port
         slack.suggestions = by_hand.offers(contents.agents, by_hand=scripted) if file else steps
 
         tokens = {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
-        # An agent that is called "admin" keeps its name.
+        # With admins set, `/signoff admin` would no longer reach an agent that is called "admin".
         admins = [] if any(agent.name.lower() == "admin" for agent in contents.agents) else [workspace.ADMIN]
         settings = settings.model_copy(update={**tokens, "slack_api_url": slack.api_url, "signoff_admins": admins})
         with _without_proxies():
@@ -125,7 +125,7 @@ def _settings() -> Settings:
 
 @contextlib.contextmanager
 def _only_demo(folder: Path) -> Generator[None]:
-    """Two demos would take each other's runs, and `--demo` could mean either."""
+    """Hold a lock, so that only one demo runs. Two would take each other's runs, and `--demo` could mean either."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "demo.lock").open("w")
@@ -173,7 +173,7 @@ def _if_free(port: int | None) -> int:
 
 @contextlib.contextmanager
 def _without_proxies() -> Generator[None]:
-    """Clients read these as they are made, and Slack's would send even loopback requests to the proxy."""
+    """Hide the proxy variables while clients are made. Slack's would send even loopback requests to the proxy."""
     proxies = {name: os.environ.pop(name) for name in list(os.environ) if name.lower().endswith("_proxy")}
     try:
         yield

@@ -1,4 +1,4 @@
-"""What a script has to go on: as for a model, the request, later words from people, and the results of its calls."""
+"""A script's input, the same as a model's: the request, later messages, and the results of its calls."""
 
 import re
 from dataclasses import dataclass

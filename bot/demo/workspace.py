@@ -98,5 +98,5 @@ def _add_person(slack: Sandbox, id: str, name: str) -> str:
 
 
 def _id(prefix: str, name: str) -> str:
-    """The same on every start, since waiting runs hold it."""
+    """An id made from the name. It must be the same at every start, since waiting runs have stored it."""
     return prefix + hashlib.sha256(name.encode()).hexdigest()[:10].upper()
