@@ -18,8 +18,8 @@ from ..slack_api.backend import App, Backend
 from ..slack_api.web_client import Json, SlackFailure
 from ..store.slack.outbox import Card, Posted
 from . import actions, home_tab
+from .shared.forms import form_of, open_modal
 from .shared.refusals import explain
-from .shared.start_run import open_modal
 
 T = TypeVar("T")
 SLOW = "Your click has not counted yet, because I am slow just now. If nothing changes, click again."
@@ -75,7 +75,7 @@ def _ref(value: str) -> Ref:
 
 
 async def _on_run(backend: Backend, name: str, action: actions.Action, number: int, ref: Ref, body: Json) -> None:
-    user, form = body["user"]["id"], _form_of(body)
+    user, form = body["user"]["id"], form_of(body)
 
     async def done(work: Callable[[actions.On], Awaitable[T]]) -> T:
         bound = await backend.open(ref.run)
@@ -96,16 +96,11 @@ async def _on_run(backend: Backend, name: str, action: actions.Action, number: i
             backend.spawn(_whisper(backend, body, remark))
 
 
-def _form_of(body: Json) -> Json | None:
-    """The modal that a click was in, if it was in one."""
-    return None if home_tab.is_home(body) else body.get("view")
-
-
 async def _refuse(backend: Backend, body: Json, problem: str) -> None:
     """Tell the person where they are looking."""
     if home_tab.is_home(body):
         await home_tab.refused(backend, body, problem)
-    elif form := _form_of(body):
+    elif form := form_of(body):
         view = chooser.with_banner(form, f"⚠️ {problem}") if Picks.of(form) else modals.told(problem)
         await backend.slack.call("views.update", view_id=form["id"], view=view)
     else:

@@ -6,13 +6,26 @@ from typing import NamedTuple, Self
 from ...agent.core.limits import TITLE_CHARS
 from ...agent.core.views import MaskedWait
 from ..kit import text as t
-from ..kit.arguments import weight
-from ..kit.blocks import Block, actions, button, context, divider, flowed, label, modal, paragraph, rich, section, words
+from ..kit.blocks import (
+    Block,
+    actions,
+    button,
+    context,
+    divider,
+    flowed,
+    label,
+    modal,
+    paragraph,
+    rich,
+    section,
+    weight,
+    words,
+)
 from ..kit.refs import Ref
 from ..wait import ask
+from ..wait.budget import budget_use
 from ..wait.card import ref_of
 from ..wait.details import Details, details, written_since
-from ..wait.unusual import budget_use
 from .card import calls_of, state_of
 
 PAGE_ITEMS = 16

@@ -18,8 +18,8 @@ from ..admin import freezes
 from ..admin import overview as admin
 from ..batch import card as batch_card
 from ..kit import text as t
-from ..kit.arguments import Listing, weight
-from ..kit.blocks import Block, actions, button, context, divider, header, section
+from ..kit.arguments import Listing
+from ..kit.blocks import Block, actions, button, context, divider, header, section, weight
 from ..run.entries import Entry, entry_lines, or_apology, standing_in
 from ..wait.card import card
 from ..wait.progress import IN_A_MESSAGE, Scene

@@ -36,11 +36,6 @@ class Row(NamedTuple):
     record: str = ""
 
 
-def weight(blocks: object) -> int:
-    """Bytes on the wire, which is what Slack's limit on a view counts at worst."""
-    return len(json.dumps(blocks))
-
-
 def rows(value: JsonValue, path: str = "", rank: int = 0) -> Iterator[tuple[str, Row]]:
     """Each value at any depth, with the path that leads to it. A short, flat list is one value."""
     if isinstance(value, dict) and (value or not path):

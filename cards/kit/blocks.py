@@ -38,6 +38,11 @@ class Message:
         return Message(self.text, blocks)
 
 
+def weight(blocks: object) -> int:
+    """Bytes on the wire, which is what Slack's limit on a view counts at worst."""
+    return len(json.dumps(blocks))
+
+
 def plain(block: Block) -> str:
     """The words of a rich text block."""
     return "".join(_words(block)).strip()

@@ -17,8 +17,8 @@ from ...agent.core.events import Arguments
 from ...agent.core.redaction import MASK
 from ...agent.core.values import as_text, is_finite, leaves
 from ...agent.models.tool_schemas import mapping, referenced, sequence
-from .arguments import exact, weight
-from .blocks import Block, context, label, paragraph, rich, words
+from .arguments import exact
+from .blocks import Block, context, label, paragraph, rich, weight, words
 from .text import inert, line, size, visible
 
 INPUT_CHARS = 3_000

@@ -84,9 +84,7 @@ def cleanups_after(wait: MaskedWait) -> list[Block]:
     """List the clean-ups on an approved card. Approvers may run them early, and may not see the status message."""
     if (wait.kind, wait.outcome) != ("approval", "approved") or not (timers := wait.run.cleanups):
         return []
-    lines = [planned(timer) for timer in timers[:MOST_CLEANUPS]]
-    lines += [f"…and {len(timers) - MOST_CLEANUPS} more"] if len(timers) > MOST_CLEANUPS else []
-    return [section("\n".join(lines))]
+    return [section("\n".join(t.at_most([planned(timer) for timer in timers], MOST_CLEANUPS)))]
 
 
 def planned(timer: MaskedWait) -> str:

@@ -11,7 +11,7 @@ from ...cards.kit.blocks import Message, notice
 from ...slack_api.backend import Backend
 from ...slack_api.web_client import Json
 from ..shared import typed_text
-from ..shared.start_run import open_modal
+from ..shared.forms import open_modal
 from . import freezing, oversight, runs
 from .access import is_admin, require_admin
 

@@ -13,8 +13,8 @@ from ...cards.kit.blocks import Block, Message, modal, notice
 from ...cards.kit.refs import Ref
 from ...slack_api.backend import Backend
 from ...slack_api.web_client import Json
+from ..shared.forms import form_of, open_modal
 from ..shared.refusals import explain
-from ..shared.start_run import open_modal
 from . import freezing, runs
 from .access import require_admin
 
@@ -34,18 +34,14 @@ async def click(backend: Backend, body: Json, control: Control, *, acts: bool = 
         except Exception as error:
             return modals.told(explain(error))
 
-    if not acts and not _form_of(body):
+    if not acts and not form_of(body):
         await open_modal(backend, body["trigger_id"], view())
     else:
         backend.spawn(_show(backend, body, await view()))
 
 
-def _form_of(body: Json) -> Json | None:
-    return view if (view := body.get("view")) and view["type"] == "modal" else None
-
-
 async def _show(backend: Backend, body: Json, view: Block) -> None:
-    if form := _form_of(body):
+    if form := form_of(body):
         await backend.slack.call("views.update", view_id=form["id"], view=view)
     else:
         await backend.slack.respond(body["response_url"], Message(view["title"]["text"], view["blocks"]))

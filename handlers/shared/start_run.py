@@ -1,8 +1,6 @@
 """Turning a request into a run, however it arrived."""
 
-import asyncio
 import json
-from collections.abc import Coroutine
 from typing import Any
 
 from ...agent.core import decisions
@@ -19,7 +17,7 @@ from ...cards.kit.schema_form import Form
 from ...slack_api.backend import Backend
 from ...store.redis.pacing import Pace, turn
 from . import typed_text
-from .refusals import explain
+from .forms import open_modal
 
 BUTTON_VALUE_CHARS = 2_000
 
@@ -122,29 +120,3 @@ async def open_form(backend: Backend, user: str, trigger: str, callee: Callee, o
         return modals.workflow(callee.name, callee.description, form, place(callee, origin), unused)
 
     await open_modal(backend, trigger, make())
-
-
-# Leaves time to open a placeholder before the acknowledgement is due.
-PATIENCE_SECONDS = 1.2
-
-
-async def open_modal(backend: Backend, trigger: str, make: Coroutine[Any, Any, Block]) -> None:
-    """If `make` is quick, its error is raised. Otherwise a placeholder opens, and later shows the form or error."""
-    making = asyncio.create_task(make)
-    try:
-        done, _ = await asyncio.wait([making], timeout=PATIENCE_SECONDS)
-        view = making.result() if done else modals.loading()
-        opened = await backend.slack.call("views.open", trigger_id=trigger, view=view)
-    except BaseException:
-        making.cancel()
-        raise
-    if not done:
-        backend.spawn(_replace(backend, opened["view"]["id"], making))
-
-
-async def _replace(backend: Backend, view_id: str, making: asyncio.Task[Block]) -> None:
-    try:
-        view = await making
-    except Exception as error:
-        view = modals.told(explain(error))
-    await backend.slack.call("views.update", view_id=view_id, view=view)
